@@ -1,0 +1,152 @@
+//! Columns of strings and of bytes.
+
+use std::borrow::Cow;
+
+use super::offsets::{Offsets, OffsetsWriter};
+use super::schema::Shape;
+use super::{Buffers, Data, FromColumn, Type, Writer};
+use crate::Result;
+
+/// The longest value that is copied inline. It also serves as a guess at a value's length.
+const SHORT: usize = 16;
+
+pub struct BytesReader<'a, T: ?Sized> {
+    offsets: Offsets<'a>,
+    data: &'a T,
+}
+
+impl<'a> BytesReader<'a, [u8]> {
+    pub fn open(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self> {
+        let offsets = Offsets::open(buffers, rows)?;
+        let data = buffers.take_items::<1>(offsets.end())?.as_flattened();
+        Ok(Self { offsets, data })
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> &'a [u8] {
+        &self.data[self.offsets.range(row)]
+    }
+}
+
+impl<'a> BytesReader<'a, str> {
+    fn open(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self> {
+        let BytesReader { offsets, data } = BytesReader::<[u8]>::open(buffers, rows)?;
+        #[cfg(target_arch = "wasm32")]
+        #[expect(unsafe_code)]
+        // SAFETY: the ABI has the host send UTF-8 in every slot, null or not. A guest trusts its host, which could
+        // rewrite its memory anyway, and the bindings take the host's word for every other string too.
+        let data = unsafe { str::from_utf8_unchecked(data) };
+        #[cfg(not(target_arch = "wasm32"))]
+        let data = str::from_utf8(data)?;
+        Ok(Self { offsets, data })
+    }
+
+    #[inline]
+    fn get(&self, row: usize) -> &'a str {
+        &self.data[self.offsets.range(row)]
+    }
+}
+
+pub struct BytesWriter {
+    offsets: OffsetsWriter,
+    data: Vec<u8>,
+}
+
+impl BytesWriter {
+    /// Adds the value that `append` appends, so that an encoder needs no buffer of its own.
+    #[inline]
+    pub fn push_with<R>(&mut self, append: impl FnOnce(&mut Vec<u8>) -> R) -> R {
+        let start = self.data.len();
+        let result = append(&mut self.data);
+        self.offsets.push(self.data.len() - start);
+        result
+    }
+
+    #[inline]
+    fn push(&mut self, value: &[u8]) {
+        self.offsets.push(value.len());
+        if value.len() <= SHORT {
+            append_short(&mut self.data, value);
+        } else {
+            self.data.extend_from_slice(value);
+        }
+    }
+}
+
+/// Copies with two overlapping moves of fixed width. A copy of variable length becomes `memory.copy`, which calls
+/// out of WebAssembly and costs more than the rest of a simple row.
+#[inline]
+fn append_short(data: &mut Vec<u8>, value: &[u8]) {
+    #[inline(always)]
+    fn copy_ends<const WIDTH: usize>(target: &mut [u8], value: &[u8]) {
+        let tail = value.len() - WIDTH;
+        target[..WIDTH].copy_from_slice(&value[..WIDTH]);
+        target[tail..][..WIDTH].copy_from_slice(&value[tail..][..WIDTH]);
+    }
+
+    let start = data.len();
+    data.extend_from_slice(&[0; SHORT]);
+    let target = &mut data[start..][..SHORT];
+    match value.len() {
+        8.. => copy_ends::<8>(target, value),
+        4.. => copy_ends::<4>(target, value),
+        2.. => copy_ends::<2>(target, value),
+        1 => target[0] = value[0],
+        0 => {}
+    }
+    data.truncate(start + value.len());
+}
+
+impl Writer for BytesWriter {
+    fn with_capacity(rows: usize) -> Self {
+        Self { offsets: OffsetsWriter::with_capacity(rows), data: Vec::with_capacity(rows * SHORT) }
+    }
+
+    #[inline]
+    fn push_filler(&mut self) {
+        self.offsets.push(0);
+    }
+
+    fn finish(self, buffers: &mut Vec<Vec<u8>>) {
+        self.offsets.finish(buffers);
+        buffers.push(self.data);
+    }
+}
+
+/// `$type` may borrow for `'v`, and `$borrowing` is the same type for `'a`.
+macro_rules! bytes_column {
+    ($type:ty, $borrowing:ty, $slice:ty, $shape:expr) => {
+        #[allow(clippy::extra_unused_lifetimes, clippy::needless_lifetimes)]
+        impl<'v> Data for $type {
+            type Borrowing<'a> = $borrowing;
+            type Reader<'a> = BytesReader<'a, $slice>;
+            type Writer = BytesWriter;
+
+            fn data_type() -> Type {
+                Type::new($shape)
+            }
+
+            fn open<'a>(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self::Reader<'a>> {
+                BytesReader::<$slice>::open(buffers, rows)
+            }
+
+            #[inline]
+            fn write(&self, writer: &mut BytesWriter) {
+                writer.push(<$slice>::as_ref(self));
+            }
+        }
+
+        impl<'v, 'a: 'v> FromColumn<'a> for $type {
+            #[inline]
+            fn read(reader: &Self::Reader<'a>, row: usize) -> Self {
+                reader.get(row).into()
+            }
+        }
+    };
+}
+
+bytes_column!(&'v str, &'a str, str, Shape::String);
+bytes_column!(Cow<'v, str>, Cow<'a, str>, str, Shape::String);
+bytes_column!(String, String, str, Shape::String);
+bytes_column!(&'v [u8], &'a [u8], [u8], Shape::Bytes);
+bytes_column!(Vec<u8>, Vec<u8>, [u8], Shape::Bytes);

@@ -1,0 +1,62 @@
+//! A stand-in for the host's imports. Each thread has its own, so tests do not see one another.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
+
+use super::Level;
+
+#[derive(Debug, Default)]
+pub struct StandIn {
+    pub files: BTreeMap<String, Vec<u8>>,
+    pub logs: Vec<(Level, String)>,
+    pub counters: BTreeMap<String, i64>,
+}
+
+thread_local! {
+    static HOST: RefCell<StandIn> = RefCell::default();
+}
+
+impl StandIn {
+    /// Serves as this thread's host while `run` runs, and comes back with what it was told.
+    pub fn serve<R>(self, run: impl FnOnce() -> R) -> (R, Self) {
+        // What plain calls have counted so far is not this host's.
+        super::counters::flush();
+        let previous = HOST.replace(self);
+        (run(), HOST.replace(previous))
+    }
+}
+
+pub fn log(level: Level, text: &str) {
+    eprintln!("{level:?}: {text}");
+    HOST.with_borrow_mut(|host| host.logs.push((level, text.to_owned())));
+}
+
+pub fn count(name: &str, amount: i64) {
+    HOST.with_borrow_mut(|host| {
+        let total = host.counters.entry(name.to_owned()).or_default();
+        *total = total.saturating_add(amount);
+    });
+}
+
+pub fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_micros() as i64)
+}
+
+pub fn random(length: u32) -> Vec<u8> {
+    let keys = RandomState::new();
+    (0_u32..).flat_map(|counter| keys.hash_one(counter).to_le_bytes()).take(length as usize).collect()
+}
+
+pub fn file_size(name: &str) -> Option<u64> {
+    HOST.with_borrow(|host| host.files.get(name).map(|contents| contents.len() as u64))
+}
+
+pub fn read_file(name: &str, offset: u64, length: u32) -> Result<Vec<u8>, String> {
+    HOST.with_borrow(|host| {
+        let contents = host.files.get(name).ok_or_else(|| format!("`{name}` is no longer granted"))?;
+        let rest = contents.get(offset as usize..).unwrap_or_default();
+        Ok(rest[..rest.len().min(length as usize)].to_vec())
+    })
+}

@@ -1,0 +1,15 @@
+//! The host's imports.
+
+use super::Level;
+use crate::abi::wasm::bindings::cofferdam::function::host;
+pub use crate::abi::wasm::bindings::cofferdam::function::host::{count, file_size, now, random, read_file};
+
+pub fn log(level: Level, text: &str) {
+    let level = match level {
+        Level::Debug => host::Level::Debug,
+        Level::Info => host::Level::Info,
+        Level::Warn => host::Level::Warn,
+        Level::Error => host::Level::Error,
+    };
+    host::log(level, text);
+}
