@@ -20,6 +20,7 @@ pub struct Parsed<'a> {
 
 /// Takes the site section from a click's URL.
 #[cofferdam_sdk::map]
+#[inline(always)] // Its second caller, in `buggy`, would otherwise keep it out of the loop over rows.
 pub fn parse_click(click: Click<'_>) -> Result<Parsed<'_>> {
     let Some(path) = click.url.strip_prefix('/') else {
         return Err(Error::new(format!("the URL does not start with a slash: {}", click.url)).with_class("BadUrl"));

@@ -105,7 +105,7 @@ impl Wiring {
                 sink: quote!(::cofferdam_sdk::Output),
                 deliver: quote! {
                     let __out = __out.for_row(__context);
-                    for __item in __returned {
+                    for __item in ::core::iter::IntoIterator::into_iter(__returned) {
                         __out.emit(__item);
                     }
                 },

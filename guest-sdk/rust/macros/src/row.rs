@@ -75,7 +75,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
                     ::core::result::Result::Ok(reader)
                 }
 
-                #[inline]
+                #[inline(always)]
                 fn write(&self, writer: &mut __Writer) {
                     #(::cofferdam_sdk::Data::write(&self.#members, &mut writer.#slots);)*
                 }
@@ -85,7 +85,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             impl<'__column: #(#borrows +)* #for_ever, #params> ::cofferdam_sdk::FromColumn<'__column>
                 for #row<#(#borrows),*> #where_clause
             {
-                #[inline]
+                #[inline(always)]
                 fn read(reader: &__Reader<'__column>, row: usize) -> Self {
                     Self { #(#members: ::cofferdam_sdk::FromColumn::read(&reader.#slots, row),)* }
                 }

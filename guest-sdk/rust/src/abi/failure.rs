@@ -13,7 +13,7 @@ thread_local! {
 }
 
 /// Says which row, value or group a panic would be about, so that the host finds it sooner.
-#[inline]
+#[inline(always)]
 pub fn set_current_item(index: Option<usize>) {
     CURRENT_ITEM.set(index);
 }
@@ -82,7 +82,7 @@ impl ItemErrors {
 }
 
 /// Runs items `0..count` in order, going on past those that fail.
-#[inline]
+#[inline(always)]
 pub fn each_item(count: usize, mut run: impl FnMut(usize) -> Result<()>) -> ItemErrors {
     let mut errors = ItemErrors::default();
     for index in 0..count {

@@ -71,13 +71,13 @@ impl<W: Writer> ColumnWriter<W> {
         Self { writer: W::with_capacity(rows), rows: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: &impl Data<Writer = W>) {
         value.write(self.next_slot());
     }
 
     /// The writer, to which the caller must add exactly one value.
-    #[inline]
+    #[inline(always)]
     pub fn next_slot(&mut self) -> &mut W {
         self.rows += 1;
         &mut self.writer

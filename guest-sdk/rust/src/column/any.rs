@@ -9,7 +9,7 @@ use crate::{Result, Value};
 
 pub struct AnyReader<'a> {
     validity: Validity<'a>,
-    values: BytesReader<'a, [u8]>,
+    values: BytesReader<'a>,
 }
 
 impl Data for Value {
@@ -22,11 +22,11 @@ impl Data for Value {
     }
 
     fn open<'a>(buffers: &mut Buffers<'a>, rows: usize) -> Result<AnyReader<'a>> {
-        Ok(AnyReader { validity: Validity::peek(buffers)?, values: BytesReader::<[u8]>::open(buffers, rows)? })
+        Ok(AnyReader { validity: Validity::peek(buffers)?, values: BytesReader::open(buffers, rows)? })
     }
 
     fn holds_null(reader: &AnyReader<'_>, row: usize) -> bool {
-        reader.values.get(row) == cbor::NULL
+        reader.values.bytes(row) == cbor::NULL
     }
 
     fn write(&self, writer: &mut BytesWriter) {
@@ -39,6 +39,6 @@ impl<'a> FromColumn<'a> for Value {
         if !reader.validity.is_valid(row) {
             return Value::Null;
         }
-        cbor::parse(reader.values.get(row)).unwrap_or_else(|error| panic!("the host sent bad CBOR: {error}"))
+        cbor::parse(reader.values.bytes(row)).unwrap_or_else(|error| panic!("the host sent bad CBOR: {error}"))
     }
 }

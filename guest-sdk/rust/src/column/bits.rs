@@ -4,7 +4,7 @@ use super::schema::Shape;
 use super::{Buffers, Data, FromColumn, Type, Writer};
 use crate::Result;
 
-#[inline]
+#[inline(always)]
 fn bit(bytes: &[u8], index: usize) -> bool {
     bytes[index / 8] & (1 << (index % 8)) != 0
 }
@@ -18,7 +18,7 @@ impl<'a> Validity<'a> {
         buffers.peek().map(Self)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_valid(&self, row: usize) -> bool {
         self.0.is_empty() || bit(self.0, row)
     }
@@ -30,7 +30,7 @@ pub struct BitWriter {
 }
 
 impl BitWriter {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, bit: bool) {
         if self.len.is_multiple_of(8) {
             self.bytes.push(0);
@@ -51,7 +51,7 @@ impl Writer for BitWriter {
         Self { bytes: Vec::with_capacity(rows.div_ceil(8)), len: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_filler(&mut self) {
         self.push(false);
     }
@@ -75,14 +75,14 @@ impl Data for bool {
         Ok(buffers.take_items::<1>(rows.div_ceil(8))?.as_flattened())
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, writer: &mut BitWriter) {
         writer.push(*self);
     }
 }
 
 impl<'a> FromColumn<'a> for bool {
-    #[inline]
+    #[inline(always)]
     fn read(reader: &&'a [u8], row: usize) -> Self {
         bit(reader, row)
     }

@@ -10,40 +10,35 @@ use crate::Result;
 /// The longest value that is copied inline. It also serves as a guess at a value's length.
 const SHORT: usize = 16;
 
-pub struct BytesReader<'a, T: ?Sized> {
+pub struct BytesReader<'a> {
     offsets: Offsets<'a>,
-    data: &'a T,
+    data: &'a [u8],
 }
 
-impl<'a> BytesReader<'a, [u8]> {
+impl<'a> BytesReader<'a> {
     pub fn open(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self> {
         let offsets = Offsets::open(buffers, rows)?;
         let data = buffers.take_items::<1>(offsets.end())?.as_flattened();
         Ok(Self { offsets, data })
     }
 
-    #[inline]
-    pub fn get(&self, row: usize) -> &'a [u8] {
+    #[inline(always)]
+    pub fn bytes(&self, row: usize) -> &'a [u8] {
         &self.data[self.offsets.range(row)]
     }
-}
 
-impl<'a> BytesReader<'a, str> {
-    fn open(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self> {
-        let BytesReader { offsets, data } = BytesReader::<[u8]>::open(buffers, rows)?;
-        #[cfg(target_arch = "wasm32")]
+    /// A value of a `string` column.
+    #[inline(always)]
+    fn text(&self, row: usize) -> &'a str {
+        if cfg!(not(target_arch = "wasm32")) {
+            return str::from_utf8(self.bytes(row)).expect("a string column holds UTF-8");
+        }
         #[expect(unsafe_code)]
         // SAFETY: the ABI has the host send UTF-8 in every slot, null or not. A guest trusts its host, which could
         // rewrite its memory anyway, and the bindings take the host's word for every other string too.
-        let data = unsafe { str::from_utf8_unchecked(data) };
-        #[cfg(not(target_arch = "wasm32"))]
-        let data = str::from_utf8(data)?;
-        Ok(Self { offsets, data })
-    }
-
-    #[inline]
-    fn get(&self, row: usize) -> &'a str {
-        &self.data[self.offsets.range(row)]
+        unsafe {
+            str::from_utf8_unchecked(self.bytes(row))
+        }
     }
 }
 
@@ -54,7 +49,7 @@ pub struct BytesWriter {
 
 impl BytesWriter {
     /// Adds the value that `append` appends, so that an encoder needs no buffer of its own.
-    #[inline]
+    #[inline(always)]
     pub fn push_with<R>(&mut self, append: impl FnOnce(&mut Vec<u8>) -> R) -> R {
         let start = self.data.len();
         let result = append(&mut self.data);
@@ -62,7 +57,7 @@ impl BytesWriter {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, value: &[u8]) {
         self.offsets.push(value.len());
         if value.len() <= SHORT {
@@ -75,7 +70,7 @@ impl BytesWriter {
 
 /// Copies with two overlapping moves of fixed width. A copy of variable length becomes `memory.copy`, which calls
 /// out of WebAssembly and costs more than the rest of a simple row.
-#[inline]
+#[inline(always)]
 fn append_short(data: &mut Vec<u8>, value: &[u8]) {
     #[inline(always)]
     fn copy_ends<const WIDTH: usize>(target: &mut [u8], value: &[u8]) {
@@ -102,7 +97,7 @@ impl Writer for BytesWriter {
         Self { offsets: OffsetsWriter::with_capacity(rows), data: Vec::with_capacity(rows * SHORT) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_filler(&mut self) {
         self.offsets.push(0);
     }
@@ -115,11 +110,11 @@ impl Writer for BytesWriter {
 
 /// `$type` may borrow for `'v`, and `$borrowing` is the same type for `'a`.
 macro_rules! bytes_column {
-    ($type:ty, $borrowing:ty, $slice:ty, $shape:expr) => {
+    ($type:ty, $borrowing:ty, $get:ident, $shape:expr) => {
         #[allow(clippy::extra_unused_lifetimes, clippy::needless_lifetimes)]
         impl<'v> Data for $type {
             type Borrowing<'a> = $borrowing;
-            type Reader<'a> = BytesReader<'a, $slice>;
+            type Reader<'a> = BytesReader<'a>;
             type Writer = BytesWriter;
 
             fn data_type() -> Type {
@@ -127,26 +122,26 @@ macro_rules! bytes_column {
             }
 
             fn open<'a>(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self::Reader<'a>> {
-                BytesReader::<$slice>::open(buffers, rows)
+                BytesReader::open(buffers, rows)
             }
 
-            #[inline]
+            #[inline(always)]
             fn write(&self, writer: &mut BytesWriter) {
-                writer.push(<$slice>::as_ref(self));
+                writer.push(self[..].as_ref());
             }
         }
 
         impl<'v, 'a: 'v> FromColumn<'a> for $type {
-            #[inline]
+            #[inline(always)]
             fn read(reader: &Self::Reader<'a>, row: usize) -> Self {
-                reader.get(row).into()
+                reader.$get(row).into()
             }
         }
     };
 }
 
-bytes_column!(&'v str, &'a str, str, Shape::String);
-bytes_column!(Cow<'v, str>, Cow<'a, str>, str, Shape::String);
-bytes_column!(String, String, str, Shape::String);
-bytes_column!(&'v [u8], &'a [u8], [u8], Shape::Bytes);
-bytes_column!(Vec<u8>, Vec<u8>, [u8], Shape::Bytes);
+bytes_column!(&'v str, &'a str, text, Shape::String);
+bytes_column!(Cow<'v, str>, Cow<'a, str>, text, Shape::String);
+bytes_column!(String, String, text, Shape::String);
+bytes_column!(&'v [u8], &'a [u8], bytes, Shape::Bytes);
+bytes_column!(Vec<u8>, Vec<u8>, bytes, Shape::Bytes);

@@ -2,6 +2,8 @@
 //!
 //! A reader borrows the request's buffers and a writer owns the reply's, so nothing is copied on either side of the
 //! values themselves. Every column starts with a validity buffer, which only `Option` and `Value` look at.
+//!
+//! What runs for each value is `#[inline(always)]`: in the sandbox, every call checks the stack and the deadline.
 
 mod any;
 mod bits;
@@ -60,7 +62,7 @@ pub trait Data: Sized {
 
     /// Whether a slot that is marked valid holds a null all the same.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     fn holds_null(_reader: &Self::Reader<'_>, _row: usize) -> bool {
         false
     }

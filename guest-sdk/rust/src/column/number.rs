@@ -13,7 +13,7 @@ impl<const WIDTH: usize> Writer for NumberWriter<WIDTH> {
         Self(Vec::with_capacity(rows))
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_filler(&mut self) {
         self.0.push([0; WIDTH]);
     }
@@ -39,14 +39,14 @@ macro_rules! number_column {
                 buffers.take_items(rows)
             }
 
-            #[inline]
+            #[inline(always)]
             fn write(&self, writer: &mut Self::Writer) {
                 writer.0.push($to_number(*self).to_le_bytes());
             }
         }
 
         impl<'a, $($generics)*> FromColumn<'a> for $type {
-            #[inline]
+            #[inline(always)]
             fn read(reader: &Self::Reader<'a>, row: usize) -> Self {
                 $from_number(<$number>::from_le_bytes(reader[row]))
             }

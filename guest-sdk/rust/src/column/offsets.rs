@@ -14,7 +14,7 @@ impl<'a> Offsets<'a> {
         buffers.take_items(rows + 1).map(Self)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn range(&self, row: usize) -> Range<usize> {
         self.at(row)..self.at(row + 1)
     }
@@ -24,7 +24,7 @@ impl<'a> Offsets<'a> {
         self.at(self.0.len() - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn at(&self, index: usize) -> usize {
         u32::from_le_bytes(self.0[index]) as usize
     }
@@ -43,7 +43,7 @@ impl OffsetsWriter {
     }
 
     /// Adds a value of this length.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, length: usize) {
         self.end += length;
         self.offsets.push((self.end as u32).to_le_bytes());

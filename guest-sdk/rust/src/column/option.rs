@@ -19,7 +19,7 @@ impl<W: Writer> Writer for OptionWriter<W> {
         Self { validity: BitWriter::with_capacity(rows), values: W::with_capacity(rows) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_filler(&mut self) {
         self.validity.push(false);
         self.values.push_filler();
@@ -48,7 +48,7 @@ impl<T: Data> Data for Option<T> {
         Ok(OptionReader { validity: Validity::peek(buffers)?, values: T::open(buffers, rows)? })
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, writer: &mut Self::Writer) {
         let Some(value) = self else { return writer.push_filler() };
         writer.validity.push(true);
@@ -57,7 +57,7 @@ impl<T: Data> Data for Option<T> {
 }
 
 impl<'a, T: FromColumn<'a>> FromColumn<'a> for Option<T> {
-    #[inline]
+    #[inline(always)]
     fn read(reader: &Self::Reader<'a>, row: usize) -> Self {
         (reader.validity.is_valid(row) && !T::holds_null(&reader.values, row)).then(|| T::read(&reader.values, row))
     }

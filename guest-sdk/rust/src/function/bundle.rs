@@ -18,7 +18,7 @@ impl<'a> Bundle<'a> {
         self.rows.row_count()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn each_row<T: FromColumn<'a>>(
         &mut self,
         mut process: impl FnMut(T, RowContext<'_, 'a>) -> Result<()>,

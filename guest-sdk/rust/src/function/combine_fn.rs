@@ -127,7 +127,7 @@ impl<'a, T: FromColumn<'a>> Inputs<'a, T> {
 impl<'a, T: FromColumn<'a>> Iterator for Inputs<'a, T> {
     type Item = T;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<T> {
         let index = self.group.next();
         set_current_item(index);

@@ -34,7 +34,7 @@ impl<T: Data> Emit for T {
 
     const SETS_TIMESTAMP: bool = false;
 
-    #[inline]
+    #[inline(always)]
     fn split<'a>(item: Self::Item<'a>) -> (T::Borrowing<'a>, Option<Timestamp>) {
         (item, None)
     }
@@ -55,7 +55,7 @@ impl<T: Data> Emit for Timestamped<T> {
 
     const SETS_TIMESTAMP: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn split<'a>(item: Self::Item<'a>) -> (T::Borrowing<'a>, Option<Timestamp>) {
         (item.value, Some(item.timestamp))
     }
@@ -75,7 +75,7 @@ impl<T: Emit> Results<T> {
         Self { values: ColumnWriter::with_capacity(rows), timestamps }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: T::Item<'_>) {
         let (value, timestamp) = T::split(item);
         self.values.push(&value);
@@ -103,7 +103,7 @@ impl<T: Emit> Output<T> {
     /// Emits a `T` for the current row. It is copied at once, so it may borrow from anything.
     ///
     /// If the row goes on to fail, the host drops what it emitted, unless the pipeline sets `partial`.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, item: T::Item<'_>) {
         self.results.push(item);
         self.parents.push(&self.parent);
@@ -115,7 +115,7 @@ impl<T: Emit> Output<T> {
     }
 
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn for_row(&mut self, row: RowContext<'_, '_>) -> &mut Self {
         self.parent = row.index as i32;
         self
