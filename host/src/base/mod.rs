@@ -1,0 +1,10 @@
+//! What every other part may use: errors, places in a file, units and text helpers.
+
+mod error;
+mod source;
+pub mod sync;
+pub mod text;
+pub mod units;
+
+pub use error::{Error, ErrorKind, Result};
+pub use source::{SourceFile, Span};

@@ -1,0 +1,30 @@
+use clap::{Args, ValueEnum};
+
+use super::{PipelineFile, terminal};
+use crate::base::Result;
+use crate::engine::Job;
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pipeline: PipelineFile,
+    /// How to print the graph
+    #[arg(long, value_enum, default_value = "text")]
+    graph: GraphFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum GraphFormat {
+    Text,
+    Mermaid,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<()> {
+        let job = Job::new(&self.pipeline.load()?, &super::base_options()?)?;
+        terminal::print(&match self.graph {
+            GraphFormat::Text => job.explain(),
+            GraphFormat::Mermaid => job.mermaid(),
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! The command line. Data goes to stdout and everything else to stderr.
+
+mod call;
+mod check;
+mod inspect;
+mod project;
+mod run;
+mod summary;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::base::{Error, ErrorKind, Result, sync};
+use crate::engine::{Options, Pipeline};
+use crate::sandbox;
+
+/// Runs Beam-style data pipelines whose functions are sandboxed WebAssembly components.
+#[derive(Parser)]
+#[command(name = "cofferdam", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str =
+    "Exit status: 0 done, dead letters included; 1 the job failed; 2 bad usage or an invalid pipeline.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a pipeline
+    Run(run::Run),
+    /// Check a pipeline without running it, and print its schemas and stages
+    Check(check::Check),
+    /// Start a function project, with a pipeline that runs it
+    New(project::New),
+    /// Build a function project into a component
+    Build(project::Build),
+    /// List a component's digest, functions and imports
+    Inspect(inspect::Inspect),
+    /// Try one function on JSON Lines from standard input
+    Call(call::Call),
+    #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
+    Compile {
+        #[arg(action = clap::ArgAction::Set)]
+        deterministic: bool,
+        cpu_seconds: u64,
+        memory: u64,
+    },
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let result = sync::on_guest_thread(|| match Cli::parse().command {
+        Command::Run(run) => run.execute(),
+        Command::Check(check) => check.execute(),
+        Command::New(new) => new.execute(),
+        Command::Build(build) => build.execute(),
+        Command::Inspect(inspect) => inspect.execute(),
+        Command::Call(call) => call.execute(),
+        Command::Compile { deterministic, cpu_seconds, memory } => {
+            sandbox::compile_for_parent(deterministic, cpu_seconds, memory)
+        }
+    });
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    terminal::tell(&format!("error: {error}"));
+    ExitCode::from(if error.kind() == ErrorKind::Invalid { 2 } else { 1 })
+}
+
+#[derive(Args)]
+struct PipelineFile {
+    /// The pipeline, in Beam YAML
+    file: PathBuf,
+    /// Set a Jinja variable
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_pair)]
+    variables: Vec<(String, String)>,
+}
+
+impl PipelineFile {
+    fn load(&self) -> Result<Pipeline> {
+        let variables: Vec<_> = self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        Pipeline::from_file(&self.file, &variables)
+    }
+}
+
+fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
+}
+
+/// The options that every command starts from.
+fn base_options() -> Result<Options> {
+    let binary =
+        std::env::current_exe().map_err(|error| Error::failed(format!("cannot find this program's file: {error}")))?;
+    Ok(Options::new().compiler(binary).logger(terminal::show_log))
+}

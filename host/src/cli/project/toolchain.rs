@@ -1,0 +1,67 @@
+//! Finding, or setting up, a Rust that can build for WebAssembly.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::base::{Error, Result};
+use crate::cli::terminal;
+use crate::sandbox::cache_folder;
+
+pub const TARGET: &str = "wasm32-unknown-unknown";
+const CONDA_RUST: &str = "1.96.0";
+
+/// The user's own Rust if it has the target or rustup can add it. Otherwise conda-forge's, kept in the cache.
+pub fn cargo(project: &Path) -> Result<Command> {
+    let spare = cache_folder().and_then(|cache| std::path::absolute(cache.join(format!("rust-{CONDA_RUST}"))).ok());
+    let ready = || [None].into_iter().chain(spare.as_deref().map(Some)).find(|prefix| has_target(*prefix, project));
+    let with_rustup = || {
+        let mut rustup = Command::new("rustup");
+        install(rustup.args(["target", "add", TARGET]).current_dir(project), "with rustup").then(ready)?
+    };
+    let with_micromamba = || {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]).arg(spare.as_ref()?);
+        micromamba.args([format!("rust={CONDA_RUST}"), format!("rust-std-{TARGET}={CONDA_RUST}")]);
+        install(&mut micromamba, &format!("with a second Rust in {}", spare.as_ref()?.display())).then(ready)?
+    };
+    let prefix = ready().or_else(with_rustup).or_else(with_micromamba).ok_or_else(|| {
+        Error::failed(format!("there is no Rust here that can build for {TARGET}"))
+            .help(format!("run `rustup target add {TARGET}`"))
+    })?;
+    Ok(tool("cargo", prefix, project))
+}
+
+fn tool(name: &str, prefix: Option<&Path>, project: &Path) -> Command {
+    let Some(bin) = prefix.map(|prefix| prefix.join("bin")) else {
+        let mut command = Command::new(name);
+        command.current_dir(project);
+        return command;
+    };
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths([bin.clone()].into_iter().chain(std::env::split_paths(&inherited)));
+    let mut command = Command::new(bin.join(name));
+    command.current_dir(project).env("PATH", path.unwrap_or(inherited)).env("RUSTC", bin.join("rustc"));
+    command
+}
+
+fn has_target(prefix: Option<&Path>, project: &Path) -> bool {
+    let output = tool("rustc", prefix, project).args(["--print", "target-libdir", "--target", TARGET]).output();
+    output.is_ok_and(|output| PathBuf::from(String::from_utf8_lossy(&output.stdout).trim()).is_dir())
+}
+
+/// Returns false if the installer is missing or fails.
+fn install(installer: &mut Command, how: &str) -> bool {
+    let Ok(child) = installer.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn() else {
+        return false;
+    };
+    terminal::tell(&format!("Adding the {TARGET} target {how}"));
+    let Ok(output) = child.wait_with_output() else { return false };
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        terminal::tell(&format!(
+            "  That failed: {}",
+            said.lines().find(|line| line.contains("error")).unwrap_or("it gave no reason")
+        ));
+    }
+    output.status.success()
+}

@@ -1,0 +1,44 @@
+//! Writing to stdout and stderr, around a progress bar, and whether or not anyone still reads them.
+
+use std::io::Write;
+use std::sync::{LazyLock, OnceLock};
+
+use indicatif::{MultiProgress, ProgressDrawTarget};
+
+use crate::base::{Error, Result, text};
+use crate::operator::{LogLevel, LogLine};
+
+/// Draws only when stderr is a terminal.
+pub static BARS: LazyLock<MultiProgress> =
+    LazyLock::new(|| MultiProgress::with_draw_target(ProgressDrawTarget::stderr()));
+
+static STDOUT_FAILURE: OnceLock<String> = OnceLock::new();
+
+/// Writes a line to stderr.
+pub fn tell(message: &str) {
+    // There is nowhere left to report that this failed.
+    BARS.suspend(|| drop(std::io::stderr().write_all(format!("{message}\n").as_bytes())));
+}
+
+/// Writes to stdout. A reader that has seen enough, such as `head`, is no failure.
+pub fn print(data: &str) -> Result<()> {
+    match BARS.suspend(|| std::io::stdout().write_all(data.as_bytes())) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            STDOUT_FAILURE.get_or_init(|| text::io_cause(&error));
+        }
+        _ => {}
+    }
+    check_stdout()
+}
+
+/// Fails if any write to stdout has.
+pub fn check_stdout() -> Result<()> {
+    STDOUT_FAILURE.get().map_or(Ok(()), |cause| Err(Error::failed(format!("cannot write to stdout: {cause}"))))
+}
+
+pub fn show_log(line: LogLine<'_>) {
+    match line.level {
+        LogLevel::Row => drop(print(&format!("{}\n", line.text))),
+        level => tell(&format!("[{}] {}: {}", text::printable(line.transform), level.name(), line.text)),
+    }
+}

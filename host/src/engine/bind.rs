@@ -1,0 +1,145 @@
+//! From a graph to a plan. Every mistake that can be found without reading rows is found here.
+
+use std::sync::Arc;
+
+use super::Options;
+use crate::base::{Error, Result, Span, text};
+use crate::graph::{Graph, OutputName, Reference, Transform};
+use crate::operator::{Collection, JobContext, Monitor, Outlet, Plan};
+use crate::sandbox::Limits;
+use crate::transforms::{self, Bind, Binder, Environment, Outputs, flatten, window_into};
+use crate::window::Windowing;
+
+pub struct BoundTransform {
+    pub name: String,
+    pub kind: String,
+    pub span: Span,
+    pub monitor: Arc<Monitor>,
+    /// What it reads: the transform, the output's tag and that output.
+    pub inputs: Vec<(usize, String, Outlet)>,
+    pub outputs: Outputs,
+}
+
+impl BoundTransform {
+    /// Each output with its tag, which is empty for the main one. Dead letters are not among them.
+    pub fn data_outputs(&self) -> impl Iterator<Item = (&str, &Collection)> {
+        let tagged = self.outputs.tagged.iter().map(|(tag, collection)| (tag.as_str(), collection));
+        self.outputs.main.iter().map(|main| ("", main)).chain(tagged)
+    }
+
+    pub fn error_output(&self) -> Option<(&str, &Collection)> {
+        self.outputs.errors.as_ref().map(|errors| (errors.tag.as_deref().unwrap_or("errors"), &errors.collection))
+    }
+
+    fn output(&self, name: &OutputName) -> Result<(&str, &Collection)> {
+        let named = || self.data_outputs().chain(self.error_output()).filter(|(tag, _)| !tag.is_empty());
+        let main_tag = self.outputs.errors.as_ref().map_or("output", |errors| &errors.main_tag);
+        let found = match name {
+            OutputName::Errors => self.error_output(),
+            OutputName::Tag(wanted) if named().any(|(tag, _)| tag == wanted) => named().find(|(tag, _)| tag == wanted),
+            OutputName::Tag(wanted) if wanted != main_tag => None,
+            _ => self.data_outputs().next().filter(|(tag, _)| tag.is_empty() || self.outputs.tagged.len() == 1),
+        };
+        let tags: Vec<_> = named().map(|(tag, _)| tag).collect();
+        found.ok_or_else(|| match name {
+            OutputName::Tag(wanted) if tags.is_empty() => {
+                Error::invalid(format!("`{}` has no output `{wanted}`", self.name))
+                    .help(format!("for its dead letters, give it `error_handling: {{output: {wanted}}}`"))
+            }
+            OutputName::Tag(wanted) => {
+                Error::invalid(format!("`{}` has no output `{wanted}`", self.name)).suggest(wanted, tags)
+            }
+            _ => Error::invalid(format!("`{}` has several outputs", self.name))
+                .help(format!("name one of {} after a dot", text::quoted_list(&tags))),
+        })
+    }
+}
+
+pub fn bind(graph: &Graph, options: &Options, job: &Arc<JobContext>) -> Result<(Plan, Vec<BoundTransform>)> {
+    let mut environment = Environment {
+        plan: Plan::default(),
+        loader: options.loader(job),
+        folder: graph.folder.clone(),
+        limits: Limits::default().overridden(graph.limits.as_ref())?,
+        batch_rows: options.batch_rows,
+        written: Vec::new(),
+    };
+    let mut bound = Vec::new();
+    for transform in &graph.transforms {
+        job.check_running()?;
+        let next = bind_transform(transform, &bound, &mut environment, job);
+        bound.push(next.map_err(|error| error.within(&transform.name, transform.span))?);
+    }
+    check_errors_are_read(&bound)?;
+    Ok((environment.plan, bound))
+}
+
+fn bind_transform(
+    transform: &Transform,
+    earlier: &[BoundTransform],
+    environment: &mut Environment,
+    job: &Arc<JobContext>,
+) -> Result<BoundTransform> {
+    let bind: Bind = transform.kind.choice("transform type", &[transforms::ALL, crate::io::ALL].concat())?;
+    let (kind, monitor) = (transform.kind.text()?, Monitor::new(&transform.name, job.clone()));
+    let mut binder = Binder {
+        environment,
+        transform: earlier.len(),
+        kind,
+        config: &transform.config,
+        inputs: vec![],
+        monitor: monitor.clone(),
+    };
+    let mut read = Vec::new();
+    for input in &transform.inputs {
+        let mut sources = Vec::new();
+        for Reference { transform, output, span } in &input.sources {
+            let (tag, collection) = earlier[*transform].output(output).map_err(|error| error.at(*span))?;
+            read.push((*transform, tag.to_owned(), collection.outlet));
+            // An error handler gathers dead letters from anywhere, so their windows must not matter.
+            sources.push(match output {
+                OutputName::Errors => window_into::apply(&mut binder, "window", collection, Windowing::Global),
+                _ => collection.clone(),
+            });
+        }
+        let windowed =
+            sources.iter().map(|source| apply_windowing(&mut binder, transform, source)).collect::<Result<Vec<_>>>()?;
+        let united = flatten::union(&mut binder, &windowed)
+            .map_err(|error| error.at(input.sources.last().map_or(transform.span, |last| last.span)))?;
+        binder.inputs.push((input.name.clone(), united));
+    }
+    let mut outputs = bind(&mut binder)?;
+    if let Some(main) = outputs.main.as_mut().filter(|_| transform.inputs.is_empty()) {
+        *main = apply_windowing(&mut binder, transform, main)?;
+    }
+    Ok(BoundTransform {
+        name: transform.name.clone(),
+        kind: kind.to_owned(),
+        span: transform.span,
+        monitor,
+        inputs: read,
+        outputs,
+    })
+}
+
+fn apply_windowing(binder: &mut Binder<'_>, transform: &Transform, rows: &Collection) -> Result<Collection> {
+    match &transform.windowing {
+        Some(node) => Ok(window_into::apply(binder, "window", rows, window_into::parse_for(node, rows)?)),
+        None => Ok(rows.clone()),
+    }
+}
+
+/// Dead letters that nothing reads would be rows lost in silence.
+fn check_errors_are_read(bound: &[BoundTransform]) -> Result<()> {
+    let is_read = |outlet: Outlet| bound.iter().flat_map(|reader| &reader.inputs).any(|input| input.2 == outlet);
+    for transform in bound {
+        if let Some(errors) = transform.outputs.errors.as_ref().filter(|errors| !is_read(errors.collection.outlet)) {
+            let name = transform.name.rsplit('/').next().unwrap_or_default();
+            let output = format!("{name}.{}", errors.tag.as_deref().unwrap_or_default());
+            return Err(Error::invalid(format!("nothing reads the dead letters in `{output}`"))
+                .within(&transform.name, errors.span)
+                .help(format!("add a sink with `input: {output}`; in a chain, put it under `extra_transforms`")));
+        }
+    }
+    Ok(())
+}

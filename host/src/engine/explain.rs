@@ -1,0 +1,69 @@
+//! A checked job's stages and schemas, for people.
+
+use super::Job;
+use crate::base::text::printable;
+use crate::operator::Exchange;
+use crate::window::Windowing;
+
+impl Job {
+    /// Each transform's outputs with their schemas and windows, then the steps that each stage fuses.
+    pub fn explain(&self) -> String {
+        let mut lines = Vec::new();
+        for transform in &self.statistics.transforms {
+            let inputs: Vec<_> = transform.inputs.iter().map(|(from, tag, _)| self.output_name(*from, tag)).collect();
+            let reads = if inputs.is_empty() { String::new() } else { format!(" <- {}", inputs.join(", ")) };
+            lines.push(format!("{} ({}){reads}", transform.name, transform.kind));
+            for (tag, collection) in transform.data_outputs().chain(transform.error_output()) {
+                let tag = if tag.is_empty() { String::new() } else { format!(".{tag}: ") };
+                let windows = Some(collection.windowing).filter(|&windowing| windowing != Windowing::Global);
+                lines.push(format!(
+                    "    {tag}{}{}",
+                    collection.schema,
+                    windows.map_or(String::new(), |windows| format!(" in {windows}"))
+                ));
+            }
+        }
+        lines.push(String::new());
+        for stage in 0..self.statistics.schedule.stage_count() {
+            lines.push(format!("stage {}", stage + 1));
+            lines.extend(self.statistics.schedule.steps_of(stage).map(|step| format!("    {}", self.step_name(step))));
+        }
+        lines.iter().map(|line| format!("{}\n", printable(line))).collect()
+    }
+
+    /// The graph as a Mermaid flowchart. Dead letters flow along dotted lines.
+    pub fn mermaid(&self) -> String {
+        let escape = |text: &str| {
+            let is_plain = |c: char| c.is_alphanumeric() || " _-/.".contains(c);
+            text.chars()
+                .map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) })
+                .collect::<String>()
+        };
+        let mut chart = "flowchart TD\n".to_owned();
+        for (index, transform) in self.statistics.transforms.iter().enumerate() {
+            chart += &format!("    t{index}[\"{}<br>{}\"]\n", escape(&transform.name), transform.kind);
+            for (from, tag, outlet) in &transform.inputs {
+                let errors = self.statistics.transforms[*from].error_output();
+                let arrow = if errors.is_some_and(|(_, errors)| errors.outlet == *outlet) { "-.->" } else { "-->" };
+                let label = if tag.is_empty() { String::new() } else { format!("|\"{}\"|", escape(tag)) };
+                chart += &format!("    t{from} {arrow}{label} t{index}\n");
+            }
+        }
+        chart
+    }
+
+    fn output_name(&self, transform: usize, tag: &str) -> String {
+        format!("{}{}{tag}", self.statistics.transforms[transform].name, if tag.is_empty() { "" } else { "." })
+    }
+
+    fn step_name(&self, step: usize) -> String {
+        let step = &self.plan.steps[step];
+        let role = if step.role.is_empty() { String::new() } else { format!(" [{}]", step.role) };
+        let arrival = step.inputs.iter().find_map(|edge| match edge.exchange {
+            Exchange::Forward => None,
+            Exchange::ByKey(_) => Some(", after a shuffle by key"),
+            Exchange::Gather => Some(", on one thread"),
+        });
+        format!("{}{role}{}", self.statistics.transforms[step.transform].name, arrival.unwrap_or_default())
+    }
+}

@@ -1,0 +1,149 @@
+//! One thread's copy of every operator. A batch passes through fused steps by plain calls, while it is still in cache.
+
+use std::sync::atomic::{AtomicI64, AtomicIsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use super::report::Statistics;
+use super::shuffle::{Parcel, Shuffle};
+use crate::base::Result;
+use crate::operator::{Emitter, Exchange, Inlet, JobContext, Operator, Outlet, Plan, Port, Progress, Source, Work};
+use crate::row::Batch;
+use crate::row::key::KeyGroup;
+use crate::window::{END_OF_TIME, NO_TIME};
+
+/// What all lanes share while a job runs.
+pub struct Shared<'a> {
+    pub plan: &'a Plan,
+    pub statistics: &'a Statistics,
+    pub job: &'a JobContext,
+    pub shuffle: Shuffle,
+    /// For each step, its output watermark on each lane. The end of a stage orders the reads after the writes.
+    pub watermarks: Vec<Vec<AtomicI64>>,
+    /// How many more slices the sources may read in this round.
+    pub slices_left: AtomicIsize,
+}
+
+type Slot = Option<Box<dyn Operator>>;
+
+pub struct Lane<'a> {
+    index: usize,
+    shared: &'a Shared<'a>,
+    /// One for each step. A source has none, nor has a step that gathers on another lane.
+    operators: Vec<Slot>,
+}
+
+impl<'a> Lane<'a> {
+    pub fn new(index: usize, shared: &'a Shared<'a>) -> Self {
+        let operators = shared.plan.steps.iter().map(|step| match &step.work {
+            Work::Operator(make) if index == 0 || step.inputs.iter().all(|edge| edge.exchange != Exchange::Gather) => {
+                Some(make())
+            }
+            _ => None,
+        });
+        Self { index, shared, operators: operators.collect() }
+    }
+
+    /// This lane's part of one stage in one round.
+    pub fn run_stage(&mut self, stage: usize) -> Result<()> {
+        let shared = self.shared;
+        for Parcel { step, inlet, batch, memory } in shared.shuffle.receive(stage, self.index) {
+            drop(memory);
+            self.root()
+                .enter(step, |operator, out| operator.map_or(Ok(()), |operator| operator.push(inlet, batch, out)))?;
+        }
+        for step in shared.statistics.schedule.steps_of(stage) {
+            let watermark = match &shared.plan.steps[step].work {
+                Work::Source(source) => self.read(step, source.as_ref())?,
+                Work::Operator(_) => self.advance(step)?,
+            };
+            shared.watermarks[step][self.index].store(watermark, Relaxed);
+        }
+        Ok(())
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        (0..self.operators.len()).try_for_each(|step| {
+            self.root().enter(step, |operator, _| operator.map_or(Ok(()), |operator| operator.close()))
+        })
+    }
+
+    /// A bounded source says nothing of time until it ends, so no row of a batch job is late.
+    fn read(&mut self, step: usize, source: &dyn Source) -> Result<i64> {
+        while self.shared.watermarks[step][self.index].load(Relaxed) < END_OF_TIME {
+            if self.shared.slices_left.fetch_sub(1, Relaxed) <= 0 {
+                return Ok(NO_TIME);
+            }
+            if !self.root().enter(step, |_, out| source.read(out))? {
+                break;
+            }
+        }
+        Ok(END_OF_TIME)
+    }
+
+    fn advance(&mut self, step: usize) -> Result<i64> {
+        let watermarks = self.shared.plan.steps[step].inputs.iter().map(|edge| {
+            let lanes = &self.shared.watermarks[edge.from.step];
+            let senders = if edge.exchange == Exchange::Forward { &lanes[self.index..=self.index] } else { lanes };
+            senders.iter().map(|watermark| watermark.load(Relaxed)).min().unwrap_or(END_OF_TIME)
+        });
+        let progress = Progress { watermarks: &watermarks.collect::<Vec<_>>() };
+        let hold = self.root().enter(step, |operator, out| match operator {
+            Some(operator) => operator.advance(progress, out).map(|()| operator.watermark_hold()),
+            None => Ok(END_OF_TIME),
+        })?;
+        Ok(progress.watermark().min(hold))
+    }
+
+    fn root(&mut self) -> Router<'_> {
+        Router { shared: self.shared, step: None, later: &mut self.operators, since: Instant::now() }
+    }
+}
+
+/// The emitter of one running step. It holds the operators after that step, which are all that it can reach.
+struct Router<'a> {
+    shared: &'a Shared<'a>,
+    step: Option<usize>,
+    later: &'a mut [Slot],
+    /// Since when the time has been this step's own.
+    since: Instant,
+}
+
+impl Router<'_> {
+    fn enter<T>(
+        &mut self,
+        step: usize,
+        run: impl FnOnce(Option<&mut Box<dyn Operator>>, &mut dyn Emitter) -> Result<T>,
+    ) -> Result<T> {
+        self.shared.job.check_running()?;
+        let since = self.charge();
+        let position = step - self.step.map_or(0, |own| own + 1);
+        let (through, later) = self.later.split_at_mut(position + 1);
+        let mut inner = Router { shared: self.shared, step: Some(step), later, since };
+        let result = run(through[position].as_mut(), &mut inner);
+        self.since = inner.charge();
+        result.map_err(|error| self.shared.statistics.blame(self.shared.plan.steps[step].transform, error))
+    }
+
+    fn charge(&self) -> Instant {
+        let now = Instant::now();
+        if let Some(step) = self.step {
+            self.shared.statistics.add_time(self.shared.plan.steps[step].transform, now - self.since);
+        }
+        now
+    }
+}
+
+impl Emitter for Router<'_> {
+    fn emit_to(&mut self, port: Port, batch: Batch) -> Result<()> {
+        let (Some(step), 1..) = (self.step, batch.rows) else { return Ok(()) };
+        let shared = self.shared;
+        let schedule = &shared.statistics.schedule;
+        schedule.route(Outlet { step, port }, batch.rows).iter().try_for_each(|&target| match target.exchange {
+            Exchange::Forward => self.enter(target.step, |operator, out| {
+                let inlet = Inlet { input: target.input, key_group: KeyGroup::default() };
+                operator.map_or(Ok(()), |operator| operator.push(inlet, batch.clone(), out))
+            }),
+            _ => shared.shuffle.send(schedule.stages[target.step], target, &batch),
+        })
+    }
+}

@@ -1,0 +1,115 @@
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::operator::{Cancellation, JobContext, LogLevel, LogLine, Logger, Secrets};
+use crate::row::Batch;
+use crate::sandbox::{Loader, cache_folder};
+use crate::state::MemoryBudget;
+
+/// How to run a job. None of these changes which rows come out.
+#[derive(Clone)]
+pub struct Options {
+    pub(super) threads: usize,
+    pub(super) batch_rows: usize,
+    memory: usize,
+    cache: Option<PathBuf>,
+    compiler: Option<PathBuf>,
+    secrets: HashMap<String, String>,
+    logger: Logger,
+    cancellation: Cancellation,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threads: 1,
+            batch_rows: Batch::ROWS,
+            memory: machine_memory() / 2,
+            cache: cache_folder(),
+            compiler: None,
+            secrets: HashMap::new(),
+            logger: Arc::new(|line| match line.level {
+                LogLevel::Row => println!("{}", line.text),
+                level => eprintln!("[{}] {}: {}", line.transform, level.name(), line.text),
+            }),
+            cancellation: Cancellation::new(),
+        }
+        .threads(std::thread::available_parallelism().map_or(1, usize::from))
+    }
+}
+
+impl Options {
+    /// The defaults that each method below states.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many threads run the job, from 1 to 128. Default: one for each core.
+    /// Each thread has its own instance of each function, so memory grows with it.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: threads.clamp(1, crate::row::key::KeyGroup::COUNT), ..self }
+    }
+
+    /// The most rows in one call to a function, from 1 to 4,096, which is the default. Fewer cost speed.
+    pub fn batch_rows(self, rows: usize) -> Self {
+        Self { batch_rows: rows.clamp(1, Batch::ROWS), ..self }
+    }
+
+    /// The bytes that groups, accumulators and shuffles may hold before the job fails. Default: half of the
+    /// machine's memory. It does not cover the functions' own memory, which `limits.memory` bounds.
+    pub fn memory(self, bytes: u64) -> Self {
+        Self { memory: bytes.try_into().unwrap_or(usize::MAX), ..self }
+    }
+
+    /// Where compiled components are kept, or none to compile each time. Default: `$COFFERDAM_CACHE_DIR`, or
+    /// `cofferdam` in the user's cache folder. A folder that others can write to is not used.
+    pub fn cache(self, folder: Option<PathBuf>) -> Self {
+        Self { cache: folder, ..self }
+    }
+
+    /// Compiles components in a child process of this `cofferdam` binary, which must be of the same version, under
+    /// `limits.compile_timeout` and `limits.compile_memory`. Default: in this process, where only the file's size
+    /// bounds the work. Set it if components come from strangers.
+    pub fn compiler(self, binary: impl Into<PathBuf>) -> Self {
+        Self { compiler: Some(binary.into()), ..self }
+    }
+
+    /// Gives `{secret: NAME}` a value. A secret that is not given here is read from the environment.
+    pub fn secret(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.secrets.insert(name.into(), value.into());
+        self
+    }
+
+    /// Receives each log line, from any thread. Default: rows go to stdout and the rest to stderr.
+    pub fn logger(self, logger: impl Fn(LogLine<'_>) + Send + Sync + 'static) -> Self {
+        Self { logger: Arc::new(logger), ..self }
+    }
+
+    /// The switch that stops the job.
+    pub fn cancellation(self, cancellation: Cancellation) -> Self {
+        Self { cancellation, ..self }
+    }
+
+    pub(crate) fn context(&self) -> Arc<JobContext> {
+        Arc::new(JobContext {
+            secrets: Secrets::new(self.secrets.clone()),
+            memory: MemoryBudget::new(self.memory),
+            logger: self.logger.clone(),
+            cancellation: self.cancellation.clone(),
+            failed: Cancellation::new(),
+        })
+    }
+
+    pub(crate) fn loader(&self, job: &Arc<JobContext>) -> Loader {
+        Loader::new(job.clone(), self.cache.clone(), self.compiler.clone())
+    }
+}
+
+/// The machine's memory, or its container's if that is less. Where neither can be read, 8 GiB is assumed.
+fn machine_memory() -> usize {
+    let first_number =
+        |path| std::fs::read_to_string(path).ok()?.split_whitespace().find_map(|word| word.parse::<usize>().ok());
+    let physical = first_number("/proc/meminfo").map(|kibibytes| kibibytes * 1024);
+    physical.into_iter().chain(first_number("/sys/fs/cgroup/memory.max")).min().unwrap_or(8 << 30)
+}

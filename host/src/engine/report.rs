@@ -1,0 +1,162 @@
+//! What a job has done, while it runs and after.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::bind::BoundTransform;
+use super::schedule::Schedule;
+use crate::base::Error;
+use crate::operator::{Plan, Source, Work};
+
+/// The figures of one job.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Wall time since the job began to run.
+    pub seconds: f64,
+    /// The bytes read from files so far.
+    pub bytes_read: u64,
+    /// The size of all the files to read.
+    pub bytes_total: u64,
+    /// Each transform, after those that it reads.
+    pub transforms: Vec<TransformReport>,
+}
+
+/// The figures of one transform.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TransformReport {
+    /// Its name. The parts of a composite are named `Composite/Part`.
+    pub name: String,
+    /// Its `type`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The rows that it was given.
+    pub rows_in: u64,
+    /// The rows that it gave on all outputs but the dead letters. For a sink, those that it wrote.
+    pub rows_out: u64,
+    /// Its dead letters, by kind.
+    pub dead: BTreeMap<String, u64>,
+    /// The time that threads spent in it, added up.
+    pub seconds: f64,
+    /// How often an instance of its functions was lost to a trap or a limit.
+    pub restarts: u64,
+    /// The time that those calls and the repeated setup cost, which `limits.lost_time` bounds.
+    pub lost_seconds: f64,
+    /// The sandboxed functions that it used.
+    pub functions: Vec<FunctionReport>,
+    /// What its functions counted.
+    pub counters: BTreeMap<String, i64>,
+    /// What its functions logged or printed, up to `limits.logs`.
+    pub logs: Vec<LogRecord>,
+    /// The log text past that limit.
+    pub dropped_log_bytes: u64,
+}
+
+/// Exactly which code and data a transform ran.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FunctionReport {
+    /// The function's name.
+    pub name: String,
+    /// Its component's path, as the pipeline gave it.
+    pub path: String,
+    /// The component's SHA-256.
+    pub sha256: String,
+    /// The SHA-256 of each file that it was granted.
+    pub files: BTreeMap<String, String>,
+}
+
+/// One line of a function's log.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LogRecord {
+    /// `debug`, `info`, `warn` or `error`.
+    pub level: String,
+    /// The line.
+    pub text: String,
+}
+
+/// Reads a job's figures from any thread: while it runs, and after it has failed.
+#[derive(Clone)]
+pub struct Watcher(pub(super) Arc<Statistics>);
+
+impl Watcher {
+    /// The figures so far.
+    pub fn report(&self) -> Report {
+        let statistics = &self.0;
+        let bytes: Vec<_> = statistics.sources.iter().filter_map(|source| source.bytes()).collect();
+        let so_far = || statistics.started.get().map(Instant::elapsed);
+        Report {
+            seconds: statistics.took.get().copied().or_else(so_far).unwrap_or_default().as_secs_f64(),
+            bytes_read: bytes.iter().map(|(read, _)| read).sum(),
+            bytes_total: bytes.iter().map(|(_, total)| total).sum(),
+            transforms: (0..statistics.transforms.len()).map(|index| statistics.report(index)).collect(),
+        }
+    }
+}
+
+pub struct Statistics {
+    pub transforms: Vec<BoundTransform>,
+    pub schedule: Schedule,
+    pub started: OnceLock<Instant>,
+    pub took: OnceLock<Duration>,
+    nanos: Vec<AtomicU64>,
+    sources: Vec<Arc<dyn Source>>,
+}
+
+impl Statistics {
+    pub fn new(plan: &Plan, transforms: Vec<BoundTransform>) -> Self {
+        let outputs = transforms.iter().flat_map(BoundTransform::data_outputs).map(|(_, collection)| collection.outlet);
+        let sources = plan.steps.iter().filter_map(|step| match &step.work {
+            Work::Source(source) => Some(source.clone()),
+            Work::Operator(_) => None,
+        });
+        Self {
+            schedule: Schedule::new(plan, outputs),
+            started: OnceLock::new(),
+            took: OnceLock::new(),
+            nanos: transforms.iter().map(|_| AtomicU64::new(0)).collect(),
+            sources: sources.collect(),
+            transforms,
+        }
+    }
+
+    pub fn add_time(&self, transform: usize, time: Duration) {
+        self.nanos[transform].fetch_add(time.as_nanos() as u64, Relaxed);
+    }
+
+    pub fn blame(&self, transform: usize, error: Error) -> Error {
+        error.within(&self.transforms[transform].name, self.transforms[transform].span)
+    }
+
+    fn report(&self, index: usize) -> TransformReport {
+        let transform = &self.transforms[index];
+        let tally = transform.monitor.tally().clone();
+        let functions = tally.functions.into_iter();
+        TransformReport {
+            name: transform.name.clone(),
+            kind: transform.kind.clone(),
+            rows_in: transform.inputs.iter().map(|(_, _, outlet)| self.schedule.rows(*outlet)).sum(),
+            rows_out: transform.data_outputs().map(|(_, collection)| self.schedule.rows(collection.outlet)).sum(),
+            dead: tally.dead.into_iter().map(|(kind, rows)| (kind.name().to_owned(), rows)).collect(),
+            seconds: Duration::from_nanos(self.nanos[index].load(Relaxed)).as_secs_f64(),
+            restarts: tally.restarts,
+            lost_seconds: tally.lost_time.as_secs_f64(),
+            functions: functions
+                .map(|f| FunctionReport { name: f.name, path: f.path, sha256: f.sha256, files: f.files })
+                .collect(),
+            counters: tally.counters,
+            logs: tally
+                .logs
+                .into_iter()
+                .map(|(level, text)| LogRecord { level: level.name().to_owned(), text })
+                .collect(),
+            dropped_log_bytes: tally.dropped_log_bytes,
+        }
+    }
+}

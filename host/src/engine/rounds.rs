@@ -1,0 +1,75 @@
+//! The job's main loop. In a round the sources read a bounded amount, then each stage runs on all lanes at once.
+//! Between rounds no row is in flight.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, AtomicIsize, Ordering::Relaxed};
+
+use super::lane::{Lane, Shared};
+use super::report::Statistics;
+use super::shuffle::Shuffle;
+use crate::base::sync::{self, STACK_BYTES};
+use crate::base::{Error, ErrorKind, Result};
+use crate::operator::{JobContext, Plan, Sink};
+use crate::window::{END_OF_TIME, NO_TIME};
+
+/// Lanes wait for each other at the end of each stage, so a round must be long beside one slice.
+const SLICES_PER_LANE: usize = 32;
+
+pub fn run(plan: &Plan, statistics: &Statistics, job: &JobContext, threads: usize) -> Result<()> {
+    let each_sink = |phase: fn(&dyn Sink) -> Result<()>| {
+        plan.sinks
+            .iter()
+            .try_for_each(|(transform, sink)| phase(sink.as_ref()).map_err(|error| statistics.blame(*transform, error)))
+    };
+    each_sink(|sink| sink.open())?;
+
+    let stages = statistics.schedule.stage_count();
+    let shared = Shared {
+        shuffle: Shuffle::new(stages, threads, job.memory.clone()),
+        watermarks: plan.steps.iter().map(|_| (0..threads).map(|_| AtomicI64::new(NO_TIME)).collect()).collect(),
+        slices_left: AtomicIsize::new(0),
+        plan,
+        statistics,
+        job,
+    };
+    let crew = Crew::new(&shared, threads)?;
+    while shared.watermarks.iter().flatten().any(|watermark| watermark.load(Relaxed) < END_OF_TIME) {
+        shared.slices_left.store((SLICES_PER_LANE * threads) as isize, Relaxed);
+        (0..stages).try_for_each(|stage| crew.run(|lane| lane.run_stage(stage)))?;
+    }
+    crew.run(Lane::close)?;
+
+    each_sink(|sink| sink.prepare())?;
+    job.check_running()?;
+    each_sink(|sink| sink.commit())
+}
+
+/// A thread for each lane.
+struct Crew<'a> {
+    pool: rayon::ThreadPool,
+    lanes: Vec<Mutex<Lane<'a>>>,
+    job: &'a JobContext,
+}
+
+impl<'a> Crew<'a> {
+    fn new(shared: &'a Shared<'a>, threads: usize) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+        let pool = pool.thread_name(|index| format!("cofferdam-{index}")).build();
+        let pool = pool.map_err(|error| Error::failed(format!("cannot start {threads} threads: {error}")))?;
+        Ok(Self {
+            pool,
+            lanes: (0..threads).map(|index| Mutex::new(Lane::new(index, shared))).collect(),
+            job: shared.job,
+        })
+    }
+
+    /// Runs `work` on every lane. The first to fail stops the others, and its error is the one returned.
+    fn run(&self, work: impl Fn(&mut Lane<'a>) -> Result<()> + Sync) -> Result<()> {
+        let results = self.pool.broadcast(|thread| {
+            sync::catch_panic(|| work(&mut sync::lock(&self.lanes[thread.index()])))
+                .inspect_err(|_| self.job.failed.cancel())
+        });
+        let errors = results.into_iter().filter_map(Result::err);
+        errors.min_by_key(|error| error.kind() == ErrorKind::Cancelled).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,68 @@
+//! Cuts a plan into stages. A step's stage is the most shuffles on any path to it, and the steps of a stage are fused.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::operator::{Exchange, Outlet, Plan};
+
+pub struct Schedule {
+    /// For each step.
+    pub stages: Vec<usize>,
+    routes: HashMap<Outlet, Routes>,
+}
+
+/// Where one outlet's rows go, and how many have.
+#[derive(Default)]
+struct Routes {
+    targets: Vec<Target>,
+    rows: AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub step: usize,
+    /// The position of the edge among the step's inputs.
+    pub input: usize,
+    pub exchange: Exchange,
+}
+
+impl Schedule {
+    /// Rows are counted at every outlet that is read, and at those in `watched`.
+    pub fn new(plan: &Plan, watched: impl Iterator<Item = Outlet>) -> Self {
+        let mut schedule =
+            Self { stages: Vec::new(), routes: watched.map(|outlet| (outlet, Routes::default())).collect() };
+        for (step, edges) in plan.steps.iter().map(|step| &step.inputs).enumerate() {
+            let mut stage = 0;
+            for (input, edge) in edges.iter().enumerate() {
+                stage = stage.max(schedule.stages[edge.from.step] + usize::from(edge.exchange != Exchange::Forward));
+                schedule.routes.entry(edge.from).or_default().targets.push(Target {
+                    step,
+                    input,
+                    exchange: edge.exchange,
+                });
+            }
+            schedule.stages.push(stage);
+        }
+        schedule
+    }
+
+    pub fn stage_count(&self) -> usize {
+        self.stages.iter().max().map_or(0, |last| last + 1)
+    }
+
+    pub fn steps_of(&self, stage: usize) -> impl Iterator<Item = usize> {
+        (0..self.stages.len()).filter(move |&step| self.stages[step] == stage)
+    }
+
+    /// Counts `rows` as emitted at `outlet`, and tells where they go.
+    pub fn route(&self, outlet: Outlet, rows: usize) -> &[Target] {
+        self.routes.get(&outlet).map_or(&[], |routes| {
+            routes.rows.fetch_add(rows as u64, Relaxed);
+            &routes.targets
+        })
+    }
+
+    pub fn rows(&self, outlet: Outlet) -> u64 {
+        self.routes.get(&outlet).map_or(0, |routes| routes.rows.load(Relaxed))
+    }
+}

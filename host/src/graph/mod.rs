@@ -1,0 +1,67 @@
+//! A pipeline as plain data: transforms by type, with unread settings and their places in the file.
+//!
+//! Nothing here is resolved. The engine checks types, settings and functions, whichever front door made the graph.
+
+mod node;
+mod settings;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use node::{Content, Node};
+pub use settings::Settings;
+
+use crate::base::{SourceFile, Span};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Graph {
+    /// Each transform comes after those that it reads.
+    pub transforms: Vec<Transform>,
+    pub limits: Option<Node>,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    pub files: Vec<SourceFile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Transform {
+    /// Unique in the graph. The parts of a composite are named `Composite/Part`.
+    pub name: String,
+    pub kind: Node,
+    pub inputs: Vec<Input>,
+    pub config: Node,
+    /// Applies to the inputs, or to the outputs of a transform that has no input.
+    pub windowing: Option<Node>,
+    pub span: Span,
+}
+
+/// A named input. It is the union of its sources.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub name: String,
+    pub role: Role,
+    pub sources: Vec<Reference>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    Main,
+    Side,
+}
+
+/// One output of an earlier transform.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reference {
+    pub transform: usize,
+    pub output: OutputName,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OutputName {
+    Main,
+    Tag(String),
+    /// The dead letters, whatever they are called.
+    Errors,
+}

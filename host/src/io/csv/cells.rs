@@ -1,0 +1,98 @@
+//! What type a cell's text has, and columns from cells.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, StringArray};
+use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+
+use crate::base::Result;
+use crate::row::json::Typing;
+use crate::row::{Misfits, Type, Value, column};
+
+/// The value that a cell spells, if reading it so loses nothing: `007`, `+15550100` and `NA` stay text.
+pub fn guess(cell: &str) -> Value {
+    let text = cell.trim_ascii();
+    let value = match text.strip_prefix('-').unwrap_or(text).as_bytes() {
+        [] => Some(Value::Null),
+        [b'0', b'0'..=b'9', ..] => None,
+        digits if digits.iter().all(u8::is_ascii_digit) => text.parse().ok().map(Value::Int),
+        [b'0'..=b'9' | b'.', ..] | b"NaN" | b"Infinity" => Value::parse(text, &Type::Float64).ok(),
+        _ => Value::parse(text, &Type::Bool).ok(),
+    };
+    value.filter(|_| text != "-").unwrap_or_else(|| cell.into())
+}
+
+/// Builds a column from cells that are UTF-8, with null for each that does not fit.
+pub fn build<'a>(
+    cells: impl ExactSizeIterator<Item = Option<Cow<'a, [u8]>>>,
+    ty: &Type,
+    typing: Typing,
+) -> Result<(ArrayRef, Misfits)> {
+    let (mut nulls, mut misfits) = (NullBufferBuilder::new(cells.len()), Misfits::new());
+    let mut slowly = |row: usize, cell: Option<&[u8]>| {
+        parse(&String::from_utf8_lossy(cell.unwrap_or_default()), ty, typing).unwrap_or_else(|reason| {
+            misfits.push((row as u32, reason));
+            Value::Null
+        })
+    };
+    let column: ArrayRef = match ty {
+        Type::String => {
+            let (mut bytes, mut ends) = (Vec::with_capacity(cells.len() * 16), Vec::with_capacity(cells.len() + 1));
+            ends.push(0);
+            for cell in cells {
+                nulls.append(cell.is_some());
+                bytes.extend_from_slice(cell.as_deref().unwrap_or_default());
+                ends.push(bytes.len() as i32);
+            }
+            Arc::new(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls.finish())?)
+        }
+        Type::Int64 => {
+            let numbers = cells.enumerate().map(|(row, cell)| {
+                let number = cell.as_deref().and_then(plain_integer).or_else(|| match slowly(row, cell.as_deref()) {
+                    Value::Int(number) => Some(number),
+                    _ => None,
+                });
+                nulls.append(number.is_some());
+                number.unwrap_or(0)
+            });
+            Arc::new(Int64Array::new(numbers.collect::<Vec<_>>().into(), nulls.finish()))
+        }
+        _ => column::from_values(ty, cells.enumerate().map(|(row, cell)| slowly(row, cell.as_deref())))?,
+    };
+    Ok((column, misfits))
+}
+
+fn parse(cell: &str, ty: &Type, typing: Typing) -> Result<Value, String> {
+    match typing {
+        _ if cell.trim_ascii().is_empty() => Ok(Value::Null),
+        Typing::Declared => Value::parse(cell, ty),
+        Typing::Inferred => guess(cell).convert(ty).map_err(|reason| {
+            format!("{reason}; the type was inferred from the first rows, so give the column's type in `schema`")
+        }),
+    }
+}
+
+/// The common case: up to 18 digits, with no sign, padding or leading zero.
+#[inline]
+fn plain_integer(cell: &[u8]) -> Option<i64> {
+    if !matches!(cell, [b'1'..=b'9', ..] | b"0") || cell.len() > 18 {
+        return None;
+    }
+    cell.iter().try_fold(0, |number, byte| byte.is_ascii_digit().then(|| number * 10 + i64::from(byte - b'0')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn guessing_loses_nothing() {
+        for text in ["007", "-01", "NA", "+15550100", "123456789012345678901", "1e999", "1.2.3", "-", "nan"] {
+            assert_eq!(guess(text), text.into());
+        }
+        assert_eq!(guess(" -12 "), Value::Int(-12));
+        assert_eq!(guess("0.5"), Value::Float(0.5));
+        assert_eq!(guess("TRUE"), Value::Bool(true));
+    }
+}

@@ -1,0 +1,125 @@
+//! A reader's `schema`: JSON Schema as Beam takes it, or the short form `{user: string, tags: list<string>}`.
+
+use crate::base::Result;
+use crate::graph::Node;
+use crate::row::{Decimal, Field, Nulls, Type};
+use crate::sandbox::wire::Declared;
+
+/// The type of a whole row: a struct, or `any` for open rows.
+pub fn parse(node: &Node) -> Result<Declared> {
+    let is_json_schema = node.get("type").and_then(Node::spelling) == Some("object");
+    let declared = if is_json_schema { json_schema(node, Type::MAX_DEPTH) } else { short_form(node, Type::MAX_DEPTH) }?;
+    match declared.ty {
+        Type::Struct(_) | Type::Any => Ok(declared),
+        Type::Map(..) => Ok(nullable(Type::Any)),
+        _ => Err(node.expected("a mapping of fields to types, a JSON Schema of `type: object`, or `any`")),
+    }
+}
+
+fn nullable(ty: Type) -> Declared {
+    Declared { ty, nulls: Nulls::default() }
+}
+
+fn deeper(node: &Node, depth_left: usize) -> Result<usize> {
+    depth_left.checked_sub(1).ok_or_else(|| node.error("the schema nests more than 32 deep"))
+}
+
+fn short_form(node: &Node, depth_left: usize) -> Result<Declared> {
+    let depth_left = deeper(node, depth_left)?;
+    if let Ok([element]) = node.items() {
+        return Ok(nullable(Type::list(short_form(element, depth_left)?.ty)));
+    }
+    if !node.is_map() {
+        return type_name(node.text()?, node, depth_left).map(nullable);
+    }
+    let fields = node.entries()?.iter().map(|(name, ty)| Ok(Field::new(name.text()?, short_form(ty, depth_left)?.ty)));
+    Ok(nullable(Type::Struct(fields.collect::<Result<_>>()?)))
+}
+
+fn type_name(text: &str, node: &Node, depth_left: usize) -> Result<Type> {
+    let text = text.trim();
+    let inner = |text: &str| type_name(text, node, deeper(node, depth_left)?);
+    let enclosed = |open: &str, close: char| text.strip_prefix(open)?.strip_suffix(close);
+    if let Some(element) = enclosed("list<", '>') {
+        return inner(element).map(Type::list);
+    }
+    if let Some((key, value)) = enclosed("map<", '>').and_then(|pair| pair.split_once(',')) {
+        return Ok(Type::Map(inner(key)?.into(), inner(value)?.into()));
+    }
+    if let Some(digits) = enclosed("decimal(", ')') {
+        // SQL's `decimal(10, 2)` is read too. The precision here is always 38.
+        return decimal(digits.rsplit(',').next().and_then(|scale| scale.trim().parse().ok()), node);
+    }
+    let alias =
+        [("integer", "int64"), ("int", "int64"), ("number", "float64"), ("float", "float64"), ("boolean", "bool")];
+    Type::simple(alias.iter().find(|(name, _)| *name == text).map_or(text, |(_, name)| name)).ok_or_else(|| {
+        let names = Type::SIMPLE.map(|(name, _)| name).into_iter().chain(["decimal(SCALE)", "list<T>", "map<K, V>"]);
+        node.error(format!("there is no type `{text}`")).suggest(text, names)
+    })
+}
+
+fn decimal(scale: Option<u64>, node: &Node) -> Result<Type> {
+    let scale = scale.filter(|&scale| scale <= Decimal::MAX_DIGITS.into());
+    scale
+        .map(|scale| Type::Decimal { scale: scale as u8 })
+        .ok_or_else(|| node.error("a decimal needs a scale from 0 to 38"))
+}
+
+fn json_schema(node: &Node, depth_left: usize) -> Result<Declared> {
+    let depth_left = deeper(node, depth_left)?;
+    node.entries()?;
+    let kinds: Vec<_> = node
+        .get("type")
+        .map(Node::one_or_many)
+        .unwrap_or_default()
+        .iter()
+        .filter(|kind| kind.spelling() != Some("null"))
+        .collect();
+    let [kind] = kinds[..] else { return Ok(nullable(Type::Any)) };
+    let format = node.get("format").or(node.get("contentEncoding")).and_then(Node::spelling);
+    let child = |key| {
+        node.get(key)
+            .filter(|child| child.is_map())
+            .map_or(Ok(nullable(Type::Any)), |child| json_schema(child, depth_left))
+    };
+    let (ty, children) = match (kind.text()?, format) {
+        ("object", _) if node.get("properties").is_some() => return object(node, depth_left),
+        ("object", _) => {
+            let value = child("additionalProperties")?;
+            (Type::Map(Type::String.into(), value.ty.into()), vec![Nulls::default(), value.nulls])
+        }
+        ("array", _) => child("items").map(|element| (Type::list(element.ty), vec![element.nulls]))?,
+        ("number" | "string", Some("decimal")) => {
+            (decimal(node.get("scale").map(Node::count).transpose()?, node)?, vec![])
+        }
+        ("string", Some("date-time")) => (Type::Timestamp, vec![]),
+        ("string", Some("date")) => (Type::Date, vec![]),
+        ("string", Some("byte" | "base64")) => (Type::Bytes, vec![]),
+        ("integer", Some("int32")) => (Type::Int32, vec![]),
+        ("number", Some("float")) => (Type::Float32, vec![]),
+        (name, _) => (type_name(name, kind, depth_left)?, vec![]),
+    };
+    Ok(Declared { ty, nulls: Nulls { forbidden: false, children } })
+}
+
+fn object(node: &Node, depth_left: usize) -> Result<Declared> {
+    let (mut fields, mut children) = (Vec::new(), Vec::new());
+    for (name, property) in node.get("properties").map(Node::entries).transpose()?.unwrap_or_default() {
+        let Declared { ty, nulls } = json_schema(property, depth_left)?;
+        fields.push(Field::new(name.text()?, ty));
+        children.push(nulls);
+    }
+    for required in node.get("required").map(Node::one_or_many).unwrap_or_default() {
+        let name = required.text()?;
+        let unknown = || {
+            required
+                .error(format!("there is no property `{name}`"))
+                .suggest(name, fields.iter().map(|field| &field.name))
+        };
+        let index = fields.iter().position(|field| field.name == name).ok_or_else(unknown)?;
+        let kinds =
+            node.get("properties").and_then(|properties| properties.get(name)?.get("type")).map(Node::one_or_many);
+        children[index].forbidden = !kinds.unwrap_or_default().iter().any(|kind| kind.spelling() == Some("null"));
+    }
+    Ok(Declared { ty: Type::Struct(fields.into()), nulls: Nulls { forbidden: false, children } })
+}

@@ -1,0 +1,59 @@
+//! Cofferdam runs Apache Beam-style data pipelines whose user functions are untrusted WebAssembly components.
+//! A function can return an error, panic, spin or eat memory, and the cost is that one row.
+//!
+//! ```
+//! use cofferdam::{Options, Pipeline};
+//!
+//! let yaml = "
+//! pipeline:
+//!   type: chain
+//!   transforms:
+//!     - {type: Create, config: {elements: [{n: 1}, {n: 2}, {n: 3}]}}
+//!     - {type: Filter, config: {keep: n >= {{ least }} }}
+//! ";
+//! let report = Pipeline::from_yaml(yaml, ".", &[("least", "2")])?.run(&Options::new())?;
+//! assert_eq!(report.transforms[1].rows_out, 2);
+//! # Ok::<(), cofferdam::Error>(())
+//! ```
+//!
+//! # The life of a job
+//!
+//! 1. [`Pipeline::from_file`] renders Jinja and reads Beam YAML into a graph. Each setting keeps its place in the
+//!    file, so an [`Error`] can point at it.
+//! 2. [`Job::new`] binds the graph. It samples input files for their schemas, compiles each component or takes it
+//!    from the cache, asks each function what it takes and gives, and checks that everything fits. The result is a
+//!    plan of steps, cut into stages at the shuffles. [`Job::explain`] shows it.
+//! 3. [`Job::run`] gives each thread its own copy of every step, and works in rounds: the sources read a bounded
+//!    amount, then each stage runs on all threads. Within a stage, a batch of Arrow columns passes from step to step
+//!    by plain calls. It crosses into a function as flat buffers, and all that comes back is checked.
+//! 4. When a call traps or passes a limit, its instance is dropped and its rows run again, until the one that fails
+//!    alone is found. That row becomes a dead letter.
+//! 5. When all input is read, windows close, sinks commit, and a [`Report`] says what each transform did. A
+//!    [`Watcher`] reads the same figures while the job runs, and a [`Cancellation`] stops it.
+
+// Each module imports only from those after it here. `transforms` and `io`, `operator` and `state`, and `graph`,
+// `window` and `row` are peers.
+#[doc(hidden)]
+pub mod cli;
+
+mod yaml;
+
+mod engine;
+
+mod io;
+mod transforms;
+
+mod sandbox;
+
+mod operator;
+mod state;
+
+mod graph;
+mod row;
+mod window;
+
+mod base;
+
+pub use base::{Error, ErrorKind, Result};
+pub use engine::{FunctionReport, Job, LogRecord, Options, Pipeline, Report, TransformReport, Watcher};
+pub use operator::{Cancellation, LogLevel, LogLine};

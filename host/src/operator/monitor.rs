@@ -1,0 +1,57 @@
+//! What one transform has done so far, as all its threads add to it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use super::{FailureKind, JobContext, LogLevel, LogLine};
+use crate::base::{sync, text};
+
+pub struct Monitor {
+    pub transform: String,
+    pub job: Arc<JobContext>,
+    tally: Mutex<Tally>,
+}
+
+#[derive(Clone, Default)]
+pub struct Tally {
+    pub dead: BTreeMap<FailureKind, u64>,
+    /// Calls that ended with the instance being dropped.
+    pub restarts: u64,
+    /// The time in those calls and in setting up again.
+    pub lost_time: Duration,
+    pub counters: BTreeMap<String, i64>,
+    pub logs: Vec<(LogLevel, String)>,
+    pub dropped_log_bytes: u64,
+    pub functions: Vec<UsedFunction>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct UsedFunction {
+    pub name: String,
+    pub path: String,
+    pub sha256: String,
+    /// The digest of each granted file.
+    pub files: BTreeMap<String, String>,
+}
+
+impl Monitor {
+    pub fn new(transform: &str, job: Arc<JobContext>) -> Arc<Self> {
+        Arc::new(Self { transform: transform.to_owned(), job, tally: Mutex::default() })
+    }
+
+    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+        sync::lock(&self.tally)
+    }
+
+    /// Shows `text`, and keeps it for the report unless it is a row.
+    pub fn log(&self, level: LogLevel, text: &str) {
+        for line in self.job.secrets.mask(text).lines() {
+            let line = text::printable(line);
+            (self.job.logger)(LogLine { transform: &self.transform, level, text: &line });
+            if level != LogLevel::Row {
+                self.tally().logs.push((level, line.into_owned()));
+            }
+        }
+    }
+}

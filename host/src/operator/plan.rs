@@ -1,0 +1,98 @@
+//! The steps of a job and the edges between them.
+
+use std::sync::Arc;
+
+use super::{Operator, Sink, Source};
+use crate::row::Schema;
+use crate::window::Windowing;
+
+/// One of a step's outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Port {
+    Rows(usize),
+    /// Dead letters.
+    Errors,
+    /// Counts of all rows and of failed rows, for a threshold.
+    Counts,
+}
+
+impl Port {
+    pub const MAIN: Port = Port::Rows(0);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Outlet {
+    pub step: usize,
+    pub port: Port,
+}
+
+/// How rows get from one thread's copy of a step to the copies of the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exchange {
+    /// On the same thread, at once: the two steps are fused.
+    Forward,
+    /// To the thread that owns the key, which is this many leading columns.
+    ByKey(usize),
+    /// All to one thread, which is the only one that runs the step.
+    Gather,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub from: Outlet,
+    pub exchange: Exchange,
+}
+
+/// A stream of rows as it is known before the job runs.
+#[derive(Clone, Debug)]
+pub struct Collection {
+    pub outlet: Outlet,
+    pub schema: Schema,
+    pub windowing: Windowing,
+    /// False when it is certain that no row has a timestamp.
+    pub may_have_times: bool,
+}
+
+impl Collection {
+    /// Rows as a source gives them: with no timestamp, in the global window.
+    pub fn untimed(step: usize, schema: Schema) -> Self {
+        let outlet = Outlet { step, port: Port::MAIN };
+        Self { outlet, schema, windowing: Windowing::Global, may_have_times: false }
+    }
+
+    /// Rows that a later step made from these, in the same windows.
+    pub fn derive(&self, step: usize, port: Port, schema: Schema) -> Self {
+        Self { outlet: Outlet { step, port }, schema, ..self.clone() }
+    }
+
+    pub fn edge(&self, exchange: Exchange) -> Edge {
+        Edge { from: self.outlet, exchange }
+    }
+
+    pub fn forward(&self) -> Edge {
+        self.edge(Exchange::Forward)
+    }
+}
+
+pub enum Work {
+    Source(Arc<dyn Source>),
+    /// Makes one thread's copy of an operator.
+    Operator(Box<dyn Fn() -> Box<dyn Operator> + Send + Sync>),
+}
+
+pub struct Step {
+    /// The position in the graph of the transform that this step is part of.
+    pub transform: usize,
+    /// Tells a transform's steps apart. The main one has none.
+    pub role: &'static str,
+    pub inputs: Vec<Edge>,
+    pub work: Work,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// Each step comes after those that it reads.
+    pub steps: Vec<Step>,
+    /// Each sink, with the position of its transform.
+    pub sinks: Vec<(usize, Arc<dyn Sink>)>,
+}

@@ -1,0 +1,53 @@
+use std::collections::HashMap;
+use std::sync::RwLock;
+
+use crate::base::{Error, Result};
+
+/// Looks secrets up, and hides the ones that a job has used.
+#[derive(Default)]
+pub struct Secrets {
+    given: HashMap<String, String>,
+    /// Longest first, so that a secret which contains another is hidden whole.
+    spellings: RwLock<Vec<String>>,
+}
+
+impl Secrets {
+    /// `given` goes before the environment.
+    pub fn new(given: HashMap<String, String>) -> Self {
+        Self { given, ..Self::default() }
+    }
+
+    pub fn resolve(&self, name: &str) -> Result<String> {
+        let value = self.given.get(name).cloned().or_else(|| std::env::var(name).ok()).ok_or_else(|| {
+            Error::invalid(format!("the secret `{name}` is not set"))
+                .help(format!("set the environment variable {name}"))
+        })?;
+        // A message may quote the secret as JSON or Rust would, and a log takes it line by line.
+        let quoted = [serde_json::Value::from(value.as_str()).to_string(), format!("{value:?}")];
+        let escaped = quoted.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
+        let lines = value.lines().map(str::trim).filter(|line| line.len() >= 8);
+        let mut spellings = self.spellings.write().unwrap_or_else(|poisoned| poisoned.into_inner());
+        spellings.extend(escaped.chain(lines).chain([&*value]).filter(|text| !text.is_empty()).map(str::to_owned));
+        spellings.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        spellings.dedup();
+        Ok(value)
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        let spellings = self.spellings.read().unwrap_or_else(|poisoned| poisoned.into_inner());
+        spellings.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_a_secret_however_it_is_quoted() {
+        let secrets = Secrets::new(HashMap::from([("KEY".into(), "a\"b".into())]));
+        assert_eq!(secrets.mask("a\"b"), "a\"b", "an unused secret is not looked for");
+        secrets.resolve("KEY").unwrap();
+        assert_eq!(secrets.mask(r#"a"b and "a\"b""#), r#"*** and "***""#);
+    }
+}

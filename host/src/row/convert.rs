@@ -1,0 +1,189 @@
+//! Changing a value's type. A change that would lose information is a misfit, except for a float's rounding.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
+use arrow_array::{Array, ArrayRef};
+use base64::Engine;
+
+use super::time::{self, DAY, SECOND};
+use super::{Decimal, Type, Value, column, json};
+use crate::base::Result;
+
+/// The rows that could not be converted, in order, each with the reason.
+pub type Misfits = Vec<(u32, String)>;
+
+/// Whether values of `from` can be given where `to` is wanted. Single values may still misfit.
+pub fn check_fit(from: &Type, to: &Type) -> Result<(), String> {
+    use Type::*;
+    let inside = |name: &str, from, to| check_fit(from, to).map_err(|reason| format!("in `{name}`, {reason}"));
+    match (from, to) {
+        _ if from == to => Ok(()),
+        (Any, _) | (_, Any) | (String, Timestamp | Date | Bytes) | (Date, Timestamp) => Ok(()),
+        (Int32 | Int64, Int32 | Int64) => Ok(()),
+        (_, Float32 | Float64 | Decimal { .. } | Timestamp) if from.is_number() => Ok(()),
+        (List(from), List(to)) => check_fit(from, to),
+        (Map(from_key, from), Map(to_key, to)) => check_fit(from_key, to_key).and_then(|()| check_fit(from, to)),
+        (Struct(fields), Map(key, to)) if matches!(**key, String | Any) => {
+            fields.iter().try_for_each(|field| inside(&field.name, &field.ty, to))
+        }
+        (Map(key, from), Struct(fields)) if matches!(**key, String | Any) => {
+            fields.iter().try_for_each(|field| inside(&field.name, from, &field.ty))
+        }
+        (Struct(have), Struct(want)) => want.iter().try_for_each(|want| {
+            let found = have.iter().find(|have| have.name == want.name);
+            found.map_or(Ok(()), |have| inside(&want.name, &have.ty, &want.ty))
+        }),
+        _ => Err(format!("{from} does not fit {to}")),
+    }
+}
+
+/// Converts a column, with null in place of each misfit.
+pub fn convert_column(values: &ArrayRef, to: &Type) -> Result<(ArrayRef, Misfits)> {
+    use arrow_schema::DataType::{Float32, Int32, Int64};
+    let converted: ArrayRef = match (values.data_type(), to) {
+        (from, _) if *from == to.to_arrow() => values.clone(),
+        (Int32, Type::Int64) => Arc::new(values.as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from)),
+        (Float32, Type::Float64) => Arc::new(values.as_primitive::<Float32Type>().unary::<_, Float64Type>(f64::from)),
+        (Int64, Type::Float64) if all_within(values, 1 << f64::MANTISSA_DIGITS) => {
+            Arc::new(values.as_primitive::<Int64Type>().unary::<_, Float64Type>(|number| number as f64))
+        }
+        (Int64, Type::Timestamp) if all_within(values, i64::MAX / SECOND) => {
+            let seconds = values.as_primitive::<Int64Type>().values();
+            column::timestamps(seconds.iter().map(|seconds| seconds * SECOND).collect(), values.nulls().cloned())
+        }
+        _ => {
+            let mut misfits = Misfits::new();
+            let converted = (0..).zip(column::values(values)).map(|(row, value)| {
+                value.convert(to).unwrap_or_else(|reason| {
+                    misfits.push((row, reason));
+                    Value::Null
+                })
+            });
+            return Ok((column::from_values(to, converted)?, misfits));
+        }
+    };
+    Ok((converted, Misfits::new()))
+}
+
+fn all_within(integers: &ArrayRef, bound: i64) -> bool {
+    integers
+        .as_primitive::<Int64Type>()
+        .values()
+        .iter()
+        .fold(true, |all, number| all & (-bound..=bound).contains(number))
+}
+
+impl Value {
+    pub fn convert(self, to: &Type) -> Result<Value, String> {
+        match (self, to) {
+            (value @ Value::Null, _)
+            | (value, Type::Any)
+            | (value @ Value::String(_), Type::String)
+            | (value @ Value::Bytes(_), Type::Bytes) => Ok(value),
+            (Value::String(text), Type::Bytes) => Ok(Value::Bytes(text.into_bytes())),
+            (Value::List(items), Type::List(element)) => {
+                items.into_iter().map(|item| item.convert(element)).collect::<Result<_, _>>().map(Value::List)
+            }
+            (Value::Map(entries), Type::Map(key_type, value_type)) => {
+                let entries = entries.into_iter().map(|(key, value)| match key {
+                    Value::Null => Err("a map's key is null".to_owned()),
+                    key => Ok((key.convert(key_type)?, value.convert(value_type)?)),
+                });
+                entries.collect::<Result<_, _>>().map(Value::Map)
+            }
+            (mut map @ Value::Map(_), Type::Struct(fields)) => {
+                let entries = fields.iter().map(|field| match map.take_field(&field.name).convert(&field.ty) {
+                    Ok(value) => Ok((field.name.as_str().into(), value)),
+                    Err(reason) => Err(format!("field `{}`: {reason}", field.name)),
+                });
+                entries.collect::<Result<_, _>>().map(Value::Map)
+            }
+            (scalar, _) => scalar.convert_scalar(to).ok_or_else(|| format!("{scalar} does not fit {to}")),
+        }
+    }
+
+    fn convert_scalar(&self, to: &Type) -> Option<Value> {
+        match (self, to) {
+            (Value::Bool(_), Type::Bool)
+            | (Value::Int(_), Type::Int64)
+            | (Value::Float(_), Type::Float64)
+            | (Value::Timestamp(_), Type::Timestamp)
+            | (Value::Date(_), Type::Date) => Some(self.clone()),
+            (Value::String(text), Type::Timestamp) => time::parse_timestamp(text).map(Value::Timestamp),
+            (Value::String(text), Type::Date) => time::parse_date(text).map(Value::Date),
+            (Value::Date(days), Type::Timestamp) => i64::from(*days).checked_mul(DAY).map(Value::Timestamp),
+            (Value::Float(seconds), Type::Timestamp) => {
+                let micros = (seconds * SECOND as f64).round();
+                (micros.abs() < i64::MAX as f64).then_some(Value::Timestamp(micros as i64))
+            }
+            (_, Type::Timestamp) => {
+                let Decimal { units, scale } = self.as_decimal()?;
+                let micros = units.checked_mul(SECOND.into())?.div_euclid(10i128.pow(scale.into()));
+                micros.try_into().ok().map(Value::Timestamp)
+            }
+            (_, Type::Int64) => self.as_decimal()?.rescale(0)?.units.try_into().ok().map(Value::Int),
+            (_, Type::Int32) => i32::try_from(self.as_decimal()?.rescale(0)?.units).ok().map(|n| Value::Int(n.into())),
+            (_, Type::Decimal { scale }) => self.as_decimal()?.rescale(*scale).map(Value::Decimal),
+            (Value::Int(number), Type::Float64) => {
+                (*number as f64 as i128 == i128::from(*number)).then_some(Value::Float(*number as f64))
+            }
+            (_, Type::Float64) => self.as_float().map(Value::Float),
+            (_, Type::Float32) => {
+                let wide = self.as_float()?;
+                ((wide as f32).is_finite() == wide.is_finite()).then(|| Value::Float((wide as f32).into()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Reads `text` as a sink writes a value of type `to`.
+    pub fn parse(text: &str, to: &Type) -> Result<Value, String> {
+        let trimmed = text.trim_ascii();
+        let number = || trimmed.parse().map(Value::Int).ok().or_else(|| Decimal::parse(trimmed).map(Value::Decimal));
+        let value = match to {
+            Type::String => return Ok(text.into()),
+            Type::Any => return Ok(json::parse(text, to).unwrap_or_else(|_| text.into())),
+            Type::List(_) | Type::Map(..) | Type::Struct(_) if trimmed.starts_with(['[', '{']) => {
+                return json::parse(text, to);
+            }
+            Type::Bytes => base64::prelude::BASE64_STANDARD.decode(trimmed).ok().map(Value::Bytes),
+            Type::Bool => trimmed.to_ascii_lowercase().parse().ok().map(Value::Bool),
+            Type::Float32 | Type::Float64 if trimmed.parse::<i64>().is_err() => {
+                // A number too large for a float must not turn into infinity.
+                let is_spelled_out = !trimmed.ends_with(|c: char| c.is_ascii_digit());
+                trimmed.parse().ok().filter(|float: &f64| float.is_finite() || is_spelled_out).map(Value::Float)
+            }
+            Type::Timestamp | Type::Date => number().or_else(|| Some(trimmed.into())),
+            _ => number(),
+        };
+        let converted = value.and_then(|value| value.convert(to).ok());
+        converted.ok_or_else(|| format!("{} does not fit {to}", Value::from(text)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_that_loses_information_is_a_misfit() {
+        assert_eq!(Value::Float(3.0).convert(&Type::Int32), Ok(Value::Int(3)));
+        assert_eq!(Value::Float(3.5).convert(&Type::Int64), Err("3.5 does not fit int64".into()));
+        assert_eq!(Value::Int(1 << 31).convert(&Type::Int32), Err("2147483648 does not fit int32".into()));
+        assert_eq!(
+            Value::Int(i64::MAX).convert(&Type::Float64),
+            Err("9223372036854775807 does not fit float64".into())
+        );
+        assert_eq!(Value::from("7").convert(&Type::Int64), Err("\"7\" does not fit int64".into()));
+        assert_eq!(Value::parse("1e999", &Type::Float64), Err("\"1e999\" does not fit float64".into()));
+    }
+
+    #[test]
+    fn a_number_is_seconds_since_the_epoch() {
+        assert_eq!(Value::Float(1.5).convert(&Type::Timestamp), Ok(Value::Timestamp(1_500_000)));
+        assert_eq!(Value::parse("-0.25", &Type::Timestamp), Ok(Value::Timestamp(-250_000)));
+        assert_eq!(Value::Float(f64::NAN).convert(&Type::Timestamp), Err("\"NaN\" does not fit timestamp".into()));
+    }
+}

@@ -1,0 +1,28 @@
+//! Rows as plain data: their types, single values, Arrow columns and batches.
+//!
+//! Columns are the fast path. [`Value`] is the general one: whatever has no columnar code of its own goes
+//! through it, one value at a time.
+
+mod batch;
+pub mod cbor;
+pub mod column;
+mod convert;
+mod decimal;
+mod infer;
+pub mod json;
+pub mod key;
+mod nulls;
+mod schema;
+mod stamps;
+pub mod time;
+mod types;
+mod value;
+
+pub use batch::{Batch, PerRow};
+pub use convert::{Misfits, check_fit, convert_column};
+pub use decimal::Decimal;
+pub use infer::Inference;
+pub use nulls::Nulls;
+pub use schema::{Extension, Schema, Selector};
+pub use types::{Field, Type};
+pub use value::Value;

@@ -1,0 +1,189 @@
+//! What a collection's rows look like, and the ways to read and add fields that work for open rows too.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+
+use super::{Batch, Field, Type, Value, column};
+use crate::base::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Schema {
+    /// A column for each field.
+    Fixed(Arc<[Field]>),
+    /// One `any` column that holds each row as a map. Fields are looked up at run time.
+    Open,
+}
+
+impl Schema {
+    /// The rows that values of `ty` make. What is neither a struct nor `any` becomes the field `element`.
+    pub fn of(ty: &Type) -> Schema {
+        match ty {
+            Type::Struct(fields) => Schema::Fixed(fields.clone()),
+            Type::Any => Schema::Open,
+            scalar => Schema::Fixed([Field::new("element", scalar.clone())].into()),
+        }
+    }
+
+    /// The columns of [`Schema::of`] the type of `values`.
+    pub fn columns_of(values: &ArrayRef) -> Result<Vec<ArrayRef>> {
+        const CBOR_MAPS: std::ops::RangeInclusive<u8> = 0xa0..=0xbb;
+        if let Some(rows) = values.as_struct_opt() {
+            return (0..rows.num_columns()).map(|index| column::field(rows, index)).collect();
+        }
+        let is_map = |value: Option<&[u8]>| value.and_then(<[u8]>::first).is_some_and(|head| CBOR_MAPS.contains(head));
+        match values.as_binary_opt::<i64>() {
+            Some(any) if !any.iter().all(is_map) => {
+                Ok(vec![column::from_values(&Type::Any, column::values(values).map(Value::into_row))?])
+            }
+            _ => Ok(vec![values.clone()]),
+        }
+    }
+
+    /// The fields that are known before the job runs.
+    pub fn fields(&self) -> &[Field] {
+        match self {
+            Schema::Fixed(fields) => fields,
+            Schema::Open => &[],
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields().iter().map(|field| field.name.as_str())
+    }
+
+    pub fn row_type(&self) -> Type {
+        match self {
+            Schema::Fixed(fields) => Type::Struct(fields.clone()),
+            Schema::Open => Type::Any,
+        }
+    }
+
+    /// The whole rows of `batch`, as one column of [`Schema::row_type`].
+    pub fn rows(&self, batch: &Batch) -> Result<ArrayRef> {
+        match self {
+            Schema::Fixed(_) => Ok(column::record(self.names().zip(batch.columns.clone()), batch.rows, None)?),
+            Schema::Open => Ok(batch.columns[0].clone()),
+        }
+    }
+
+    /// Finds a field by its name, or by a dotted path into structs and `any`.
+    pub fn select(&self, name: &str) -> Result<Selector> {
+        let Schema::Fixed(fields) = self else {
+            return Ok(Selector { column: 0, path: vec![name.to_owned()], ty: Type::Any });
+        };
+        let find = |fields: &[Field], name: &str| {
+            let unknown = || Error::invalid(format!("there is no field `{name}`"));
+            let position = fields.iter().position(|field| field.name == name);
+            position.ok_or_else(|| unknown().suggest(name, fields.iter().map(|field| &field.name)))
+        };
+        let (head, rest) = match name.split_once('.') {
+            Some((head, rest)) if find(fields, name).is_err() => (head, Some(rest)),
+            _ => (name, None),
+        };
+        let column = find(fields, head)?;
+        let mut selector = Selector { column, path: vec![], ty: fields[column].ty.clone() };
+        for step in rest.into_iter().flat_map(|rest| rest.split('.')) {
+            selector.ty = match &selector.ty {
+                Type::Struct(fields) => fields[find(fields, step)?].ty.clone(),
+                Type::Any => Type::Any,
+                other => return Err(Error::invalid(format!("there is no `{name}`: {other} has no field `{step}`"))),
+            };
+            selector.path.push(step.to_owned());
+        }
+        Ok(selector)
+    }
+}
+
+impl fmt::Display for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Schema::Fixed(_) => self.row_type().fmt(f),
+            Schema::Open => f.write_str("open rows"),
+        }
+    }
+}
+
+/// Reads one field from batches.
+#[derive(Clone, Debug)]
+pub struct Selector {
+    column: usize,
+    path: Vec<String>,
+    pub ty: Type,
+}
+
+impl Selector {
+    pub fn get(&self, batch: &Batch) -> Result<ArrayRef> {
+        self.path.iter().try_fold(batch.columns[self.column].clone(), |parent, name| {
+            match parent.as_struct_opt().and_then(|rows| Some((rows, rows.fields().find(name)?.0))) {
+                Some((rows, index)) => column::field(rows, index),
+                None => column::from_values(&Type::Any, column::values(&parent).map(|row| look_up(row, name))),
+            }
+        })
+    }
+}
+
+/// A key that holds a dot wins over a path, as a column's name does.
+fn look_up(mut row: Value, name: &str) -> Value {
+    match (row.take_field(name), name.split_once('.')) {
+        (Value::Null, Some((head, rest))) => look_up(row.take_field(head), rest),
+        (value, _) => value,
+    }
+}
+
+/// Adds fields to rows. An added field takes the place of one with the same name.
+#[derive(Clone)]
+pub struct Extension {
+    pub schema: Schema,
+    base: Schema,
+    added: Schema,
+    dropped: Vec<String>,
+}
+
+impl Extension {
+    pub fn new(base: &Schema, dropped: Vec<String>, added: Schema) -> Self {
+        let schema = match (base, &added) {
+            (Schema::Fixed(base), Schema::Fixed(added)) => {
+                let mut fields: Vec<_> = base.iter().filter(|field| !dropped.contains(&field.name)).cloned().collect();
+                for field in added.iter() {
+                    match fields.iter_mut().find(|known| known.name == field.name) {
+                        Some(known) => known.ty = field.ty.clone(),
+                        None => fields.push(field.clone()),
+                    }
+                }
+                Schema::Fixed(fields.into())
+            }
+            _ => Schema::Open,
+        };
+        Self { schema, base: base.clone(), added, dropped }
+    }
+
+    pub fn apply(&self, base: &Batch, added: Vec<ArrayRef>) -> Result<Batch> {
+        if self.schema != Schema::Open {
+            let columns = self.schema.names().filter_map(|name| {
+                let mut named = self.added.names().zip(&added).chain(self.base.names().zip(&base.columns));
+                named.find(|(known, _)| *known == name).map(|(_, column)| column.clone())
+            });
+            return Ok(base.with_columns(columns.collect()));
+        }
+        let (old, new) = (self.base.rows(base)?, self.added.rows(&base.with_columns(added))?);
+        let rows = (0..old.len()).map(|row| match (column::value_at(&old, row), column::value_at(&new, row)) {
+            (Value::Map(mut entries), Value::Map(added)) => {
+                entries.retain(|(key, _)| !self.dropped.iter().any(|name| key.as_str() == Some(name)));
+                // Only old entries are searched, so a guest's huge row costs no more than its size.
+                let known = entries.len();
+                for (key, value) in added {
+                    match entries[..known].iter_mut().find(|(old, _)| *old == key) {
+                        Some(entry) => entry.1 = value,
+                        None => entries.push((key, value)),
+                    }
+                }
+                Value::Map(entries)
+            }
+            (row, _) => row,
+        });
+        Ok(base.with_columns(vec![column::from_values(&Type::Any, rows)?]))
+    }
+}

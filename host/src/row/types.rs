@@ -1,0 +1,145 @@
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
+
+use super::Decimal;
+
+/// The type of a column. Any value of any type may be null.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Type {
+    Bool,
+    Int32,
+    Int64,
+    Float32,
+    Float64,
+    String,
+    Bytes,
+    Timestamp,
+    Date,
+    Decimal {
+        scale: u8,
+    },
+    List(Arc<Type>),
+    Map(Arc<Type>, Arc<Type>),
+    Struct(Arc<[Field]>),
+    /// One self-describing value, as CBOR.
+    Any,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub name: String,
+    pub ty: Type,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self { name: name.into(), ty }
+    }
+}
+
+impl Type {
+    pub const MAX_DEPTH: usize = 32;
+
+    /// The types that need nothing but their name.
+    pub const SIMPLE: [(&str, Type); 10] = [
+        ("bool", Type::Bool),
+        ("int32", Type::Int32),
+        ("int64", Type::Int64),
+        ("float32", Type::Float32),
+        ("float64", Type::Float64),
+        ("string", Type::String),
+        ("bytes", Type::Bytes),
+        ("timestamp", Type::Timestamp),
+        ("date", Type::Date),
+        ("any", Type::Any),
+    ];
+
+    pub fn simple(name: &str) -> Option<Type> {
+        Self::SIMPLE.into_iter().find(|(known, _)| *known == name).map(|(_, ty)| ty)
+    }
+
+    pub fn list(element: Type) -> Type {
+        Type::List(Arc::new(element))
+    }
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self, Type::Int32 | Type::Int64)
+    }
+
+    pub fn is_number(&self) -> bool {
+        matches!(self, Type::Int32 | Type::Int64 | Type::Float32 | Type::Float64 | Type::Decimal { .. })
+    }
+
+    /// The narrowest type that holds every value of both, with nothing lost.
+    pub fn unite(&self, other: &Type) -> Type {
+        use Type::*;
+        match (self, other) {
+            _ if self == other => self.clone(),
+            (Int32 | Int64, Int32 | Int64) => Int64,
+            (Int32 | Float32 | Float64, Int32 | Float32 | Float64) => Float64,
+            (List(a), List(b)) => Type::list(a.unite(b)),
+            (Map(a, x), Map(b, y)) => Map(a.unite(b).into(), x.unite(y).into()),
+            (Struct(a), Struct(b)) if a.len() == b.len() => {
+                let unite = |field: &Field| {
+                    let other = b.iter().find(|other| other.name == field.name)?;
+                    Some(Field::new(&field.name, field.ty.unite(&other.ty)))
+                };
+                a.iter().map(unite).collect::<Option<_>>().map_or(Any, Struct)
+            }
+            _ => Any,
+        }
+    }
+
+    /// `any` is the only `LargeBinary`, so a column tells its own type.
+    pub fn to_arrow(&self) -> DataType {
+        match self {
+            Type::Bool => DataType::Boolean,
+            Type::Int32 => DataType::Int32,
+            Type::Int64 => DataType::Int64,
+            Type::Float32 => DataType::Float32,
+            Type::Float64 => DataType::Float64,
+            Type::String => DataType::Utf8,
+            Type::Bytes => DataType::Binary,
+            Type::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
+            Type::Date => DataType::Date32,
+            Type::Decimal { scale } => DataType::Decimal128(Decimal::MAX_DIGITS, *scale as i8),
+            Type::List(element) => DataType::List(element_field(element.to_arrow())),
+            Type::Map(key, value) => {
+                DataType::Map(entries_field(entry_fields(key.to_arrow(), value.to_arrow())), false)
+            }
+            Type::Struct(fields) => DataType::Struct(
+                fields.iter().map(|field| arrow_schema::Field::new(&field.name, field.ty.to_arrow(), true)).collect(),
+            ),
+            Type::Any => DataType::LargeBinary,
+        }
+    }
+}
+
+pub(super) fn element_field(element: DataType) -> FieldRef {
+    Arc::new(arrow_schema::Field::new("item", element, true))
+}
+
+pub(super) fn entry_fields(key: DataType, value: DataType) -> Fields {
+    vec![arrow_schema::Field::new("key", key, false), arrow_schema::Field::new("value", value, true)].into()
+}
+
+pub(super) fn entries_field(entry: Fields) -> FieldRef {
+    Arc::new(arrow_schema::Field::new("entries", DataType::Struct(entry), false))
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Type::Decimal { scale } => write!(f, "decimal({scale})"),
+            Type::List(element) => write!(f, "list<{element}>"),
+            Type::Map(key, value) => write!(f, "map<{key}, {value}>"),
+            Type::Struct(fields) => {
+                let fields: Vec<_> = fields.iter().map(|field| format!("{}: {}", field.name, field.ty)).collect();
+                write!(f, "{{{}}}", fields.join(", "))
+            }
+            simple => f.write_str(Self::SIMPLE.iter().find(|(_, ty)| ty == simple).map_or("", |(name, _)| name)),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Logs and counters, held until the host knows whether their call counts.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+
+use crate::base::sync::lock;
+use crate::operator::{LogLevel, Monitor};
+use crate::sandbox::Limits;
+
+/// What keeping a line costs besides its text, so that empty lines are bounded too.
+const LINE_OVERHEAD: usize = 32;
+const STDERR_TAIL: usize = 1024;
+
+#[derive(Default)]
+pub struct Effects {
+    lines: Vec<(LogLevel, String)>,
+    dropped_bytes: usize,
+    counters: Counters,
+}
+
+impl Effects {
+    pub(super) fn take(log: &SharedLog, counters: &mut Counters) -> Self {
+        let mut log = lock(&log.0);
+        let empty = Log::new(log.limit);
+        let Log { mut lines, printed, dropped_bytes, .. } = std::mem::replace(&mut *log, empty);
+        let printed = printed.iter().filter(|text| !text.is_empty());
+        lines.extend(printed.map(|text| (LogLevel::Info, String::from_utf8_lossy(text).into_owned())));
+        Self { lines, dropped_bytes, counters: std::mem::take(counters) }
+    }
+
+    /// The logs alone. A blamed row's logs help to mend it, but nothing that it counted stands.
+    pub fn without_counters(self) -> Self {
+        Self { counters: Counters::default(), ..self }
+    }
+
+    /// `room` is what the function may still log.
+    pub fn publish(self, monitor: &Monitor, room: &AtomicUsize) {
+        let mut dropped_bytes = self.dropped_bytes;
+        for (level, text) in &self.lines {
+            for line in text.lines() {
+                match room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(line.len() + LINE_OVERHEAD)) {
+                    Ok(_) => monitor.log(*level, line),
+                    Err(_) => dropped_bytes = dropped_bytes.saturating_add(line.len() + 1),
+                }
+            }
+        }
+        if dropped_bytes == 0 && self.counters.0.is_empty() {
+            return;
+        }
+        let mut tally = monitor.tally();
+        tally.dropped_log_bytes = tally.dropped_log_bytes.saturating_add(dropped_bytes as u64);
+        for (name, amount) in self.counters.0 {
+            add_count(&mut tally.counters, &monitor.job.secrets.mask(&name), amount);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Counters(BTreeMap<String, i64>);
+
+impl Counters {
+    pub fn add(&mut self, name: &str, amount: i64) {
+        add_count(&mut self.0, name, amount);
+    }
+}
+
+fn add_count(counters: &mut BTreeMap<String, i64>, name: &str, amount: i64) {
+    let has_room = counters.len() < Limits::COUNTERS || counters.contains_key(name);
+    let count = counters.entry(if has_room { name } else { "(other counters)" }.to_owned()).or_default();
+    *count = count.saturating_add(amount);
+}
+
+/// One call's log. When it is full it counts what it drops, and the guest notices nothing.
+struct Log {
+    limit: usize,
+    used: usize,
+    lines: Vec<(LogLevel, String)>,
+    /// What went to stdout and to stderr.
+    printed: [Vec<u8>; 2],
+    stderr_tail: Vec<u8>,
+    dropped_bytes: usize,
+}
+
+impl Log {
+    fn new(limit: usize) -> Self {
+        Self { limit, used: 0, lines: vec![], printed: [vec![], vec![]], stderr_tail: vec![], dropped_bytes: 0 }
+    }
+
+    /// Text is kept whole or not at all, so that no secret is cut where it can no longer be masked.
+    fn admit(&mut self, bytes: usize, overhead: usize) -> bool {
+        self.used = self.used.saturating_add(bytes + overhead);
+        if self.used > self.limit {
+            self.dropped_bytes = self.dropped_bytes.saturating_add(bytes);
+        }
+        self.used <= self.limit
+    }
+}
+
+#[derive(Clone)]
+pub struct SharedLog(Arc<Mutex<Log>>);
+
+impl SharedLog {
+    pub fn new(limit: usize) -> Self {
+        Self(Arc::new(Mutex::new(Log::new(limit))))
+    }
+
+    pub fn line(&self, level: LogLevel, text: &str) {
+        let mut log = lock(&self.0);
+        if log.admit(text.len(), LINE_OVERHEAD) {
+            log.lines.push((level, text.to_owned()));
+        }
+    }
+
+    pub fn stdout(&self) -> Console {
+        Console { log: self.clone(), is_stderr: false }
+    }
+
+    pub fn stderr(&self) -> Console {
+        Console { log: self.clone(), is_stderr: true }
+    }
+
+    pub fn stderr_tail(&self) -> String {
+        String::from_utf8_lossy(&lock(&self.0).stderr_tail).trim().to_owned()
+    }
+}
+
+/// A guest's stdout or stderr.
+#[derive(Clone)]
+pub struct Console {
+    log: SharedLog,
+    is_stderr: bool,
+}
+
+impl IsTerminal for Console {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Console {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    /// Only WASI 0.3 uses this, and it is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::empty())
+    }
+}
+
+impl OutputStream for Console {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let mut log = lock(&self.log.0);
+        if log.admit(bytes.len(), 0) {
+            log.printed[usize::from(self.is_stderr)].extend_from_slice(&bytes);
+        }
+        if self.is_stderr {
+            log.stderr_tail.extend_from_slice(&bytes[bytes.len().saturating_sub(STDERR_TAIL)..]);
+            let excess = log.stderr_tail.len().saturating_sub(STDERR_TAIL);
+            log.stderr_tail.drain(..excess);
+        }
+        Ok(())
+    }
+
+    /// The default would allocate as many zeroes as the guest names.
+    fn write_zeroes(&mut self, count: usize) -> StreamResult<()> {
+        let mut log = lock(&self.log.0);
+        log.dropped_bytes = log.dropped_bytes.saturating_add(count);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(1 << 16)
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Console {
+    async fn ready(&mut self) {}
+}

@@ -1,0 +1,69 @@
+//! The `host` interface of `wit/function.wit`.
+
+use std::time::SystemTime;
+
+use rand::Rng;
+
+use self::cofferdam::function::host::{Host, Level};
+pub use self::cofferdam::function::types::Part;
+use super::Guest;
+use crate::base::text;
+use crate::operator::LogLevel;
+use crate::sandbox::Limits;
+
+wasmtime::component::bindgen!({ path: "wit", world: "functions", imports: { default: trappable } });
+
+impl cofferdam::function::types::Host for Guest {}
+
+impl Host for Guest {
+    fn log(&mut self, level: Level, text: String) -> wasmtime::Result<()> {
+        let level = match level {
+            Level::Debug => LogLevel::Debug,
+            Level::Info => LogLevel::Info,
+            Level::Warn => LogLevel::Warn,
+            Level::Error => LogLevel::Error,
+        };
+        self.log.line(level, &text);
+        Ok(())
+    }
+
+    fn report_panic(&mut self, failure: String) -> wasmtime::Result<()> {
+        self.panic = Some(failure);
+        Ok(())
+    }
+
+    fn count(&mut self, name: String, amount: i64) -> wasmtime::Result<()> {
+        self.counters.add(&text::shorten(&name, Limits::NAME_BYTES), amount);
+        Ok(())
+    }
+
+    fn now(&mut self) -> wasmtime::Result<i64> {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Ok(if self.deterministic { 0 } else { since_epoch.as_micros() as i64 })
+    }
+
+    fn random(&mut self, length: u32) -> wasmtime::Result<Vec<u8>> {
+        if length as usize > Limits::RANDOM_BYTES {
+            wasmtime::bail!("it asked for {length} random bytes, and {} is the most", Limits::RANDOM_BYTES);
+        }
+        let mut bytes = vec![0; length as usize];
+        if self.deterministic {
+            self.entropy.fill_bytes(&mut bytes)
+        } else {
+            rand::rng().fill_bytes(&mut bytes)
+        }
+        Ok(bytes)
+    }
+
+    fn file_size(&mut self, name: String) -> wasmtime::Result<Option<u64>> {
+        Ok(self.files.size(&name))
+    }
+
+    fn read_file(&mut self, name: String, offset: u64, length: u32) -> wasmtime::Result<Result<Vec<u8>, String>> {
+        Ok(self.files.read(&name, offset, length))
+    }
+
+    fn request(&mut self, operation: String, _: Vec<Part>) -> wasmtime::Result<Result<Vec<Part>, String>> {
+        Ok(Err(format!("this host has no operation `{}`", text::shorten(&operation, Limits::NAME_BYTES))))
+    }
+}

@@ -1,0 +1,85 @@
+use std::time::Duration;
+
+use crate::base::Result;
+use crate::graph::Node;
+
+const MIB: usize = 1 << 20;
+
+/// What one function may use. `docs/security.md` explains each.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub timeout: Duration,
+    pub setup_timeout: Duration,
+    pub memory: usize,
+    pub output: usize,
+    pub logs: usize,
+    pub lost_time: Duration,
+    pub initial_failures: u64,
+    pub component_size: usize,
+    pub compile_timeout: Duration,
+    pub compile_memory: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(10),
+            setup_timeout: Duration::from_secs(60),
+            memory: 256 * MIB,
+            output: 64 * MIB,
+            logs: MIB,
+            lost_time: Duration::from_secs(5 * 60),
+            initial_failures: 10_000,
+            component_size: 128 * MIB,
+            compile_timeout: Duration::from_secs(5 * 60),
+            compile_memory: 4096 * MIB,
+        }
+    }
+}
+
+impl Limits {
+    pub(super) const STACK: usize = MIB;
+    pub(super) const HANDLES: usize = 256;
+    pub(super) const RANDOM_BYTES: usize = 65_536;
+    pub(super) const DOCUMENT_BYTES: usize = MIB;
+    pub(super) const MESSAGE_BYTES: usize = 4096;
+    pub(super) const STACK_TRACE_BYTES: usize = 8192;
+    pub(super) const NAME_BYTES: usize = 200;
+    pub(super) const COUNTERS: usize = 1000;
+    /// Keeps one reply's columns within Arrow's 32-bit offsets.
+    const MAX_OUTPUT: usize = 1024 * MIB;
+
+    /// These limits, with the changes that a `limits` mapping makes.
+    pub fn overridden(mut self, node: Option<&Node>) -> Result<Self> {
+        let Some(node) = node else { return Ok(self) };
+        let times = [
+            ("timeout", &mut self.timeout),
+            ("setup_timeout", &mut self.setup_timeout),
+            ("lost_time", &mut self.lost_time),
+            ("compile_timeout", &mut self.compile_timeout),
+        ];
+        let sizes = [
+            ("memory", &mut self.memory),
+            ("output", &mut self.output),
+            ("logs", &mut self.logs),
+            ("component_size", &mut self.component_size),
+            ("compile_memory", &mut self.compile_memory),
+        ];
+        let keys = times.iter().map(|time| time.0).chain(sizes.iter().map(|size| size.0)).chain(["initial_failures"]);
+        let settings = node.settings("`limits`", &keys.collect::<Vec<_>>())?;
+        for (key, time) in times {
+            *time = settings.read(key, Node::duration)?.unwrap_or(*time);
+        }
+        for (key, size) in sizes {
+            *size = settings.read(key, Node::size)?.map_or(*size, |bytes| bytes.min(1 << 48) as usize);
+        }
+        if let Some(node) = settings.get("initial_failures") {
+            self.initial_failures =
+                Some(node.count()?).filter(|&rows| rows > 0).ok_or_else(|| node.expected("at least 1"))?;
+        }
+        match settings.get("output") {
+            Some(node) if self.output > Self::MAX_OUTPUT => Err(node.expected("at most 1 GiB")),
+            _ => Ok(self),
+        }
+    }
+}

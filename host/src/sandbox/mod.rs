@@ -1,0 +1,35 @@
+//! Runs untrusted components. Nothing outside this folder names wasmtime or touches a guest's bytes.
+//!
+//! From the inside out:
+//!
+//! - [`guest`] is all that a running guest can reach, and [`instance`] makes one call under the limits.
+//! - [`wire`] checks everything that comes back.
+//! - [`worker`] sizes the calls, replaces lost instances and finds the row to blame.
+//! - [`Processor`] and [`Combiner`] speak the operations of `docs/abi.md`.
+
+mod cache;
+mod combiner;
+mod compile;
+mod component;
+mod descriptor;
+mod files;
+mod function;
+mod guest;
+mod instance;
+mod limits;
+mod pace;
+mod processor;
+mod runtime;
+mod stop;
+pub mod wire;
+mod worker;
+
+pub use cache::cache_folder;
+pub use combiner::Combiner;
+pub use compile::{COMPILE_COMMAND, compile_for_parent};
+pub use component::{Component, Loader};
+pub use descriptor::{Descriptor, FunctionInfo, FunctionKind};
+pub use files::GrantedFiles;
+pub use function::{Function, Request};
+pub use limits::Limits;
+pub use processor::{Output, Processed, Processor};

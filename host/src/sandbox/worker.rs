@@ -1,0 +1,202 @@
+//! Finding the item to blame when a call fails, with no help needed from the guest.
+//!
+//! The instance and all its effects are dropped, and the call's items run again one at a time. An item is blamed
+//! only when it fails alone; for memory, alone on a fresh instance, since an earlier item may have leaked.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Function;
+use super::guest::{Effects, thread_cpu_time};
+use super::instance::{Instance, Phase};
+use super::pace::Pace;
+use super::stop::Stop;
+use super::wire::{Outgoing, Reply};
+use crate::base::units::format_duration;
+use crate::base::{Error, Result};
+use crate::operator::{Failure, FailureKind, Failures};
+
+/// One operation on numbered items: rows, values or groups.
+pub trait Task {
+    const OPERATION: &'static str;
+
+    fn request(&self, items: Range<usize>) -> Result<Vec<Outgoing>>;
+
+    /// Checks a reply, and keeps all of it or none. `errors` count from the start of `items`.
+    fn accept(&mut self, items: Range<usize>, reply: &mut Reply, errors: &Failures) -> Result<(), Stop>;
+
+    /// What a request with no items stands for, if the operation has one. Its failure is no item's fault.
+    const EMPTY_REQUEST: Option<&'static str> = None;
+
+    /// Whether to hand over what has been gathered before going on.
+    fn is_full(&self, _done: usize, _is_searching: bool) -> bool {
+        false
+    }
+}
+
+/// One thread's instance of a function, replaced whenever it is lost.
+pub struct Worker {
+    pub function: Arc<Function>,
+    instance: Option<Instance>,
+    is_fresh: bool,
+    has_started: bool,
+    has_passed_empty_request: bool,
+    /// The effects of the last failed call.
+    lost_effects: Effects,
+}
+
+enum Attempt {
+    Done(Failures),
+    /// The call worked, but its result would depend on which items shared it.
+    NeedsSingleItems,
+}
+
+impl Worker {
+    pub fn new(function: Arc<Function>) -> Self {
+        let lost_effects = Effects::default();
+        Self {
+            function,
+            instance: None,
+            is_fresh: true,
+            has_started: false,
+            has_passed_empty_request: false,
+            lost_effects,
+        }
+    }
+
+    pub fn pace(&self) -> Pace {
+        Pace::new(self.function.batch_rows, &self.function.limits)
+    }
+
+    /// Runs `task` on up to `count` items of `bytes` in all. Returns how many were done, and which of those failed.
+    /// It stops at a failure that the transform does not catch, since that will end the job.
+    pub fn run<T: Task>(
+        &mut self,
+        task: &mut T,
+        pace: &mut Pace,
+        count: usize,
+        bytes: usize,
+    ) -> Result<(usize, Failures)> {
+        let (mut next, mut suspects, mut failures) = (0, 0..0, Failures::new());
+        while next < count && !task.is_full(next, next < suspects.end) {
+            let is_searching = next < suspects.end;
+            let end = match is_searching {
+                true => suspects.start.max(next + 1),
+                false => count.min(next + pace.size(bytes / count)),
+            };
+            let (was_fresh, known) = (self.is_fresh, failures.len());
+            match self.attempt(task, next..end, pace) {
+                Ok(Attempt::Done(errors)) => {
+                    failures.extend(errors.into_iter().map(|(index, failure)| (next as u32 + index, failure)));
+                    next = end;
+                }
+                Ok(Attempt::NeedsSingleItems) => {
+                    pace.failed(None);
+                    suspects = next..end;
+                }
+                Err(Stop::Fatal(error)) => return Err(error),
+                Err(Stop::Failed { failure, hint }) => {
+                    // A hint that led to a second failure was no help, so the search goes on without one.
+                    let hint = hint.filter(|&offset| offset < end - next && !is_searching);
+                    if !is_searching {
+                        pace.failed(hint);
+                    }
+                    if end - next > 1 {
+                        suspects = hint.map_or(next..end, |offset| next + offset..next + offset + 1);
+                    } else if failure.kind != FailureKind::Memory || was_fresh {
+                        self.function.publish(std::mem::take(&mut self.lost_effects).without_counters());
+                        self.rule_out_empty_request(task)?;
+                        failures.push((next as u32, failure));
+                        (next, suspects) = (end, 0..0);
+                    } else {
+                        suspects = next..suspects.end.max(end);
+                    }
+                }
+            }
+            failures[known..].iter_mut().for_each(|(_, failure)| failure.function = Some(self.function.label.clone()));
+            if !self.catches(&failures[known..]) {
+                break;
+            }
+        }
+        Ok((next, failures))
+    }
+
+    pub fn catches(&self, failures: &[(u32, Failure)]) -> bool {
+        self.function.catch.includes_all(failures)
+    }
+
+    /// Sends `task` a request with no items, whose failure is the job's.
+    pub fn run_empty<T: Task>(&mut self, task: &mut T) -> Result<()> {
+        let context = format!("`{}` failed {}", self.function.info.name, T::EMPTY_REQUEST.unwrap_or_default());
+        self.attempt(task, 0..0, &mut self.pace()).map(drop).map_err(|stop| stop.into_error(&context))
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        self.instance.take().map_or(Ok(()), |mut instance| self.function.run_hook(&mut instance, "teardown", &[]))
+    }
+
+    fn attempt<T: Task>(&mut self, task: &mut T, items: Range<usize>, pace: &mut Pace) -> Result<Attempt, Stop> {
+        let request = task.request(items.clone())?;
+        let mut instance = self.take_instance()?;
+        let function = &self.function;
+        let result =
+            instance.call(T::OPERATION, &request, &function.limits, Phase::Rows).and_then(|(mut reply, time)| {
+                if items.len() > 1 && instance.drew_seeded_numbers() {
+                    return Ok(Attempt::NeedsSingleItems);
+                }
+                let errors = reply.errors(items.len(), &function.monitor.job.secrets)?;
+                task.accept(items.clone(), &mut reply, &errors)?;
+                pace.succeeded(items.len(), time, reply.bytes());
+                Ok(Attempt::Done(errors))
+            });
+        let effects = instance.take_effects();
+        self.is_fresh = result.is_err();
+        match result {
+            Ok(Attempt::Done(_)) if !items.is_empty() => function.publish(effects),
+            Ok(_) => {}
+            Err(_) => {
+                self.lost_effects = effects;
+                self.lose_time(instance.time_used(), 1)?;
+                return result;
+            }
+        }
+        self.instance = Some(instance);
+        result
+    }
+
+    fn take_instance(&mut self) -> Result<Instance> {
+        if let Some(instance) = self.instance.take() {
+            return Ok(instance);
+        }
+        let before = thread_cpu_time();
+        let instance = self.function.start()?;
+        if std::mem::replace(&mut self.has_started, true) {
+            // Only the instance's own meter knows how long setup slept.
+            self.lose_time((thread_cpu_time() - before).max(instance.time_used()), 0)?;
+        }
+        Ok(instance)
+    }
+
+    /// Before the first item is blamed, makes sure that the function does not fail whatever it is given.
+    fn rule_out_empty_request<T: Task>(&mut self, task: &mut T) -> Result<()> {
+        if T::EMPTY_REQUEST.is_some() && !self.has_passed_empty_request {
+            self.run_empty(task)?;
+            self.has_passed_empty_request = true;
+        }
+        Ok(())
+    }
+
+    fn lose_time(&self, time: Duration, restarts: u64) -> Result<()> {
+        let Function { monitor, limits, info, .. } = &*self.function;
+        let mut tally = monitor.tally();
+        tally.restarts += restarts;
+        tally.lost_time += time;
+        if tally.lost_time <= limits.lost_time {
+            return Ok(());
+        }
+        let budget = format_duration(limits.lost_time);
+        Err(Error::failed(format!("`{}` has lost more than {budget} to traps, timeouts and repeated setup", info.name))
+            .help("mend the function, or raise `limits.lost_time` on this transform"))
+    }
+}

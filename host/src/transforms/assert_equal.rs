@@ -1,0 +1,103 @@
+//! `AssertEqual`: fails the job unless its input is the given rows. Order is ignored, null equals absent, and
+//! 1 equals 1.0.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{Binder, Outputs};
+use crate::base::{Error, Result, text};
+use crate::operator::{Emitter, Exchange, Inlet, Operator, Progress};
+use crate::row::{Batch, Schema, Type, Value, column, key};
+
+const SHOWN: usize = 10;
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let elements = binder.settings(&["elements"])?.require("elements")?.items()?;
+    let input = binder.input()?;
+    let ty = input.schema.row_type();
+    let expected: Arc<[Value]> = elements.iter().map(|element| toward(element.to_value().into_row(), &ty)).collect();
+    let schema = input.schema.clone();
+    binder.operator("", vec![input.edge(Exchange::Gather)], move || AssertEqual::new(schema.clone(), &expected));
+    Ok(input.into())
+}
+
+/// Reads what YAML cannot spell, such as a timestamp or a float32, as the type that the row has there.
+fn toward(value: Value, ty: &Type) -> Value {
+    match (value, ty) {
+        (Value::List(items), Type::List(element)) => {
+            Value::List(items.into_iter().map(|item| toward(item, element)).collect())
+        }
+        (Value::Map(entries), Type::Map(key_type, ty)) => {
+            let parse = |key: Value| key.as_str().and_then(|text| Value::parse(text, key_type).ok()).unwrap_or(key);
+            Value::Map(entries.into_iter().map(|(key, value)| (parse(key), toward(value, ty))).collect())
+        }
+        (Value::Map(entries), Type::Struct(fields)) => {
+            let type_of = |key: &Value| {
+                fields.iter().find(|field| key.as_str() == Some(&field.name)).map_or(&Type::Any, |field| &field.ty)
+            };
+            Value::Map(entries.into_iter().map(|(key, value)| (key.clone(), toward(value, type_of(&key)))).collect())
+        }
+        (value, _) => value.clone().convert(ty).unwrap_or(value),
+    }
+}
+
+fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::List(items) => Value::List(items.into_iter().map(without_nulls).collect()),
+        Value::Map(entries) => {
+            let present = entries.into_iter().filter(|(_, value)| !value.is_null());
+            Value::Map(present.map(|(key, value)| (key, without_nulls(value))).collect())
+        }
+        scalar => scalar,
+    }
+}
+
+struct AssertEqual {
+    schema: Schema,
+    /// Each expected row by its canonical key, and how many of it have yet to come.
+    awaited: IndexMap<Vec<u8>, (Value, usize)>,
+    unexpected: Vec<String>,
+    unexpected_count: usize,
+}
+
+impl AssertEqual {
+    fn new(schema: Schema, expected: &[Value]) -> Self {
+        let mut awaited = IndexMap::new();
+        for row in expected {
+            awaited.entry(key::encoded(&without_nulls(row.clone()))).or_insert((row.clone(), 0)).1 += 1;
+        }
+        Self { schema, awaited, unexpected: Vec::new(), unexpected_count: 0 }
+    }
+}
+
+impl Operator for AssertEqual {
+    fn push(&mut self, _: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
+        for row in column::values(&self.schema.rows(&batch)?) {
+            match self.awaited.get_mut(&key::encoded(&without_nulls(row.clone()))) {
+                Some((_, left @ 1..)) => *left -= 1,
+                _ => {
+                    self.unexpected_count += 1;
+                    self.unexpected.extend((self.unexpected_count <= SHOWN).then(|| row.to_string()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, progress: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
+        if !progress.is_finished() {
+            return Ok(());
+        }
+        let missing: Vec<&Value> =
+            self.awaited.values().flat_map(|(row, left)| std::iter::repeat_n(row, *left)).collect();
+        if missing.is_empty() && self.unexpected_count == 0 {
+            return Ok(());
+        }
+        let (lacking, extra) =
+            (text::count(missing.len() as u64, "row"), text::thousands(self.unexpected_count as u64));
+        let error = Error::failed(format!("the rows are not the expected ones: {lacking} missing, {extra} unexpected"));
+        let error = missing.iter().take(SHOWN).fold(error, |error, row| error.note("missing", row.to_string()));
+        Err(self.unexpected.iter().fold(error, |error, row| error.note("unexpected", row)))
+    }
+}

@@ -1,0 +1,33 @@
+//! `AssignTimestamps`: sets each row's event time. A number is seconds since the epoch.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+
+use super::errors::ErrorHandling;
+use super::expression::{Expression, Mapping, Scope};
+use super::{Binder, Outputs};
+use crate::base::Result;
+use crate::operator::{Collection, Failure, Port, merge_failures};
+use crate::row::{Batch, PerRow, Type, column, convert_column};
+use crate::window::Window;
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = binder.settings(&["timestamp", "language", "limits", "error_handling"])?;
+    let input = binder.input()?;
+    let errors = ErrorHandling::of_rows(binder, settings, &input)?;
+    let scope = Scope::new(settings, &input.schema, &errors.policy)?;
+    let timestamp = Expression::bind_as(binder, settings.require("timestamp")?, scope, &Type::Timestamp)?;
+    let step = Mapping::add_step(binder, &input, vec![timestamp], &errors.catcher, |batch, values, failures| {
+        let (times, _) = convert_column(&values[0], &Type::Timestamp)?;
+        let times = times.as_primitive::<TimestampMicrosecondType>();
+        let unusable = (0..).zip(times).filter(|(_, time)| !time.is_some_and(Window::is_real_time)).map(|(row, _)| {
+            let value = column::value_at(&values[0], row as usize);
+            (row, Failure::invalid(format!("{value} is not a time; expected seconds since the epoch, or ISO 8601")))
+        });
+        merge_failures(failures, unusable);
+        let timed = Batch { times: PerRow::Each(times.values().clone()), ..batch.clone() };
+        Ok(vec![(Port::MAIN, timed.without(failures.iter().map(|(row, _)| *row))?)])
+    });
+    let timed = Collection { may_have_times: true, ..input.derive(step, Port::MAIN, input.schema.clone()) };
+    errors.attach(binder, &input, &[step], timed.into())
+}

@@ -1,0 +1,127 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::base::{Error, Result, Span};
+use crate::graph::{Node, Settings};
+use crate::operator::{Collection, Edge, Emitter, Monitor, Operator, Plan, Port, Sink, Source, Stateless, Step, Work};
+use crate::row::{Batch, Schema};
+use crate::sandbox::{Limits, Loader};
+
+pub type Bind = fn(&mut Binder<'_>) -> Result<Outputs>;
+
+/// What all of a pipeline's transforms are bound in.
+pub struct Environment {
+    pub plan: Plan,
+    pub loader: Loader,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    pub limits: Limits,
+    /// The most rows in one call to a function.
+    pub batch_rows: usize,
+    /// The files that sinks will write.
+    pub written: Vec<PathBuf>,
+}
+
+/// One transform's view of the pipeline while it is being bound.
+pub struct Binder<'a> {
+    pub environment: &'a mut Environment,
+    /// The transform's position in the graph.
+    pub transform: usize,
+    pub kind: &'a str,
+    pub config: &'a Node,
+    pub inputs: Vec<(String, Collection)>,
+    pub monitor: Arc<Monitor>,
+}
+
+/// The collections that a transform gives.
+#[derive(Default)]
+pub struct Outputs {
+    pub main: Option<Collection>,
+    pub tagged: Vec<(String, Collection)>,
+    pub errors: Option<ErrorOutput>,
+}
+
+pub struct ErrorOutput {
+    /// None when only an error handler reads it.
+    pub tag: Option<String>,
+    /// A second name for the main output.
+    pub main_tag: String,
+    pub collection: Collection,
+    pub span: Span,
+}
+
+impl From<Collection> for Outputs {
+    fn from(main: Collection) -> Self {
+        Self { main: Some(main), ..Self::default() }
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub fn settings(&self, keys: &[&str]) -> Result<Settings<'a>> {
+        self.config.settings(self.kind, keys)
+    }
+
+    /// The input of a transform that takes one.
+    pub fn input(&self) -> Result<Collection> {
+        match &self.inputs[..] {
+            [(_, input)] => Ok(input.clone()),
+            [] => Err(Error::invalid(format!("{} needs an input", self.kind))
+                .help("add `input: NAME`, or put it after another transform in a `type: chain`")),
+            _ => {
+                Err(Error::invalid(format!("{} takes one input", self.kind)).help("`input: [A, B]` reads both as one"))
+            }
+        }
+    }
+
+    pub fn path(&self, node: &Node) -> Result<PathBuf> {
+        Ok(self.environment.folder.join(node.text()?))
+    }
+
+    pub fn source(&mut self, schema: Schema, source: impl Source + 'static) -> Result<Collection> {
+        if !self.inputs.is_empty() {
+            return Err(Error::invalid(format!("{} makes rows and takes no input", self.kind))
+                .help("in a chain, only the first transform can be a source"));
+        }
+        Ok(Collection::untimed(self.step("", vec![], Work::Source(Arc::new(source))), schema))
+    }
+
+    /// Adds a step, and returns its position.
+    pub fn operator<O: Operator + 'static>(
+        &mut self,
+        role: &'static str,
+        inputs: Vec<Edge>,
+        make: impl Fn() -> O + Send + Sync + 'static,
+    ) -> usize {
+        self.step(role, inputs, Work::Operator(Box::new(move || Box::new(make()))))
+    }
+
+    /// Adds a step that keeps nothing between batches, and returns its main output.
+    pub fn stateless(
+        &mut self,
+        role: &'static str,
+        input: &Collection,
+        schema: Schema,
+        run: impl Fn(Batch, &mut dyn Emitter) -> Result<()> + Send + Sync + 'static,
+    ) -> Collection {
+        let run = Arc::new(run);
+        let step = self.operator(role, vec![input.forward()], move || {
+            let run = run.clone();
+            Stateless(move |batch: Batch, out: &mut dyn Emitter| run(batch, out))
+        });
+        input.derive(step, Port::MAIN, schema)
+    }
+
+    /// Adds a step that passes on the rows of all of `edges`, and returns its position.
+    pub fn pass_through(&mut self, role: &'static str, edges: Vec<Edge>) -> usize {
+        self.operator(role, edges, || Stateless(|batch: Batch, out: &mut dyn Emitter| out.emit(batch)))
+    }
+
+    pub fn sink(&mut self, sink: Arc<dyn Sink>) {
+        self.environment.plan.sinks.push((self.transform, sink));
+    }
+
+    fn step(&mut self, role: &'static str, inputs: Vec<Edge>, work: Work) -> usize {
+        self.environment.plan.steps.push(Step { transform: self.transform, role, inputs, work });
+        self.environment.plan.steps.len() - 1
+    }
+}

@@ -1,0 +1,162 @@
+//! Making a function's input from a row. Only the columns that it uses cross the boundary.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, new_null_array};
+
+use crate::base::{Error, Result, text};
+use crate::graph::Node;
+use crate::operator::{Failure, Failures, merge_failures};
+use crate::row::{Batch, Field, Nulls, Schema, Selector, Type, check_fit, column, convert_column};
+use crate::sandbox::Function;
+use crate::sandbox::wire::Declared;
+
+/// One entry of `inputs`: the function's field, and our column, or none for a field left null.
+pub type Source<'a> = (&'a Node, Option<Selector>);
+
+pub enum InputMap {
+    /// The whole row, for a function that takes `any` or a map, or a struct from open rows.
+    Row(Schema),
+    Value(Selector),
+    Fields(Vec<(Field, Option<Selector>)>),
+}
+
+impl InputMap {
+    pub fn sources<'a>(inputs: Option<&'a Node>, schema: &Schema) -> Result<Vec<Source<'a>>> {
+        let entries = inputs.map(Node::entries).transpose()?.unwrap_or_default();
+        let select = |column: &Node| schema.select(column.text()?).map_err(|error| error.at(column.span));
+        entries
+            .iter()
+            .map(|(field, column)| Ok((field, (!column.is_null()).then(|| select(column)).transpose()?)))
+            .collect()
+    }
+
+    /// The row as the function sees it at `bind`: with the fields of `inputs` in place.
+    pub fn offered(sources: &[Source<'_>], schema: &Schema) -> Type {
+        let renamed =
+            sources.iter().filter_map(|(name, from)| Some(Field::new(name.spelling()?, from.as_ref()?.ty.clone())));
+        let is_replaced = |field: &&Field| sources.iter().any(|(name, _)| name.spelling() == Some(&field.name));
+        match schema {
+            Schema::Open => Type::Any,
+            Schema::Fixed(fields) => {
+                Type::Struct(fields.iter().filter(|f| !is_replaced(f)).cloned().chain(renamed).collect())
+            }
+        }
+    }
+
+    pub fn new(function: &Function, sources: Vec<Source<'_>>, schema: &Schema) -> Result<Self> {
+        let (name, Declared { ty: wanted, nulls }) = (&function.info.name, function.input());
+        let known: Vec<&str> = match wanted {
+            Type::Struct(fields) => fields.iter().map(|field| field.name.as_str()).collect(),
+            _ => vec!["element"],
+        };
+        for (field, _) in &sources {
+            let text = field.text()?;
+            if !known.contains(&text) {
+                return Err(field.error(format!("`{name}` has no input field `{text}`")).suggest(text, known));
+            }
+        }
+        let given =
+            |field: &str| sources.iter().find(|(name, _)| name.spelling() == Some(field)).map(|(_, from)| from.clone());
+        let map = match (wanted, given("element").flatten(), schema.fields()) {
+            (Type::Struct(_), ..) if *schema == Schema::Open && sources.is_empty() => Self::Row(Schema::Open),
+            (Type::Struct(fields), ..) => {
+                let fields = fields.iter().zip(&nulls.children).map(|(field, nulls)| {
+                    let from = given(&field.name).map_or_else(|| find(name, field, nulls, schema, &known), Ok)?;
+                    Ok((field.clone(), from))
+                });
+                Self::Fields(fields.collect::<Result<_>>()?)
+            }
+            (_, Some(selector), _) => Self::Value(selector),
+            (Type::Any | Type::Map(..), ..) => Self::Row(schema.clone()),
+            (_, _, [only]) => Self::Value(schema.select(&only.name)?),
+            _ => Self::Value(schema.select("element").map_err(|_| {
+                Error::invalid(format!("`{name}` takes one {wanted}, but a row here is {schema}"))
+                    .help("name the column with `inputs: {element: COLUMN}`")
+            })?),
+        };
+        map.check(name, wanted).map(|()| map)
+    }
+
+    fn check(&self, function: &str, wanted: &Type) -> Result<()> {
+        let check = |what: String, found: &Type, wanted: &Type| {
+            let missing = missing_field(found, wanted);
+            check_fit(found, wanted).and(missing).map_err(|reason| {
+                Error::invalid(format!("{what} does not suit `{function}`: {reason}"))
+                    .help("a reader's `schema` sets the types of its columns")
+            })
+        };
+        match self {
+            Self::Row(schema) => check("the row".into(), &schema.row_type(), wanted),
+            Self::Value(selector) => check("the input".into(), &selector.ty, wanted),
+            Self::Fields(fields) => fields.iter().try_for_each(|(field, from)| {
+                from.as_ref().map_or(Ok(()), |from| check(format!("the field `{}`", field.name), &from.ty, &field.ty))
+            }),
+        }
+    }
+
+    pub fn gather(&self, batch: &Batch) -> Result<ArrayRef> {
+        match self {
+            Self::Row(schema) => schema.rows(batch),
+            Self::Value(selector) => selector.get(batch),
+            Self::Fields(fields) => {
+                let children = fields.iter().map(|(field, from)| match from {
+                    Some(selector) => Ok((field.name.as_str(), selector.get(batch)?)),
+                    None => Ok((field.name.as_str(), new_null_array(&field.ty.to_arrow(), batch.rows))),
+                });
+                Ok(column::record(children.collect::<Result<Vec<_>>>()?, batch.rows, None)?)
+            }
+        }
+    }
+}
+
+/// A struct that shares no field with the wanted one would convert to all nulls, which is never what was meant.
+fn missing_field(found: &Type, wanted: &Type) -> Result<(), String> {
+    match (found, wanted) {
+        (Type::Struct(have), Type::Struct(want)) if !want.is_empty() => {
+            let shares = want.iter().any(|want| have.iter().any(|have| have.name == want.name));
+            if shares { Ok(()) } else { Err(format!("{found} has no field of {wanted}")) }
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The column of the same name. An optional field may have none, unless an unused column looks like a slip for it.
+fn find(function: &str, field: &Field, nulls: &Nulls, schema: &Schema, used: &[&str]) -> Result<Option<Selector>> {
+    let name = &field.name;
+    if let Ok(selector) = schema.select(name) {
+        return Ok(Some(selector));
+    }
+    let unused: Vec<&str> = schema.names().filter(|column| !used.contains(column)).collect();
+    let error = Error::invalid(format!("`{function}` needs the field `{name}`, but a row here is {schema}"));
+    match (text::nearest(name, &unused), nulls.forbidden) {
+        (None, false) => Ok(None),
+        (None, true) => Err(error.help(format!("name its column with `inputs: {{{name}: COLUMN}}`"))),
+        (Some(near), _) => Err(error.help(format!("did you mean `{near}`? Then add `inputs: {{{name}: {near}}}`"))),
+    }
+}
+
+/// Converts values to what a function declared. Returns them, and the rows that cannot go to it.
+pub fn fit(values: &ArrayRef, Declared { ty, nulls }: &Declared) -> Result<(ArrayRef, Failures)> {
+    let mut failures = Failures::new();
+    let converted = match (values.as_struct_opt(), ty) {
+        // Field by field, so that the columns which already fit are not touched.
+        (Some(rows), Type::Struct(fields))
+            if rows.column_names().into_iter().eq(fields.iter().map(|field| &field.name)) =>
+        {
+            let children = fields.iter().enumerate().map(|(index, field)| {
+                let (child, misfits) = convert_column(&column::field(rows, index)?, &field.ty)?;
+                let named = misfits.into_iter().map(|(row, reason)| (row, format!("field `{}`: {reason}", field.name)));
+                merge_failures(&mut failures, Failure::of_misfits(named.collect()));
+                Ok((field.name.as_str(), child))
+            });
+            column::record(children.collect::<Result<Vec<_>>>()?, rows.len(), rows.nulls().cloned())?
+        }
+        _ => {
+            let (converted, misfits) = convert_column(values, ty)?;
+            failures = Failure::of_misfits(misfits);
+            converted
+        }
+    };
+    merge_failures(&mut failures, Failure::of_misfits(nulls.check_column(ty, &converted)));
+    Ok((converted, failures))
+}

@@ -1,0 +1,111 @@
+//! `min`, `max`, `any` and `all`, whose accumulator is the best value so far. Nulls are skipped.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_schema::DataType;
+
+use super::aggregate::{Aggregate, Builtin};
+use crate::base::Result;
+use crate::operator::Failures;
+use crate::row::{Type, Value, column};
+use crate::state::Groups;
+
+pub fn min(ty: &Type) -> Option<Builtin> {
+    Builtin::new(ty.clone(), ty.clone(), Extreme(Ordering::Less))
+}
+
+pub fn max(ty: &Type) -> Option<Builtin> {
+    Builtin::new(ty.clone(), ty.clone(), Extreme(Ordering::Greater))
+}
+
+pub fn any(ty: &Type) -> Option<Builtin> {
+    Builtin::new(ty.clone(), Type::Bool, Quantifier { decisive: true })
+}
+
+pub fn all(ty: &Type) -> Option<Builtin> {
+    Builtin::new(ty.clone(), Type::Bool, Quantifier { decisive: false })
+}
+
+/// Keeps the value that compares this way with the others.
+#[derive(Clone)]
+struct Extreme(Ordering);
+
+impl Extreme {
+    fn best_rows<T>(
+        &self,
+        values: &dyn Array,
+        groups: &Groups,
+        get: impl Fn(usize) -> T,
+        compare: impl Fn(&T, &T) -> Ordering,
+    ) -> Vec<u32> {
+        let nulls = values.nulls();
+        let best = |rows: &[u32]| {
+            let present = rows.iter().filter(|&&row| nulls.is_none_or(|nulls| nulls.is_valid(row as usize)));
+            let candidates = present.map(|&row| (row, get(row as usize)));
+            let best = candidates.reduce(|best, next| if compare(&next.1, &best.1) == self.0 { next } else { best });
+            best.map_or(rows[0], |(row, _)| row)
+        };
+        groups.iter().map(best).collect()
+    }
+}
+
+impl Aggregate for Extreme {
+    fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        let rows = match values.data_type() {
+            DataType::Int64 | DataType::Timestamp(..) => {
+                let integers = values.as_primitive_opt::<Int64Type>().map(|integers| integers.values());
+                let numbers = integers.unwrap_or_else(|| values.as_primitive::<TimestampMicrosecondType>().values());
+                self.best_rows(values, groups, |row| numbers[row], i64::cmp)
+            }
+            DataType::Float64 => {
+                let numbers = values.as_primitive::<Float64Type>().values();
+                self.best_rows(values, groups, |row| numbers[row], |a, b| Value::compare_floats(*a, *b))
+            }
+            DataType::Utf8 => {
+                let texts = values.as_string::<i32>();
+                self.best_rows(values, groups, |row| texts.value(row), Ord::cmp)
+            }
+            _ => self.best_rows(values, groups, |row| column::value_at(values, row), Value::compare),
+        };
+        Ok((column::take(values, &rows)?, Failures::new()))
+    }
+
+    fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        self.add(accumulators, groups)
+    }
+}
+
+/// One value of this truth settles the group.
+#[derive(Clone)]
+struct Quantifier {
+    decisive: bool,
+}
+
+/// As in Python, zero and what is empty are false.
+fn truth(value: Value) -> Option<bool> {
+    match value {
+        Value::Null => None,
+        Value::Bool(flag) => Some(flag),
+        Value::String(text) => Some(!text.is_empty()),
+        Value::Bytes(bytes) => Some(!bytes.is_empty()),
+        Value::List(items) => Some(!items.is_empty()),
+        Value::Map(entries) => Some(!entries.is_empty()),
+        other => Some(other.as_float() != Some(0.0)),
+    }
+}
+
+impl Aggregate for Quantifier {
+    fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        let decides = |&row: &u32| truth(column::value_at(values, row as usize)) == Some(self.decisive);
+        let results: BooleanArray = groups.iter().map(|rows| Some(rows.iter().any(decides) == self.decisive)).collect();
+        Ok((Arc::new(results), Failures::new()))
+    }
+
+    fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        self.add(accumulators, groups)
+    }
+}

@@ -1,0 +1,127 @@
+use std::sync::Arc;
+
+use super::Combine;
+use super::aggregate::Aggregate;
+use crate::base::Result;
+use crate::operator::{Emitter, Failures, Inlet, Operator, Progress, merge_failures};
+use crate::row::Batch;
+use crate::state::Groups;
+
+/// How many batches are grouped together. More find more repeated keys, and fewer stay in cache.
+const BUFFERED_BATCHES: usize = 16;
+/// How many buffers go ungrouped after one that grouping did not shrink.
+const UNGROUPED_BUFFERS: usize = 15;
+/// After this many tries, each row is added alone, so that a function cannot make a group be redone without end.
+const REGROUPINGS: usize = 3;
+
+/// The half of a Combine before the shuffle. It emits a row for each key and window: the key, then accumulators.
+pub struct Lift {
+    combine: Arc<Combine>,
+    aggregates: Vec<Box<dyn Aggregate>>,
+    buffer: Vec<Batch>,
+    buffered_rows: usize,
+    buffered_bytes: usize,
+    capacity: usize,
+    ungrouped_buffers_left: usize,
+}
+
+impl Lift {
+    pub fn new(combine: Arc<Combine>, batch_rows: usize) -> Self {
+        Self {
+            aggregates: combine.aggregations.iter().map(|aggregation| (aggregation.make)()).collect(),
+            combine,
+            buffer: Vec::new(),
+            buffered_rows: 0,
+            buffered_bytes: 0,
+            capacity: BUFFERED_BATCHES * batch_rows,
+            ungrouped_buffers_left: 0,
+        }
+    }
+
+    fn flush(&mut self, out: &mut dyn Emitter) -> Result<()> {
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        let batch = Batch::concat(&std::mem::take(&mut self.buffer))?;
+        (self.buffered_rows, self.buffered_bytes) = (0, 0);
+        let mut columns = self.combine.keys.iter().map(|key| key.get(&batch)).collect::<Result<Vec<_>>>()?;
+        let mut failures = Failures::new();
+        for aggregation in &self.combine.aggregations {
+            let (values, misfits) = aggregation.values(&batch)?;
+            columns.push(values);
+            merge_failures(&mut failures, misfits);
+        }
+
+        // A rejected row joins no aggregate and opens no window, so its group is done again without it.
+        let keyed = batch.with_columns(columns);
+        let mut pending = Batch::rows_except(batch.rows, failures.iter().map(|(row, _)| *row));
+        for attempt in 0.. {
+            if pending.is_empty() || !self.combine.catcher.catches(&failures) {
+                break;
+            }
+            let (rejected, redo) = self.add(&keyed.take(&pending)?, attempt, out)?;
+            merge_failures(&mut failures, rejected.into_iter().map(|(row, failure)| (pending[row as usize], failure)));
+            pending = redo.into_iter().map(|row| pending[row as usize]).collect();
+        }
+        self.combine.catcher.settle(&batch, &failures, out)
+    }
+
+    /// Emits the groups with no rejected row. Returns the rejected rows, and the other rows of their groups.
+    fn add(&mut self, batch: &Batch, attempt: usize, out: &mut dyn Emitter) -> Result<(Failures, Vec<u32>)> {
+        let groups = self.group(batch, attempt);
+        let (keys, values) = batch.columns.split_at(self.combine.keys.len());
+        let (mut accumulators, mut rejected) = (Vec::new(), Failures::new());
+        for (aggregate, values) in self.aggregates.iter_mut().zip(values) {
+            let (column, failures) = aggregate.add(values, &groups)?;
+            accumulators.push(column);
+            merge_failures(&mut rejected, failures);
+        }
+        let partial = groups.summarize(keys, accumulators)?;
+        if rejected.is_empty() {
+            return out.emit(partial).map(|()| (rejected, Vec::new()));
+        }
+        let mut is_rejected = vec![false; batch.rows];
+        rejected.iter().for_each(|(row, _)| is_rejected[*row as usize] = true);
+        let (mut spoiled, mut redo) = (Vec::new(), Vec::new());
+        for (group, rows) in
+            (0..).zip(groups.iter()).filter(|(_, rows)| rows.iter().any(|&row| is_rejected[row as usize]))
+        {
+            spoiled.push(group);
+            redo.extend(rows.iter().filter(|&&row| !is_rejected[row as usize]));
+        }
+        out.emit(partial.without(spoiled)?).map(|()| (rejected, redo))
+    }
+
+    fn group(&mut self, batch: &Batch, attempt: usize) -> Groups {
+        if attempt >= REGROUPINGS || self.ungrouped_buffers_left > 0 {
+            self.ungrouped_buffers_left = self.ungrouped_buffers_left.saturating_sub(1);
+            return Groups::singletons(batch);
+        }
+        let groups = Groups::of(batch, self.combine.keys.len(), self.combine.merges_windows);
+        if attempt == 0 && batch.rows >= self.capacity / 2 && groups.len() > batch.rows / 10 * 9 {
+            self.ungrouped_buffers_left = UNGROUPED_BUFFERS;
+        }
+        groups
+    }
+}
+
+impl Operator for Lift {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        self.buffered_rows += batch.rows;
+        self.buffered_bytes += batch.bytes();
+        self.buffer.push(batch);
+        if self.buffered_rows >= self.capacity || self.buffered_bytes >= Batch::BYTES {
+            self.flush(out)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn advance(&mut self, _: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {
+        self.flush(out)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.aggregates.iter_mut().try_for_each(|aggregate| aggregate.close())
+    }
+}

@@ -1,0 +1,192 @@
+//! `count`, `sum` and `mean`, whose accumulators are totals.
+//!
+//! Integers add in 128 bits and decimals in 256, so whether a sum overflows never depends on the order of its rows.
+
+use std::ops::Add;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Decimal256Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Decimal128Array, Float64Array, Int64Array, PrimitiveArray};
+use arrow_buffer::i256;
+use arrow_schema::DataType;
+
+use super::aggregate::{Aggregate, Builtin};
+use crate::base::Result;
+use crate::operator::{Failure, Failures};
+use crate::row::{Decimal, Type, Value, column};
+use crate::state::Groups;
+
+pub fn count(ty: &Type) -> Option<Builtin> {
+    Builtin::new(ty.clone(), Type::Int64, Count)
+}
+
+pub fn sum(ty: &Type) -> Option<Builtin> {
+    let wide = widened(ty)?;
+    Builtin::new(wide.clone(), wide.clone(), Sum(wide))
+}
+
+pub fn mean(ty: &Type) -> Option<Builtin> {
+    let wide = widened(ty)?;
+    Builtin::new(wide.clone(), Type::Float64, Mean(Sum(wide)))
+}
+
+fn widened(ty: &Type) -> Option<Type> {
+    match ty {
+        Type::Int32 | Type::Int64 => Some(Type::Int64),
+        Type::Float32 | Type::Float64 => Some(Type::Float64),
+        Type::Decimal { .. } | Type::Any => Some(ty.clone()),
+        _ => None,
+    }
+}
+
+/// Each group's total, or null if it has only nulls.
+fn totals<From: ArrowPrimitiveType, To: ArrowPrimitiveType<Native: Add<Output = To::Native>>>(
+    values: &dyn Array,
+    groups: &Groups,
+    widen: impl Fn(From::Native) -> To::Native,
+) -> ArrayRef {
+    let values = values.as_primitive::<From>();
+    let value = |&row: &u32| widen(values.value(row as usize));
+    let totals: PrimitiveArray<To> = match values.nulls().filter(|nulls| nulls.null_count() > 0) {
+        None => PrimitiveArray::from_iter_values(
+            groups.iter().map(|rows| rows[1..].iter().map(value).fold(value(&rows[0]), Add::add)),
+        ),
+        Some(nulls) => {
+            let total =
+                |rows: &[u32]| rows.iter().filter(|&&row| nulls.is_valid(row as usize)).map(value).reduce(Add::add);
+            groups.iter().map(total).collect()
+        }
+    };
+    Arc::new(totals)
+}
+
+/// Adds up accumulators, which are totals or structs of totals.
+fn merge_totals(accumulators: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
+    Ok(match accumulators.data_type() {
+        DataType::Int64 => totals::<Int64Type, Int64Type>(accumulators, groups, |total| total),
+        DataType::Float64 => totals::<Float64Type, Float64Type>(accumulators, groups, |total| total),
+        DataType::Decimal128(..) => totals::<Decimal128Type, Decimal128Type>(accumulators, groups, |total| total),
+        DataType::Decimal256(..) => totals::<Decimal256Type, Decimal256Type>(accumulators, groups, |total| total),
+        _ => {
+            let parts = accumulators.as_struct();
+            let merged = parts.columns().iter().map(|part| merge_totals(part, groups)).collect::<Result<Vec<_>>>()?;
+            column::record(parts.column_names().into_iter().zip(merged), groups.len(), None)?
+        }
+    })
+}
+
+#[derive(Clone)]
+struct Count;
+
+impl Aggregate for Count {
+    fn add(&mut self, _: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        Ok((Arc::new(Int64Array::from_iter_values(groups.iter().map(|rows| rows.len() as i64))), Failures::new()))
+    }
+
+    fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        Ok((merge_totals(accumulators, groups)?, Failures::new()))
+    }
+}
+
+/// The sum of values of this type. A sum of `any` stays an integer until it meets a number that is not one.
+#[derive(Clone)]
+struct Sum(Type);
+
+impl Sum {
+    /// The exact total, or none if it has more than 38 digits.
+    fn total(&self, totals: &dyn Array, group: usize) -> Option<Value> {
+        match (&self.0, totals.data_type()) {
+            _ if totals.is_null(group) => Some(Value::Null),
+            (Type::Decimal { scale }, _) => {
+                Decimal::new(totals.as_primitive::<Decimal256Type>().value(group).to_i128()?, *scale)
+                    .map(Value::Decimal)
+            }
+            (_, DataType::Decimal128(..)) => Value::integer(totals.as_primitive::<Decimal128Type>().value(group)),
+            (_, DataType::Struct(_)) => {
+                let [whole, other] = [0, 1].map(|part| self.total(totals.as_struct().column(part), group));
+                match (whole?, other?) {
+                    (whole, Value::Float(other)) => Some(Value::Float(whole.as_float().unwrap_or(0.0) + other)),
+                    (whole, _) => Some(whole),
+                }
+            }
+            _ => Some(column::value_at(totals, group)),
+        }
+    }
+
+    /// A column of `ty` from each group's `result`. One that does not fit fails its group.
+    fn results(groups: usize, ty: &Type, result: impl Fn(usize) -> Option<Value>) -> Result<(ArrayRef, Failures)> {
+        let mut failures = Failures::new();
+        let results = (0..groups).map(|group| {
+            result(group).and_then(|value| value.convert(ty).ok()).unwrap_or_else(|| {
+                failures.push((group as u32, Failure::invalid(format!("the sum overflows {ty}"))));
+                Value::Null
+            })
+        });
+        Ok((column::from_values(ty, results)?, failures))
+    }
+}
+
+impl Aggregate for Sum {
+    fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        let mut failures = Failures::new();
+        let totals = match self.0 {
+            Type::Int64 => totals::<Int64Type, Decimal128Type>(values, groups, i128::from),
+            Type::Decimal { .. } => totals::<Decimal128Type, Decimal256Type>(values, groups, i256::from_i128),
+            Type::Any => {
+                let parts = (0..).zip(column::values(values)).map(|(row, value)| match (&value, value.as_float()) {
+                    (Value::Int(whole), _) => (Some(i128::from(*whole)), None),
+                    (Value::Null, other) | (_, other @ Some(_)) => (None, other),
+                    _ => {
+                        failures.push((row, Failure::invalid(format!("{value} is not a number"))));
+                        (None, None)
+                    }
+                });
+                let (whole, other): (Vec<_>, Vec<_>) = parts.unzip();
+                let parts: [(_, ArrayRef); 2] =
+                    [("whole", Arc::new(Decimal128Array::from(whole))), ("other", Arc::new(Float64Array::from(other)))];
+                merge_totals(&column::record(parts, values.len(), None)?, groups)?
+            }
+            _ => merge_totals(values, groups)?,
+        };
+        Ok((totals, failures))
+    }
+
+    fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        Ok((merge_totals(accumulators, groups)?, Failures::new()))
+    }
+
+    fn extract(&mut self, totals: &ArrayRef) -> Result<(ArrayRef, Failures)> {
+        let narrowed =
+            totals.as_primitive_opt::<Decimal128Type>().map(|wide| wide.try_unary::<_, Int64Type, _>(i64::try_from));
+        match narrowed {
+            Some(Ok(integers)) => Ok((Arc::new(integers), Failures::new())),
+            _ if self.0 == Type::Float64 => Ok((totals.clone(), Failures::new())),
+            _ => Self::results(totals.len(), &self.0, |group| self.total(totals, group)),
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Mean(Sum);
+
+impl Aggregate for Mean {
+    fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        let (totals, failures) = self.0.add(values, groups)?;
+        let count = |rows: &[u32]| rows.iter().filter(|&&row| values.is_valid(row as usize)).count() as i64;
+        let counts: ArrayRef = Arc::new(Int64Array::from_iter_values(groups.iter().map(count)));
+        Ok((column::record([("total", totals), ("count", counts)], groups.len(), None)?, failures))
+    }
+
+    fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        self.0.merge(accumulators, groups)
+    }
+
+    fn extract(&mut self, accumulators: &ArrayRef) -> Result<(ArrayRef, Failures)> {
+        let (totals, counts) = (accumulators.as_struct().column(0), accumulators.as_struct().column(1));
+        Sum::results(accumulators.len(), &Type::Float64, |group| {
+            let count = counts.as_primitive::<Int64Type>().value(group) as f64;
+            Some(self.0.total(totals, group)?.as_float().map_or(Value::Null, |total| Value::Float(total / count)))
+        })
+    }
+}

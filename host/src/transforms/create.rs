@@ -1,0 +1,45 @@
+//! `Create`: rows that are written in the pipeline itself.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::{Binder, Outputs};
+use crate::base::Result;
+use crate::graph::Node;
+use crate::operator::{Emitter, Source};
+use crate::row::{Batch, Inference, Schema, Value, column};
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = binder.settings(&["elements", "reshuffle"])?;
+    // Rows are dealt to all threads anyway.
+    settings.flag("reshuffle")?;
+    let elements = settings.require("elements")?;
+    let rows: Vec<Value> = elements.items()?.iter().map(Node::to_value).map(Value::into_row).collect();
+    let mut inference = Inference::default();
+    rows.iter().for_each(|row| inference.observe(row));
+    let ty = inference.finish();
+    let rows = rows.into_iter().map(|row| row.convert(&ty).map_err(|reason| elements.error(reason)));
+    let rows = rows.collect::<Result<Vec<_>>>()?;
+    let count = rows.len();
+    let batch = Batch::new(Schema::columns_of(&column::from_values(&ty, rows)?)?, count);
+    let source = InMemory::new(&[batch], binder.environment.batch_rows);
+    Ok(binder.source(Schema::of(&ty), source)?.into())
+}
+
+/// Hands out batches that are already in memory.
+pub struct InMemory {
+    batches: Vec<Batch>,
+    next: AtomicUsize,
+}
+
+impl InMemory {
+    pub fn new(batches: &[Batch], batch_rows: usize) -> Self {
+        Self { batches: batches.iter().flat_map(|batch| batch.pieces(batch_rows)).collect(), next: AtomicUsize::new(0) }
+    }
+}
+
+impl Source for InMemory {
+    fn read(&self, out: &mut dyn Emitter) -> Result<bool> {
+        let batch = self.batches.get(self.next.fetch_add(1, Relaxed));
+        batch.map_or(Ok(false), |batch| out.emit(batch.clone()).map(|()| true))
+    }
+}

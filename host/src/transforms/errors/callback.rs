@@ -1,0 +1,53 @@
+//! `on_failure_callback`: a function that sees each dead letter. Its own failures are logged and change nothing.
+
+use std::sync::Arc;
+
+use super::Policy;
+use crate::base::Result;
+use crate::graph::{Content, Node};
+use crate::operator::{Catch, Collection, Emitter, Inlet, LogLevel, Monitor, Operator};
+use crate::row::Batch;
+use crate::transforms::Binder;
+use crate::transforms::call::{Call, Caller, Usage};
+
+/// Past this many, a thread stops logging the callback's failures and only counts them.
+const LOGGED_FAILURES: usize = 10;
+
+pub fn add_step(binder: &mut Binder<'_>, node: &Node, dead_letters: &Collection) -> Result<()> {
+    let limits = binder.environment.limits.overridden(node.get("limits"))?;
+    let policy = Policy { limits, catch: Catch::Everything, partial: false };
+    let entries = node.entries()?.iter().filter(|(key, _)| key.spelling() != Some("limits")).cloned();
+    let function = Node::new(Content::Map(entries.collect()), node.span);
+    let call = Call::bind(binder, &function, &dead_letters.schema, &policy, Usage::DO_FN)?;
+    let monitor = binder.monitor.clone();
+    let make = move || Callback { caller: call.caller(), monitor: monitor.clone(), logged: 0 };
+    binder.operator("callback", vec![dead_letters.forward()], make);
+    Ok(())
+}
+
+struct Callback {
+    caller: Caller,
+    monitor: Arc<Monitor>,
+    logged: usize,
+}
+
+impl Operator for Callback {
+    fn push(&mut self, _: Inlet, mut batch: Batch, _: &mut dyn Emitter) -> Result<()> {
+        while batch.rows > 0 {
+            let processed = self.caller.process(&batch)?;
+            for (_, failure) in &processed.failures {
+                *self.monitor.tally().counters.entry("on_failure_callback failures".into()).or_default() += 1;
+                self.logged += 1;
+                if self.logged <= LOGGED_FAILURES {
+                    self.monitor.log(LogLevel::Warn, &format!("`on_failure_callback` failed: {}", failure.message));
+                }
+            }
+            batch = batch.slice(processed.rows..batch.rows);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.caller.close()
+    }
+}

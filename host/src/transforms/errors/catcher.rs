@@ -1,0 +1,147 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use arrow_array::{ArrayRef, StringArray};
+
+use super::Policy;
+use super::threshold::Threshold;
+use crate::base::{Error, Result, text};
+use crate::operator::{Catch, Emitter, Failure, Failures, Monitor, Port};
+use crate::row::{Batch, Field, Schema, Type, column, convert_column};
+
+const TEXT_FIELDS: [&str; 6] = ["msg", "stack", "kind", "class", "transform", "function"];
+
+/// Turns one transform's failed rows into dead letters, or into the job's end. All threads share it.
+pub struct Catcher {
+    monitor: Arc<Monitor>,
+    catch: Catch,
+    rows: Schema,
+    element: Type,
+    threshold: Option<Threshold>,
+    initial_failure_limit: u64,
+    initial_failures: AtomicU64,
+    has_passed_a_row: AtomicBool,
+}
+
+impl Catcher {
+    pub(super) fn new(
+        monitor: Arc<Monitor>,
+        policy: &Policy,
+        rows: Schema,
+        element: Type,
+        threshold: Option<Threshold>,
+    ) -> Self {
+        Self {
+            monitor,
+            catch: policy.catch.clone(),
+            rows,
+            element,
+            threshold,
+            initial_failure_limit: policy.limits.initial_failures,
+            initial_failures: AtomicU64::new(0),
+            has_passed_a_row: AtomicBool::new(false),
+        }
+    }
+
+    /// The schema of a dead letter.
+    pub fn schema(&self) -> Schema {
+        let texts = TEXT_FIELDS.map(|name| Field::new(name, Type::String));
+        let fields = [Field::new("element", self.element.clone())].into_iter().chain(texts);
+        Schema::Fixed(fields.chain([Field::new("timestamp", Type::Timestamp)]).collect())
+    }
+
+    pub fn catches(&self, failures: &Failures) -> bool {
+        self.catch.includes_all(failures)
+    }
+
+    /// Accounts for `batch`, of which `failures` failed. Every input row must pass here once.
+    pub fn settle(&self, batch: &Batch, failures: &Failures, out: &mut dyn Emitter) -> Result<()> {
+        self.settle_with(batch, failures, |failed| self.rows.rows(failed), out)
+    }
+
+    /// As [`settle`](Self::settle), where `elements` makes the dead letters' `element` for the failed rows.
+    pub fn settle_with(
+        &self,
+        batch: &Batch,
+        failures: &Failures,
+        elements: impl FnOnce(&Batch) -> Result<ArrayRef>,
+        out: &mut dyn Emitter,
+    ) -> Result<()> {
+        self.reject("row", batch, failures, elements, out)?;
+        self.check_start(batch.rows, failures)?;
+        self.threshold.map_or(Ok(()), |threshold| threshold.count(batch, false, out))
+    }
+
+    /// Makes dead letters of `failures`, which are of a `unit` such as a row or a group.
+    pub fn reject(
+        &self,
+        unit: &str,
+        batch: &Batch,
+        failures: &Failures,
+        elements: impl FnOnce(&Batch) -> Result<ArrayRef>,
+        out: &mut dyn Emitter,
+    ) -> Result<()> {
+        if failures.is_empty() {
+            return Ok(());
+        }
+        let failed = batch.take(&failures.iter().map(|(row, _)| *row).collect::<Vec<_>>())?;
+        let elements = elements(&failed)?;
+        if let Some(fatal) = failures.iter().position(|(_, failure)| !self.catch.includes(failure)) {
+            return Err(self.uncaught(unit, &failures[fatal].1, &elements, fatal));
+        }
+        {
+            let mut tally = self.monitor.tally();
+            failures.iter().for_each(|(_, failure)| *tally.dead.entry(failure.kind).or_default() += 1);
+        }
+        let mut columns = vec![convert_column(&elements, &self.element)?.0];
+        columns.extend((0..TEXT_FIELDS.len()).map(|field| -> ArrayRef {
+            Arc::new(failures.iter().map(|(_, failure)| self.texts(failure)[field]).collect::<StringArray>())
+        }));
+        columns.push(failed.times.to_timestamps(failed.rows));
+        out.emit_to(Port::Errors, failed.with_columns(columns))?;
+        self.threshold.map_or(Ok(()), |threshold| threshold.count(&failed, true, out))
+    }
+
+    fn texts<'a>(&'a self, failure: &'a Failure) -> [Option<&'a str>; TEXT_FIELDS.len()] {
+        let Failure { kind, message, class, stack, function } = failure;
+        let (stack, transform) = (stack.as_deref().unwrap_or_default(), &self.monitor.transform);
+        [Some(message), Some(stack), Some(kind.name()), class.as_deref(), Some(transform), function.as_deref()]
+    }
+
+    /// Stops a job whose function fails on everything before it has ground through a large input.
+    fn check_start(&self, rows: usize, failures: &Failures) -> Result<()> {
+        if self.has_passed_a_row.load(Relaxed) {
+            return Ok(());
+        }
+        let leading = failures.iter().zip(0..).take_while(|((row, _), position)| row == position).count();
+        let total = self.initial_failures.fetch_add(leading as u64, Relaxed) + leading as u64;
+        if leading < rows {
+            self.has_passed_a_row.store(true, Relaxed);
+        }
+        match failures.first() {
+            Some((_, failure)) if total >= self.initial_failure_limit => {
+                let rows = text::count(self.initial_failure_limit, "row");
+                Err(Error::failed(format!("the first {rows} all failed"))
+                    .note("one of them", failure.to_string())
+                    .help("mend the cause, or raise `limits.initial_failures` on this transform"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn uncaught(&self, unit: &str, failure: &Failure, elements: &ArrayRef, row: usize) -> Error {
+        let element = self.monitor.job.secrets.mask(&crate::row::json::to_string(&column::value_at(elements, row)));
+        let error = Error::failed(format!("a {unit} failed {failure}")).note("element", text::shorten(&element, 1000));
+        let error = failure.stack.iter().fold(error, |error, stack| error.note("stack", stack));
+        let name = self.monitor.transform.rsplit('/').next().unwrap_or_default();
+        match self.catch {
+            Catch::Only(_) => {
+                let class = failure.class.as_deref().unwrap_or(failure.kind.name());
+                error.help(format!("to catch it, add `{class}` to `error_handling.exc_class`"))
+            }
+            _ => error.help(format!(
+                "to keep going, add `error_handling: {{output: bad}}` to this transform's config, and write `{name}.bad` to a sink"
+            )),
+        }
+    }
+}

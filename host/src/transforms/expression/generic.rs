@@ -1,0 +1,148 @@
+//! Beam's `generic` language: a field, a literal, or a comparison of two of those.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BooleanArray};
+
+use crate::base::{Error, Result};
+use crate::graph::{Content, Node};
+use crate::operator::{Failure, Failures};
+use crate::row::{Batch, Inference, Schema, Selector, Type, Value, column};
+
+type Test = fn(Ordering) -> bool;
+
+/// Longer signs first, so that `<=` is not read as `<`.
+const COMPARISONS: [(&str, Test); 6] = [
+    ("==", Ordering::is_eq),
+    ("!=", Ordering::is_ne),
+    ("<=", Ordering::is_le),
+    (">=", Ordering::is_ge),
+    ("<", Ordering::is_lt),
+    (">", Ordering::is_gt),
+];
+
+#[derive(Clone)]
+pub enum Generic {
+    Operand(Operand),
+    Comparison { left: Operand, sign: &'static str, test: Test, right: Operand },
+}
+
+#[derive(Clone)]
+pub enum Operand {
+    Field(Selector),
+    Literal(Value, Type),
+}
+
+impl Generic {
+    pub fn field(selector: Selector) -> Self {
+        Self::Operand(Operand::Field(selector))
+    }
+
+    pub fn parse(node: &Node, schema: &Schema) -> Result<Self> {
+        let text = node.spelling().ok_or_else(|| node.expected("an expression"))?;
+        let comparison = split_comparison(text).filter(|_| !schema.names().any(|name| name == text));
+        let Some((left, (sign, test), right)) = comparison else {
+            return Operand::parse(text, schema).map(Self::Operand);
+        };
+        let (mut left, mut right) = (Operand::parse(left, schema)?, Operand::parse(right, schema)?);
+        left.adapt_to(right.ty());
+        right.adapt_to(left.ty());
+        let (a, b) = (left.ty(), right.ty());
+        match a == b || [a, b].contains(&&Type::Any) || (a.is_number() && b.is_number()) {
+            true => Ok(Self::Comparison { left, sign, test, right }),
+            false => Err(Error::invalid(format!("`{sign}` cannot compare {a} with {b}"))),
+        }
+    }
+
+    pub fn ty(&self) -> &Type {
+        match self {
+            Self::Operand(operand) => operand.ty(),
+            Self::Comparison { .. } => &Type::Bool,
+        }
+    }
+
+    pub fn evaluate(&self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
+        let (left, sign, test, right) = match self {
+            Self::Operand(operand) => return Ok((operand.get(batch)?, Failures::new())),
+            Self::Comparison { left, sign, test, right } => (left.get(batch)?, *sign, test, right.get(batch)?),
+        };
+        let mut failures = Failures::new();
+        let results = (0..).zip(column::values(&left).zip(column::values(&right))).map(|(row, (a, b))| {
+            let has_answer = matches!(sign, "==" | "!=") || (a.kind() == b.kind() && !a.is_null());
+            if !has_answer {
+                failures.push((row, Failure::invalid(format!("`{sign}` cannot compare {a} with {b}"))));
+            }
+            let is_nan = [&a, &b].iter().any(|value| matches!(value, Value::Float(number) if number.is_nan()));
+            has_answer.then(|| if is_nan { sign == "!=" } else { test(a.compare(&b)) })
+        });
+        Ok((Arc::new(results.collect::<BooleanArray>()), failures))
+    }
+}
+
+/// Splits at the first comparison sign that is outside quotes.
+fn split_comparison(text: &str) -> Option<(&str, (&'static str, Test), &str)> {
+    let mut quote = None;
+    text.char_indices().find_map(|(at, c)| {
+        match quote {
+            Some(open) if open == c => quote = None,
+            None if matches!(c, '"' | '\'' | '`') => quote = Some(c),
+            _ => {}
+        }
+        let found = COMPARISONS.into_iter().find(|(sign, _)| quote.is_none() && text[at..].starts_with(sign))?;
+        Some((&text[..at], found, &text[at + found.0.len()..]))
+    })
+}
+
+impl Operand {
+    fn parse(text: &str, schema: &Schema) -> Result<Self> {
+        let text = if schema.names().any(|name| name == text) { text } else { text.trim() };
+        let unquote =
+            |quote: char| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
+        let literal = match Node::new(Content::Plain(text.to_owned()), Default::default()).to_value() {
+            _ if schema.names().any(|name| name == text) => None,
+            number @ (Value::Int(_) | Value::Float(_) | Value::Decimal(_)) => Some(number),
+            flag @ Value::Bool(_) if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => {
+                Some(flag)
+            }
+            _ if matches!(text, "null" | "None") => Some(Value::Null),
+            _ => unquote('"').or(unquote('\'')).map(Value::from),
+        };
+        if let Some(value) = literal {
+            let mut inference = Inference::default();
+            inference.observe(&value);
+            return Ok(Self::Literal(value, inference.finish()));
+        }
+        let is_name = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'));
+        match (unquote('`'), schema.select(text)) {
+            (Some(name), _) => schema.select(name).map(Self::Field),
+            (_, Ok(selector)) if is_name || *schema != Schema::Open => Ok(Self::Field(selector)),
+            (_, Err(unknown)) if is_name => Err(unknown),
+            _ => Err(Error::invalid(format!("`{text}` is not a field or a literal"))
+                .help("without a function, an expression is a field, a literal, or two of those compared")),
+        }
+    }
+
+    fn ty(&self) -> &Type {
+        match self {
+            Self::Field(selector) => &selector.ty,
+            Self::Literal(_, ty) => ty,
+        }
+    }
+
+    /// Reads a literal as the time, date or short float that it is compared with.
+    fn adapt_to(&mut self, other: &Type) {
+        if let (Self::Literal(value, _), Type::Timestamp | Type::Date | Type::Float32) = (&*self, other)
+            && let Ok(adapted) = value.clone().convert(other)
+        {
+            *self = Self::Literal(adapted, other.clone());
+        }
+    }
+
+    fn get(&self, batch: &Batch) -> Result<ArrayRef> {
+        match self {
+            Self::Field(selector) => selector.get(batch),
+            Self::Literal(value, ty) => column::take(&column::from_values(ty, [value.clone()])?, &vec![0; batch.rows]),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef};
+
+use super::{Evaluator, Expression};
+use crate::base::Result;
+use crate::operator::{Collection, Emitter, Failures, Inlet, Operator, Port, merge_failures};
+use crate::row::Batch;
+use crate::transforms::Binder;
+use crate::transforms::errors::Catcher;
+
+/// Makes the output from a batch and each expression's values. It leaves out the failed rows, and may add to them.
+type Finish = dyn Fn(&Batch, Vec<ArrayRef>, &mut Failures) -> Result<Vec<(Port, Batch)>> + Send + Sync;
+
+/// The operator of each transform that evaluates expressions on rows.
+pub struct Mapping {
+    evaluators: Vec<Evaluator>,
+    catcher: Arc<Catcher>,
+    finish: Arc<Finish>,
+}
+
+impl Mapping {
+    pub fn add_step(
+        binder: &mut Binder<'_>,
+        input: &Collection,
+        expressions: Vec<Expression>,
+        catcher: &Arc<Catcher>,
+        finish: impl Fn(&Batch, Vec<ArrayRef>, &mut Failures) -> Result<Vec<(Port, Batch)>> + Send + Sync + 'static,
+    ) -> usize {
+        let (catcher, finish) = (catcher.clone(), Arc::new(finish));
+        binder.operator("", vec![input.forward()], move || Mapping {
+            evaluators: expressions.iter().map(Expression::evaluator).collect(),
+            catcher: catcher.clone(),
+            finish: finish.clone(),
+        })
+    }
+}
+
+impl Operator for Mapping {
+    fn push(&mut self, _: Inlet, mut rest: Batch, out: &mut dyn Emitter) -> Result<()> {
+        while rest.rows > 0 {
+            // A function may stop short of the batch's end, and then the others' values are cut to match.
+            let (mut piece, mut columns, mut failures) = (rest.clone(), Vec::new(), Failures::new());
+            for evaluator in &mut self.evaluators {
+                let (values, failed) = evaluator.evaluate(&piece)?;
+                piece = piece.slice(0..values.len());
+                columns.push(values);
+                merge_failures(&mut failures, failed);
+            }
+            failures.retain(|(row, _)| (*row as usize) < piece.rows);
+            let columns = columns.iter().map(|values| values.slice(0, piece.rows)).collect();
+            let outputs = (self.finish)(&piece, columns, &mut failures)?;
+            self.catcher.settle(&piece, &failures, out)?;
+            outputs.into_iter().try_for_each(|(port, batch)| out.emit_to(port, batch))?;
+            rest = rest.slice(piece.rows..rest.rows);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.evaluators.iter_mut().try_for_each(|evaluator| match evaluator {
+            Evaluator::Call(caller) => caller.close(),
+            Evaluator::Generic(_) => Ok(()),
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! One value for each row: a field, a literal, a comparison, or a function's result.
+
+mod generic;
+mod mapping;
+
+use arrow_array::ArrayRef;
+
+pub use mapping::Mapping;
+
+use self::generic::Generic;
+use super::Binder;
+use super::call::{Call, Caller, Usage};
+use super::errors::Policy;
+use crate::base::Result;
+use crate::graph::{Node, Settings};
+use crate::operator::Failures;
+use crate::row::{Batch, Schema, Type, check_fit, column};
+use crate::sandbox::FunctionKind;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    Generic,
+    Wasm,
+    /// One of Beam's, whose code cannot run here. A bare field name needs no code, and works in any.
+    Other(&'static str),
+}
+
+impl Language {
+    pub fn of(settings: Settings<'_>) -> Result<Language> {
+        let others = ["python", "javascript", "java", "sql", "calcite"].map(|name| (name, Language::Other(name)));
+        let known = [[("generic", Language::Generic), ("wasm", Language::Wasm)].as_slice(), &others].concat();
+        Ok(settings.read("language", |node| node.choice("language", &known))?.unwrap_or(Language::Generic))
+    }
+}
+
+/// What the expressions of one transform share.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub language: Language,
+    pub schema: &'a Schema,
+    pub policy: &'a Policy,
+    pub usage: Usage<'a>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(settings: Settings<'_>, schema: &'a Schema, policy: &'a Policy) -> Result<Self> {
+        let usage = Usage { kinds: &[FunctionKind::Map, FunctionKind::Filter], partitions: None };
+        Ok(Self { language: Language::of(settings)?, schema, policy, usage })
+    }
+}
+
+#[derive(Clone)]
+pub enum Expression {
+    Generic(Generic),
+    Call(Call),
+}
+
+impl Expression {
+    pub fn bind(binder: &mut Binder<'_>, node: &Node, scope: Scope<'_>) -> Result<Self> {
+        let is_function = ["path", "name"].iter().any(|key| node.get(key).is_some());
+        if let Language::Other(language) = scope.language {
+            let text = node.get("expression").unwrap_or(node).spelling();
+            return match text.and_then(|text| scope.schema.names().find(|name| *name == text)) {
+                Some(field) => Ok(Self::Generic(Generic::field(scope.schema.select(field)?))),
+                None => Err(node.error(format!("code in `language: {language}` cannot run here")).help(
+                    "name a function of a component, as in `{path: udfs.wasm, name: parse}`, under `language: wasm`",
+                )),
+            };
+        }
+        if is_function {
+            return Call::bind(binder, node, scope.schema, scope.policy, scope.usage).map(Self::Call);
+        }
+        let source = if node.is_map() {
+            node.settings("an expression", &["expression", "path", "name"])?.require("expression")?
+        } else {
+            node
+        };
+        Generic::parse(source, scope.schema).map(Self::Generic).map_err(|error| error.at(source.span))
+    }
+
+    /// Binds an expression whose results must convert to `wanted`.
+    pub fn bind_as(binder: &mut Binder<'_>, node: &Node, scope: Scope<'_>, wanted: &Type) -> Result<Self> {
+        let expression = Self::bind(binder, node, scope)?;
+        let found = expression.ty();
+        check_fit(found, wanted)
+            .map_err(|_| node.error(format!("this gives {found}, and {} needs {wanted}", binder.kind)))?;
+        Ok(expression)
+    }
+
+    pub fn ty(&self) -> &Type {
+        match self {
+            Self::Generic(generic) => generic.ty(),
+            Self::Call(call) => call.function.result_type(),
+        }
+    }
+
+    fn evaluator(&self) -> Evaluator {
+        match self {
+            Self::Generic(generic) => Evaluator::Generic(generic.clone()),
+            Self::Call(call) => Evaluator::Call(Box::new(call.caller())),
+        }
+    }
+}
+
+enum Evaluator {
+    Generic(Generic),
+    Call(Box<Caller>),
+}
+
+impl Evaluator {
+    /// The values for some of the first rows of `batch`, at least one, with null where a row failed.
+    fn evaluate(&mut self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
+        match self {
+            Self::Generic(generic) => generic.evaluate(batch),
+            Self::Call(caller) => {
+                let processed = caller.process(batch)?;
+                let output = &processed.outputs[0];
+                Ok((column::scatter(&output.values, &output.parents, processed.rows)?, processed.failures))
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! `Flatten`: the rows of several collections as one. Fields are united by name, and a missing one is null.
+
+use arrow_array::new_null_array;
+
+use super::{Binder, Outputs};
+use crate::base::{Error, Result};
+use crate::operator::{Collection, Port};
+use crate::row::{Batch, Field, Schema, Type, convert_column};
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    binder.settings(&[])?;
+    let inputs: Vec<_> = binder.inputs.iter().map(|(_, input)| input.clone()).collect();
+    Ok(union(binder, &inputs)?.into())
+}
+
+pub fn union(binder: &mut Binder<'_>, inputs: &[Collection]) -> Result<Collection> {
+    let [first, others @ ..] = inputs else {
+        return Ok(Collection::untimed(binder.pass_through("", vec![]), Schema::Open));
+    };
+    if others.is_empty() {
+        return Ok(first.clone());
+    }
+    if let Some(other) = others.iter().find(|other| other.windowing != first.windowing) {
+        return Err(Error::invalid(format!(
+            "cannot flatten rows in {} with rows in {}",
+            first.windowing, other.windowing
+        ))
+        .help("give them the same windows first, with WindowInto"));
+    }
+    let schema = others.iter().fold(first.schema.clone(), |schema, other| unite(&schema, &other.schema));
+    let edges = inputs.iter().map(|input| match input.schema == schema {
+        true => input.forward(),
+        false => {
+            let (from, to) = (input.schema.clone(), schema.clone());
+            binder
+                .stateless("widen", input, to.clone(), move |batch, out| out.emit(widen(&batch, &from, &to)?))
+                .forward()
+        }
+    });
+    let edges = edges.collect();
+    let may_have_times = inputs.iter().any(|input| input.may_have_times);
+    Ok(Collection { may_have_times, ..first.derive(binder.pass_through("flatten", edges), Port::MAIN, schema) })
+}
+
+fn unite(a: &Schema, b: &Schema) -> Schema {
+    let (Schema::Fixed(a), Schema::Fixed(b)) = (a, b) else { return Schema::Open };
+    let mut fields: Vec<Field> = a.to_vec();
+    for field in b.iter() {
+        match fields.iter_mut().find(|known| known.name == field.name) {
+            Some(known) => known.ty = known.ty.unite(&field.ty),
+            None => fields.push(field.clone()),
+        }
+    }
+    Schema::Fixed(fields.into())
+}
+
+/// `to` is a union with `from` in it, so every value fits.
+fn widen(batch: &Batch, from: &Schema, to: &Schema) -> Result<Batch> {
+    let Schema::Fixed(fields) = to else {
+        return Ok(batch.with_columns(vec![convert_column(&from.rows(batch)?, &Type::Any)?.0]));
+    };
+    let columns = fields.iter().map(|field| match from.names().position(|name| name == field.name) {
+        Some(index) => Ok(convert_column(&batch.columns[index], &field.ty)?.0),
+        None => Ok(new_null_array(&field.ty.to_arrow(), batch.rows)),
+    });
+    Ok(batch.with_columns(columns.collect::<Result<_>>()?))
+}

@@ -1,0 +1,54 @@
+//! `MapToFields`: a new row from expressions on the old one.
+
+use super::errors::ErrorHandling;
+use super::expression::{Expression, Mapping, Scope};
+use super::{Binder, Outputs};
+use crate::base::Result;
+use crate::graph::Node;
+use crate::operator::Port;
+use crate::row::{Extension, Field, Schema};
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = binder.settings(&["fields", "append", "drop", "language", "limits", "error_handling"])?;
+    let input = binder.input()?;
+    let errors = ErrorHandling::of_rows(binder, settings, &input)?;
+    let scope = Scope::new(settings, &input.schema, &errors.policy)?;
+    let append = settings.flag("append")?;
+    let dropped = settings.read("drop", |node| read_dropped(node, append, &input.schema))?.unwrap_or_default();
+    let entries = if append { settings.entries("fields")? } else { settings.require("fields")?.entries()? };
+
+    let (mut fields, mut expressions) = (Vec::new(), Vec::new());
+    for (key, node) in entries {
+        let name = key.text()?;
+        if append && input.schema.names().any(|old| old == name) && !dropped.iter().any(|old| old == name) {
+            return Err(key
+                .error(format!("the input already has a field `{name}`"))
+                .help("to replace it, list it under `drop`"));
+        }
+        let expression = Expression::bind(binder, node, scope)?;
+        fields.push(Field::new(name, expression.ty().clone()));
+        expressions.push(expression);
+    }
+    let made = Schema::Fixed(fields.into());
+    let extension = append.then(|| Extension::new(&input.schema, dropped, made.clone()));
+    let schema = extension.as_ref().map_or(made, |extension| extension.schema.clone());
+    let step = Mapping::add_step(binder, &input, expressions, &errors.catcher, move |batch, columns, failures| {
+        let mapped = match &extension {
+            Some(extension) => extension.apply(batch, columns)?,
+            None => batch.with_columns(columns),
+        };
+        Ok(vec![(Port::MAIN, mapped.without(failures.iter().map(|(row, _)| *row))?)])
+    });
+    errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, schema).into())
+}
+
+fn read_dropped(node: &Node, append: bool, schema: &Schema) -> Result<Vec<String>> {
+    if !append && !node.one_or_many().is_empty() {
+        return Err(node.error("`drop` needs `append: true`"));
+    }
+    let read = |item: &Node| match item.text()? {
+        name if *schema == Schema::Open || schema.names().any(|known| known == name) => Ok(name.to_owned()),
+        name => Err(item.error(format!("there is no field `{name}`")).suggest(name, schema.names())),
+    };
+    node.one_or_many().iter().map(read).collect()
+}

@@ -1,0 +1,101 @@
+//! `WindowInto`, and the `windowing` key of any transform.
+
+use super::{Binder, Outputs};
+use crate::base::{Error, Result};
+use crate::graph::Node;
+use crate::operator::Collection;
+use crate::row::{Batch, PerRow};
+use crate::window::{Window, Windowing};
+
+/// A row is copied into each of its windows, so their number must have a bound.
+const MAX_WINDOWS_PER_ROW: i64 = 100_000;
+const ASSIGN_FIRST: &str = "put AssignTimestamps before it, to name the field that holds the event time";
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let node = binder.settings(&["windowing"])?.require("windowing")?;
+    let input = binder.input()?;
+    let windowing = parse_for(node, &input)?;
+    Ok(apply(binder, "", &input, windowing).into())
+}
+
+pub fn apply(binder: &mut Binder<'_>, role: &'static str, input: &Collection, windowing: Windowing) -> Collection {
+    if (input.windowing, windowing) == (Windowing::Global, Windowing::Global) {
+        return input.clone();
+    }
+    let schema = input.schema.clone();
+    let windowed = binder
+        .stateless(role, input, schema, move |batch, out| assign(&batch, windowing, &mut |batch| out.emit(batch)));
+    Collection { windowing, ..windowed }
+}
+
+/// Reads the windowing for `rows`, which must be able to have timestamps.
+pub fn parse_for(node: &Node, rows: &Collection) -> Result<Windowing> {
+    let windowing = parse(node)?;
+    match windowing == Windowing::Global || rows.may_have_times {
+        true => Ok(windowing),
+        false => Err(node.error("these rows have no timestamps, so they cannot be put in windows").help(ASSIGN_FIRST)),
+    }
+}
+
+fn parse(node: &Node) -> Result<Windowing> {
+    let kinds: [(&str, &[&str]); 4] = [
+        ("global", &["type"]),
+        ("fixed", &["type", "size", "offset"]),
+        ("sliding", &["type", "size", "period", "offset"]),
+        ("sessions", &["type", "gap"]),
+    ];
+    let kind = node.settings("`windowing`", &["type", "size", "period", "offset", "gap"])?.require("type")?;
+    let owner = format!("`type: {}`", kind.text()?);
+    let settings = node.settings(&owner, kind.choice("window type", &kinds)?)?;
+    let length = |key| settings.require(key)?.positive_micros();
+    let offset = settings.read("offset", Node::micros)?.unwrap_or(0);
+    let (size, period) = match kind.text()? {
+        "global" => return Ok(Windowing::Global),
+        "sessions" => return Ok(Windowing::Sessions { gap: length("gap")? }),
+        "fixed" => (length("size")?, length("size")?),
+        _ => (length("size")?, length("period")?),
+    };
+    if size / period > MAX_WINDOWS_PER_ROW {
+        return Err(node.error(format!("each row would be in {} windows, and 100,000 is the most", size / period)));
+    }
+    Ok(Windowing::Sliding { size, period, offset: offset.rem_euclid(period) })
+}
+
+/// Gives `emit` the rows of `batch` in their new windows.
+pub fn assign(batch: &Batch, windowing: Windowing, emit: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+    if windowing != Windowing::Global && !batch.times.all(Window::is_real_time) {
+        return Err(Error::failed("a row has no timestamp, so it cannot be put in a window").help(ASSIGN_FIRST));
+    }
+    let in_one = |window_starts: PerRow, length| Batch {
+        window_ends: window_starts.map(|start| start + length),
+        window_starts,
+        ..batch.clone()
+    };
+    match windowing {
+        Windowing::Global => {
+            let Window { start, end } = Window::GLOBAL;
+            emit(Batch { window_starts: PerRow::Same(start), window_ends: PerRow::Same(end), ..batch.clone() })
+        }
+        Windowing::Sessions { gap } | Windowing::MergedSessions { gap } => emit(in_one(batch.times.clone(), gap)),
+        Windowing::Sliding { size, period, offset } if size == period => {
+            emit(in_one(batch.times.map(|time| time - (time - offset).rem_euclid(size)), size))
+        }
+        Windowing::Sliding { size, period, .. } => {
+            let rows_at_once = (16 * Batch::ROWS as i64 / (size / period + 1)).max(1) as usize;
+            batch.pieces(rows_at_once).try_for_each(|piece| copy_into_windows(&piece, windowing, emit))
+        }
+    }
+}
+
+fn copy_into_windows(batch: &Batch, windowing: Windowing, emit: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+    let copies =
+        (0..batch.rows).flat_map(|row| windowing.assign(batch.times.at(row)).map(move |window| (row as u32, window)));
+    let (rows, windows): (Vec<u32>, Vec<Window>) = copies.unzip();
+    batch.bounded_runs(&rows).into_iter().try_for_each(|run| {
+        emit(Batch {
+            window_starts: windows[run.clone()].iter().map(|window| window.start).collect(),
+            window_ends: windows[run.clone()].iter().map(|window| window.end).collect(),
+            ..batch.take(&rows[run])?
+        })
+    })
+}

@@ -1,0 +1,112 @@
+//! Composites, chains and names to a flat list of transforms, each after those that it reads.
+
+mod scope;
+mod spec;
+
+use self::scope::{Ports, Scope};
+use self::spec::Spec;
+use crate::base::Result;
+use crate::graph::{Content, Input, Node, OutputName, Reference, Role, Transform};
+
+/// Fused steps call each other, so their number bounds the stack.
+const MAX_TRANSFORMS: usize = 2000;
+
+pub fn expand(pipeline: &Node) -> Result<Vec<Transform>> {
+    let mut graph = Expansion::default();
+    graph.composite(&Spec::pipeline(pipeline)?, "", Vec::new(), None)?;
+    match graph.unhandled.first() {
+        Some((handler, _)) => Err(handler
+            .error(format!("there is no transform `{}` to handle these errors", handler.text()?))
+            .help("an error handler is a transform with that `name` and no `input`; in a chain, put it under `extra_transforms`")),
+        None => Ok(graph.transforms),
+    }
+}
+
+#[derive(Default)]
+struct Expansion {
+    transforms: Vec<Transform>,
+    /// Dead letters that wait for their handler, each with the name that was given for it.
+    unhandled: Vec<(Node, Reference)>,
+}
+
+impl Expansion {
+    /// `inherited` is the windowing of the enclosing composite, which falls to transforms with no input.
+    fn transform(
+        &mut self,
+        spec: &Spec<'_>,
+        name: String,
+        inputs: Vec<Input>,
+        inherited: Option<&Node>,
+    ) -> Result<Ports> {
+        let windowing = spec.node.get("windowing").or(inherited.filter(|_| inputs.is_empty()));
+        if !spec.is_composite() {
+            return self.leaf(spec, name, inputs, windowing).map(Ports::Leaf);
+        }
+        let inputs = inputs.into_iter().map(|input| match windowing {
+            Some(windowing) => self.window(&name, input, windowing),
+            None => Ok(input),
+        });
+        let inputs = inputs.collect::<Result<_>>()?;
+        self.composite(spec, &format!("{name}/"), inputs, windowing)
+    }
+
+    fn composite(
+        &mut self,
+        spec: &Spec<'_>,
+        prefix: &str,
+        inputs: Vec<Input>,
+        inherited: Option<&Node>,
+    ) -> Result<Ports> {
+        Scope::new(spec, prefix, inputs, spec.node.get("windowing").or(inherited))?.expand(self)
+    }
+
+    fn leaf(&mut self, spec: &Spec<'_>, name: String, inputs: Vec<Input>, windowing: Option<&Node>) -> Result<usize> {
+        let span = spec.kind_node().span;
+        let mut config = spec.node.get("config").map_or(Node::new(Content::Map(vec![]), span), Node::clone);
+        let mut windowing = windowing.cloned();
+        if let ("WindowInto", Content::Map(entries)) = (spec.kind, &mut config.content) {
+            entries.extend(
+                windowing.take().map(|windowing| (Node::new(Content::Text("windowing".into()), span), windowing)),
+            );
+        }
+        let index = self.push(Transform { name, kind: spec.kind_node().clone(), inputs, config, windowing, span })?;
+        if let Some(handler) = spec::error_handler(spec.node) {
+            self.unhandled.push((
+                handler.clone(),
+                Reference { transform: index, output: OutputName::Errors, span: handler.span },
+            ));
+        }
+        Ok(index)
+    }
+
+    /// Puts a WindowInto on one input of a composite.
+    fn window(&mut self, composite: &str, input: Input, windowing: &Node) -> Result<Input> {
+        let (span, name) = (windowing.span, input.name.clone());
+        let text = |text: &str| Node::new(Content::Text(text.to_owned()), span);
+        let transform = self.push(Transform {
+            name: format!("{composite}/WindowInto[{name}]"),
+            kind: text("WindowInto"),
+            inputs: vec![input],
+            config: Node::new(Content::Map(vec![(text("windowing"), windowing.clone())]), span),
+            windowing: None,
+            span,
+        })?;
+        Ok(Input { name, role: Role::Main, sources: vec![Reference { transform, output: OutputName::Main, span }] })
+    }
+
+    fn push(&mut self, transform: Transform) -> Result<usize> {
+        if self.transforms.len() == MAX_TRANSFORMS {
+            return Err(transform.kind.error("a pipeline may have at most 2,000 transforms"));
+        }
+        self.transforms.push(transform);
+        Ok(self.transforms.len() - 1)
+    }
+
+    /// Takes the dead letters that wait for the handler `name`.
+    fn take_unhandled(&mut self, name: &str) -> Vec<Reference> {
+        self.unhandled
+            .extract_if(.., |(handler, _)| handler.spelling() == Some(name))
+            .map(|(_, errors)| errors)
+            .collect()
+    }
+}

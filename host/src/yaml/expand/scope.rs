@@ -1,0 +1,223 @@
+//! The names inside one composite.
+
+use std::collections::HashSet;
+
+use super::spec::{self, Spec};
+use super::{Expansion, MAX_TRANSFORMS};
+use crate::base::{Result, text};
+use crate::graph::{Input, Node, OutputName, Reference, Role};
+
+/// What an expanded transform offers its readers.
+#[derive(Clone)]
+pub enum Ports {
+    /// Whatever outputs this transform of the graph turns out to have.
+    Leaf(usize),
+    /// A composite's `output`.
+    Named(Vec<Input>),
+}
+
+enum State {
+    Waiting,
+    Expanding,
+    Done(Ports),
+}
+
+pub struct Scope<'a> {
+    spec: Spec<'a>,
+    prefix: &'a str,
+    inputs: Vec<Input>,
+    windowing: Option<&'a Node>,
+    members: Vec<Spec<'a>>,
+    /// Each member's name, made unique.
+    names: Vec<String>,
+    states: Vec<State>,
+    /// How many of the members, from the first, each read the one before.
+    chained: usize,
+    /// The members that are being expanded, outermost first.
+    path: Vec<usize>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(spec: &Spec<'a>, prefix: &'a str, inputs: Vec<Input>, windowing: Option<&'a Node>) -> Result<Self> {
+        let (members, main) = spec.members()?;
+        if let Some(excess) = members.get(MAX_TRANSFORMS) {
+            return Err(excess.node.error("a pipeline may have at most 2,000 transforms"));
+        }
+        // As in Beam, a composite that has an input, and in which nothing names one, is a chain.
+        let names_no_input = members.iter().all(|member| member.node.get("input").is_none());
+        let is_chain = spec.kind == "chain" || (!inputs.is_empty() && names_no_input);
+        let mut taken = HashSet::new();
+        let names = members.iter().map(|member| {
+            let base = member.name().unwrap_or(member.kind);
+            let mut candidates = std::iter::once(base.to_owned()).chain((2..).map(|number| format!("{base}#{number}")));
+            candidates.find(|name| taken.insert(name.clone())).unwrap_or_default()
+        });
+        let (names, states) = (names.collect(), members.iter().map(|_| State::Waiting).collect());
+        Ok(Self {
+            spec: *spec,
+            prefix,
+            inputs,
+            windowing,
+            members,
+            names,
+            states,
+            chained: if is_chain { main } else { 0 },
+            path: vec![],
+        })
+    }
+
+    pub fn expand(mut self, graph: &mut Expansion) -> Result<Ports> {
+        (0..self.members.len()).try_for_each(|index| self.member(index, self.members[index].node, graph).map(drop))?;
+        let last = self.chained.checked_sub(1).map(|last| self.member(last, self.spec.node, graph)).transpose()?;
+        let Some(output) = self.spec.node.get("output") else { return Ok(last.unwrap_or(Ports::Named(vec![]))) };
+        let outputs = named(output, "output")?.into_iter().map(|(name, node)| {
+            let sources = match (&last, self.references(node, graph)) {
+                // A chain's `output` may name an output of its last transform.
+                (Some(last), Err(_)) if node.spelling().is_some() => {
+                    select(last, node.spelling(), &self.names[self.chained - 1], node)
+                }
+                (_, sources) => sources,
+            };
+            Ok(Input { name, role: Role::Main, sources: sources? })
+        });
+        outputs.collect::<Result<_>>().map(Ports::Named)
+    }
+
+    /// Expands a member, after all that it reads. `wanted_at` is where it was asked for.
+    fn member(&mut self, index: usize, wanted_at: &Node, graph: &mut Expansion) -> Result<Ports> {
+        match &self.states[index] {
+            State::Done(ports) => return Ok(ports.clone()),
+            State::Waiting => self.states[index] = State::Expanding,
+            State::Expanding => {
+                let cycle = self.path.iter().skip_while(|&&member| member != index).chain([&index]);
+                let names: Vec<_> = cycle.map(|&member| self.names[member].as_str()).collect();
+                return Err(wanted_at.error(format!("the pipeline has a cycle: {}", names.join(" reads "))));
+            }
+        }
+        self.path.push(index);
+        let inputs = self.inputs_of(index, graph)?;
+        let ports = graph.transform(
+            &self.members[index],
+            format!("{}{}", self.prefix, self.names[index]),
+            inputs,
+            self.windowing,
+        )?;
+        self.path.pop();
+        self.states[index] = State::Done(ports.clone());
+        Ok(ports)
+    }
+
+    fn inputs_of(&mut self, index: usize, graph: &mut Expansion) -> Result<Vec<Input>> {
+        let member = self.members[index];
+        let main = |sources| Input { name: "input".into(), role: Role::Main, sources };
+        let is_empty =
+            |node: &Node| node.entries().is_ok_and(<[_]>::is_empty) || node.items().is_ok_and(<[_]>::is_empty);
+        match member.node.get("input") {
+            Some(node) if is_empty(node) => Ok(vec![]),
+            Some(node) if index < self.chained => Err(node
+                .error("a transform in a chain reads the one before it, and cannot name an `input`")
+                .help("move it under `extra_transforms`, or make this `type: composite`")),
+            Some(node) => {
+                let inputs = named(node, "input")?.into_iter();
+                inputs
+                    .map(|(name, node)| Ok(Input { name, role: Role::Main, sources: self.references(node, graph)? }))
+                    .collect()
+            }
+            None if index == 0 && self.chained > 0 => {
+                Ok(if self.spec.node.get("source").is_some() { vec![] } else { self.inputs.clone() })
+            }
+            None if index < self.chained => {
+                let before = self.member(index - 1, member.kind_node(), graph)?;
+                Ok(vec![main(select(&before, None, &self.names[index - 1], member.kind_node())?)])
+            }
+            None => Ok(Some(self.errors_for(index, graph)?)
+                .filter(|errors| !errors.is_empty())
+                .map(main)
+                .into_iter()
+                .collect()),
+        }
+    }
+
+    /// The dead letters that name a member as their `error_handler`.
+    fn errors_for(&mut self, index: usize, graph: &mut Expansion) -> Result<Vec<Reference>> {
+        let (Some(name), at) = (self.members[index].name(), self.members[index].kind_node()) else { return Ok(vec![]) };
+        let waiting = graph.take_unhandled(name);
+        let users: Vec<_> =
+            (0..self.members.len()).filter(|&user| spec::uses_handler(self.members[user].node, name)).collect();
+        users.into_iter().try_for_each(|user| self.member(user, at, graph).map(drop))?;
+        Ok([waiting, graph.take_unhandled(name)].concat())
+    }
+
+    /// What `Name`, `Name.output` or a list of those refers to.
+    fn references(&mut self, node: &Node, graph: &mut Expansion) -> Result<Vec<Reference>> {
+        let mut references = Vec::new();
+        for item in node.one_or_many() {
+            let text = item.text()?;
+            if let Some(input) = self.inputs.iter().find(|input| input.name == text) {
+                references.extend(input.sources.iter().cloned());
+                continue;
+            }
+            let (name, tag) = match text.rsplit_once('.') {
+                Some((name, tag)) if self.called(text).is_empty() => (name, Some(tag)),
+                _ => (text, None),
+            };
+            let ports = self.member(self.find(name, item)?, item, graph)?;
+            references.extend(select(&ports, tag, name, item)?);
+        }
+        Ok(references)
+    }
+
+    /// The members that go by `name`: by their own, or else by their type.
+    fn called(&self, name: &str) -> Vec<usize> {
+        let matching = |test: &dyn Fn(&Spec<'_>) -> bool| {
+            (0..self.members.len()).filter(|&index| test(&self.members[index])).collect()
+        };
+        let by_name: Vec<_> = matching(&|member| member.name().unwrap_or(member.kind) == name);
+        if by_name.is_empty() { matching(&|member| member.kind == name) } else { by_name }
+    }
+
+    fn find(&self, name: &str, at: &Node) -> Result<usize> {
+        let mut found = self.called(name);
+        if found.len() > 1 {
+            found.retain(|index| Some(index) != self.path.last());
+        }
+        match found[..] {
+            [index] => Ok(index),
+            [] => {
+                let members = self.members.iter().map(|member| member.name().unwrap_or(member.kind));
+                let names = members.chain(self.inputs.iter().map(|input| input.name.as_str()));
+                Err(at.error(format!("there is no transform `{name}` here")).suggest(name, names))
+            }
+            _ => Err(at.error(format!("several transforms are called `{name}`")).help("give each its own `name`")),
+        }
+    }
+}
+
+/// A mapping's entries, or else the node itself under `default`.
+fn named<'n>(node: &'n Node, default: &str) -> Result<Vec<(String, &'n Node)>> {
+    match node.is_map() {
+        true => node.entries()?.iter().map(|(name, value)| Ok((name.text()?.to_owned(), value))).collect(),
+        false => Ok(vec![(default.to_owned(), node)]),
+    }
+}
+
+fn select(ports: &Ports, tag: Option<&str>, owner: &str, at: &Node) -> Result<Vec<Reference>> {
+    let outputs = match ports {
+        Ports::Named(outputs) => outputs,
+        Ports::Leaf(transform) => {
+            let output = tag.map_or(OutputName::Main, |tag| OutputName::Tag(tag.to_owned()));
+            return Ok(vec![Reference { transform: *transform, output, span: at.span }]);
+        }
+    };
+    let names: Vec<_> = outputs.iter().map(|output| output.name.as_str()).collect();
+    match (outputs.iter().find(|output| output.name == tag.unwrap_or("output")), tag, &outputs[..]) {
+        (Some(output), ..) | (None, None, [output]) => Ok(output.sources.clone()),
+        (_, _, []) => {
+            Err(at.error(format!("`{owner}` has no output")).help("name one with `output` on that composite"))
+        }
+        (_, Some(tag), _) => Err(at.error(format!("`{owner}` has no output `{tag}`")).suggest(tag, names)),
+        _ => Err(at
+            .error(format!("`{owner}` has several outputs"))
+            .help(format!("name one of {} after a dot", text::quoted_list(&names)))),
+    }
+}

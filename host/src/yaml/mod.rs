@@ -1,0 +1,64 @@
+//! Reads Apache Beam YAML: [`template`] renders Jinja, [`parse`] makes a tree that knows its places in the file,
+//! and [`expand`] resolves names and composites into a flat graph.
+
+mod expand;
+mod parse;
+mod template;
+
+use std::io::Read;
+use std::path::Path;
+
+use crate::base::{Error, Result, SourceFile, sync};
+use crate::engine::Pipeline;
+use crate::graph::{Content, Graph, Node};
+
+const MAX_BYTES: usize = 16 << 20;
+
+impl Pipeline {
+    /// Reads a pipeline file. `variables` feed its Jinja, and its relative paths start at its folder.
+    pub fn from_file(path: impl AsRef<Path>, variables: &[(&str, &str)]) -> Result<Self> {
+        let path = path.as_ref();
+        let source = SourceFile { name: path.display().to_string(), text: read_text(path)? };
+        load(source, path.parent().unwrap_or(Path::new("")), variables)
+    }
+
+    /// Reads a pipeline from text, as if that were a file in `folder`.
+    pub fn from_yaml(text: &str, folder: impl AsRef<Path>, variables: &[(&str, &str)]) -> Result<Self> {
+        load(SourceFile { name: "pipeline".into(), text: text.to_owned() }, folder.as_ref(), variables)
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Error::unreadable(path, &error))? > MAX_BYTES {
+        return Err(Error::invalid(format!("{} is larger than 16 MiB", path.display())));
+    }
+    let text = String::from_utf8(bytes).map_err(|error| {
+        let line = 1 + memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count();
+        Error::invalid(format!("{}:{line}: the text is not UTF-8", path.display())).help("save the file as UTF-8")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn load(source: SourceFile, folder: &Path, variables: &[(&str, &str)]) -> Result<Pipeline> {
+    let mut files = vec![source];
+    let graph = sync::on_guest_thread(|| {
+        let rendered = template::render(&mut files, folder, variables)?;
+        graph_of(&parse::parse(&rendered)?)
+    });
+    let graph = graph.map_err(|error| error.locate(&files))?;
+    Ok(Pipeline { graph: Graph { folder: folder.to_owned(), files, ..graph } })
+}
+
+fn graph_of(document: &Node) -> Result<Graph> {
+    if let Some(providers) = document.get("providers") {
+        return Err(providers.error("providers cannot run here").help("use a sandboxed function in a ParDo"));
+    }
+    // A key that starts with `x-` is a place for anchors.
+    let entries = document.entries()?.iter().filter(|(key, _)| !key.spelling().unwrap_or_default().starts_with("x-"));
+    let document = Node::new(Content::Map(entries.cloned().collect()), document.span);
+    let settings = document.settings("a pipeline file", &["pipeline", "limits", "options", "tests", "providers"])?;
+    let transforms = expand::expand(settings.require("pipeline")?)?;
+    Ok(Graph { transforms, limits: settings.get("limits").cloned(), ..Graph::default() })
+}

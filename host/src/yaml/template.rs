@@ -1,0 +1,132 @@
+//! Jinja, with a way back from the rendered text to what the author wrote.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Component, Path};
+use std::sync::{Arc, Mutex};
+
+use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, UndefinedBehavior};
+
+use super::{MAX_BYTES, read_text};
+use crate::base::{Error, Result, SourceFile, Span, sync, text};
+
+/// Jinja instructions, enough for a loop that writes the largest pipeline.
+const FUEL: u64 = 2_000_000;
+
+pub struct Rendered {
+    pub text: String,
+    /// Runs of `text` in order, each with its source and whether it is a copy of that.
+    origins: Vec<(Range<usize>, Span, bool)>,
+}
+
+impl Rendered {
+    /// Where the bytes `range` of the rendered text came from.
+    pub fn span(&self, range: Range<usize>) -> Span {
+        let origin = |at: usize| {
+            let index =
+                self.origins.partition_point(|(output, ..)| output.end <= at).min(self.origins.len().checked_sub(1)?);
+            let (output, source, is_copy) = &self.origins[index];
+            let start = source.start + at.saturating_sub(output.start);
+            Some(if *is_copy { Span { file: source.file, start, end: start + 1 } } else { *source })
+        };
+        match (origin(range.start), origin(range.end.saturating_sub(1))) {
+            (Some(first), Some(last)) if first.file == last.file => Span { end: first.end.max(last.end), ..first },
+            (first, _) => first.unwrap_or_default(),
+        }
+    }
+}
+
+/// Renders the first of `files`, and adds to them the templates that it includes.
+pub fn render(files: &mut Vec<SourceFile>, folder: &Path, variables: &[(&str, &str)]) -> Result<Rendered> {
+    let main = files[0].clone();
+    let included = Arc::new(Mutex::new(Vec::new()));
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_fuel(Some(FUEL));
+    environment.set_debug(true);
+    let (folder, loaded) = (folder.to_owned(), included.clone());
+    environment.set_loader(move |name: &str| include(&folder, name, &loaded));
+    let written = std::sync::atomic::AtomicUsize::new(0);
+    environment.set_formatter(move |out, state, value| {
+        let bytes = value.as_str().map_or(0, str::len);
+        match written.fetch_add(bytes, std::sync::atomic::Ordering::Relaxed) + bytes {
+            ..=MAX_BYTES => minijinja::escape_formatter(out, state, value),
+            _ => Err(minijinja::Error::new(ErrorKind::InvalidOperation, "the result is larger than 16 MiB")),
+        }
+    });
+
+    let context: BTreeMap<String, String> =
+        variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    // Jinja drops one line end at the end of a file, which would change a last block scalar.
+    let source = format!("{}\n", main.text);
+    let result = environment.template_from_named_str(&main.name, &source).and_then(|template| {
+        // A loop over plain text passes no formatter, so a dry run measures the result before it is built.
+        template.render_captured_to(context.clone(), Measure(0))?;
+        template.render_with_spans(context)
+    });
+    files.append(&mut sync::lock(&included));
+    let span = |name: &str, Range { start, end }| Span {
+        file: files.iter().position(|file| file.name == name).unwrap_or(0),
+        start,
+        end,
+    };
+    match result {
+        Ok((text, spans)) => {
+            let origins = spans.iter().map(|run| {
+                (run.output_range(), span(run.name(), run.source_range()), run.kind() == OutputSpanKind::Raw)
+            });
+            Ok(Rendered { text, origins: origins.collect() })
+        }
+        Err(error) => {
+            let causes = std::iter::successors(Some(&error), |error| std::error::Error::source(*error)?.downcast_ref());
+            let error = causes.last().unwrap_or(&error);
+            let span = error.name().zip(error.range()).map(|(name, range)| span(name, range)).unwrap_or_default();
+            Err(explain(error, files[span.file].text.get(span.start..span.end).unwrap_or_default(), variables).at(span))
+        }
+    }
+}
+
+fn include(folder: &Path, name: &str, loaded: &Mutex<Vec<SourceFile>>) -> Result<Option<String>, minijinja::Error> {
+    let refuse = |reason: &str| minijinja::Error::new(ErrorKind::InvalidOperation, reason.to_owned());
+    if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(refuse("a template must be in the pipeline's folder or below it"));
+    }
+    if !folder.join(name).is_file() {
+        return Ok(None);
+    }
+    let text = read_text(&folder.join(name)).map_err(|error| refuse(error.message()))?;
+    sync::lock(loaded).push(SourceFile { name: name.to_owned(), text: text.clone() });
+    Ok(Some(text))
+}
+
+fn explain(error: &minijinja::Error, source: &str, variables: &[(&str, &str)]) -> Error {
+    let is_name = !source.is_empty() && source.chars().all(|c| c.is_alphanumeric() || c == '_');
+    match (error.kind(), error.detail()) {
+        (ErrorKind::UndefinedError, _) if is_name => {
+            let error = Error::invalid(format!("the variable `{source}` is not set"));
+            match text::nearest(source, &variables.iter().map(|(name, _)| name).collect::<Vec<_>>()) {
+                Some(near) => error.help(format!("did you mean `{near}`?")),
+                None => error.help(format!("pass it with `--var {source}=VALUE`")),
+            }
+        }
+        (ErrorKind::OutOfFuel, _) => Error::invalid("the template takes too many steps to render"),
+        (ErrorKind::WriteFailure, _) => Error::invalid("the template renders to more than 16 MiB"),
+        (kind, Some(detail)) => Error::invalid(format!("in the template, {kind}: {}", text::shorten(detail, 500))),
+        (kind, None) => Error::invalid(format!("in the template, {kind}")),
+    }
+}
+
+/// Counts bytes, and fails past the limit.
+struct Measure(usize);
+
+impl std::io::Write for Measure {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0 += bytes.len();
+        if self.0 > MAX_BYTES + 1 { Err(std::io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes.len()) }
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+#!/usr/bin/env bash
+# The task runner. Each task sets up what it needs.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+usage() {
+  cat <<'TEXT'
+usage: ./x TASK [ARGS...]
+
+  demo           build, run the clicks example, and show its visits and dead letters
+  test [FILTER]  run all tests, or those whose names contain FILTER
+  lint           check formatting, and lint all code
+  bench [NAME]   run all benchmarks, or one; needs Python 3.11 or later
+  guests         build the example components into examples/dist/
+  fuzz TARGET [SECONDS]
+                 fuzz `wire` or `yaml`, for 600 seconds by default
+TEXT
+}
+
+target=$(mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "${CARGO_TARGET_DIR:-target}" && pwd)
+export CARGO_TARGET_DIR=$target
+cofferdam=$target/release/cofferdam
+
+# Every task builds the same packages in the same profile, so wasmtime is compiled once.
+host() {
+  cargo build --locked --release --workspace --bins
+}
+
+# Guests may need another Rust than the host's, so they build in a folder of their own.
+guest() {
+  CARGO_TARGET_DIR=$target/guests CARGO_PROFILE_RELEASE_LTO=true CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1 \
+    "$cofferdam" build "$1" -o "$2"
+}
+
+guests() {
+  host
+  guest examples/udfs examples/dist/udfs.wasm
+}
+
+test_guests() {
+  guests
+  for project in host/tests/guests/*/; do
+    guest "$project" "$target/test-guests/$(basename "$project").wasm"
+  done
+}
+
+# Prints the folder of a Python environment that has the packages of one requirements file.
+python_tools() {
+  local requirements=$1 folder
+  folder=$target/python/$(echo "$requirements" | tr '/.' '--')
+  if ! cmp -s "$requirements" "$folder/installed.txt"; then
+    python3 -m venv "$folder" >&2
+    "$folder/bin/pip" install --quiet --requirement "$requirements" >&2
+    "$folder/bin/python" -m compileall -q "$folder/lib" >/dev/null || true
+    cp "$requirements" "$folder/installed.txt"
+  fi
+  echo "$folder"
+}
+
+demo() {
+  guests
+  local out=$target/demo
+  echo
+  echo "\$ cofferdam run examples/clicks/pipeline.yaml"
+  "$cofferdam" run examples/clicks/pipeline.yaml --var out="$out"
+  printf '\nVisits:\n'
+  sort "$out"/visits.json-*
+  printf '\nDead letters, without their stacks:\n'
+  sed -E 's/"stack":"([^"\\]|\\.)*",//; s/,"transform":.*/}/' "$out"/dead.json-*
+  printf '\nThe whole output is in %s\n' "$out"
+}
+
+# Clippy for the code that only a Wasm build compiles, with the Rust that `cofferdam build` settled on.
+lint_guests() {
+  local spare
+  if ! [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ]; then
+    spare=("${COFFERDAM_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/cofferdam}"/rust-*/bin)
+    PATH=${spare[0]}:$PATH
+  fi
+  CARGO_TARGET_DIR=$target/guests cargo clippy --locked --release --target wasm32-unknown-unknown \
+    --workspace --exclude cofferdam --exclude cofferdam-sdk-macros -- --deny warnings
+}
+
+lint() {
+  cargo fmt --all --check
+  rustfmt --check --edition 2024 guest-sdk/rust/template/lib.rs fuzz/*.rs
+  cargo clippy --locked --release --workspace --all-targets -- --deny warnings
+  guests
+  (lint_guests)
+  local tools
+  tools=$(python_tools .ci/requirements.txt)/bin
+  "$tools/ruff" check --no-cache .
+  "$tools/ruff" format --no-cache --check --quiet .
+  "$tools/mypy" --cache-dir "$target/mypy"
+  "$tools/shellcheck" x .ci/run
+}
+
+fuzz() {
+  local name=$1 seconds=${2:-600}
+  [ -x "$target/tools/bin/cargo-fuzz" ] || cargo install --locked --root "$target/tools" cargo-fuzz
+  mkdir -p "$target/fuzz/corpus/$name"
+  [ "$name" != yaml ] || for file in examples/*/*.yaml host/tests/cases/*.yaml; do
+    cp "$file" "$target/fuzz/corpus/yaml/$(echo "$file" | tr / -)"
+  done
+  # The targets have no unsafe code for a sanitizer to watch, and without one stable Rust will do.
+  PATH=$target/tools/bin:$PATH cargo fuzz run --sanitizer none --target-dir "$target/fuzz" "$name" \
+    "$target/fuzz/corpus/$name" -- -max_total_time="$seconds" -timeout=20 -artifact_prefix="$target/fuzz/"
+}
+
+task=${1:-help}
+shift || true
+case $task in
+  demo | guests | lint) "$task" ;;
+  test)
+    test_guests
+    cargo test --locked --release --workspace --no-fail-fast -- "$@"
+    ;;
+  bench)
+    test_guests
+    "$(python_tools bench/requirements.txt)/bin/python" bench/run.py --build "$target" "$@"
+    ;;
+  fuzz) fuzz "${1:?name a target: wire or yaml}" "${2:-600}" ;;
+  help | -h | --help) usage ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac
