@@ -1,0 +1,33 @@
+"""A digest of the clicks job's results that does not depend on their order."""
+
+import zlib
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from harness import json_rows
+
+
+@dataclass
+class Digest:
+    visits: int = 0
+    clicks: int = 0
+    dead: int = 0
+    checksum: int = 0
+
+    def add(self, user: str, start: int, end: int, clicks: int, size: int, sections: int) -> None:
+        self.visits += 1
+        self.clicks += clicks
+        self.checksum += zlib.crc32(f"{user},{start},{end},{clicks},{size},{sections}".encode())
+
+
+def seconds(time: str | float) -> int:
+    return int(datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time)
+
+
+def of_folder(folder: Path) -> Digest:
+    digest = Digest(dead=sum(1 for _ in json_rows(folder, "dead")))
+    for row in json_rows(folder, "visits"):
+        start, end = seconds(row["window_start"]), seconds(row["window_end"])
+        digest.add(row["user"], start, end, row["clicks"], row["bytes"], row["sections"])
+    return digest

@@ -1,0 +1,60 @@
+"""Runs the benchmarks. Exits with 1 if a result is wrong or a target is missed."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import bench_clicks
+import bench_failures
+import bench_model
+import bench_timeout
+from harness import Bench, WrongResultError
+
+# Each prints its figures, and returns whether it met its targets.
+BENCHMARKS: dict[str, Callable[[Bench], bool]] = {
+    "clicks": bench_clicks.run,
+    "failures": bench_failures.run,
+    "timeout": bench_timeout.run,
+    "model": bench_model.run,
+}
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./x bench", description=__doc__)
+    parser.add_argument("name", nargs="?", choices=BENCHMARKS, help="the benchmark to run (default: all)")
+    parser.add_argument("--build", type=Path, required=True, help="cargo's target folder")
+    parser.add_argument("--rows", type=positive, default=5_000_000, help="rows of the click log (default: %(default)s)")
+    parser.add_argument("--runs", type=positive, default=5, help="timed runs of each job (default: %(default)s)")
+    return parser.parse_args()
+
+
+def passes(name: str, build: Path, rows: int, runs: int) -> bool:
+    print(f"\n{name}", flush=True)
+    inputs = build / "bench"
+    inputs.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="out-", dir=inputs) as scratch:
+        try:
+            return BENCHMARKS[name](Bench(build, inputs, Path(scratch), rows, runs))
+        except WrongResultError as error:
+            print(f"  WRONG: {error}", flush=True)
+            return False
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    names = [arguments.name] if arguments.name else list(BENCHMARKS)
+    failed = [name for name in names if not passes(name, arguments.build.resolve(), arguments.rows, arguments.runs)]
+    print(f"\nFailed: {', '.join(failed)}" if failed else "\nEvery result is right, and every target is met.")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
