@@ -96,15 +96,24 @@ lint() {
 }
 
 fuzz() {
-  local name=$1 seconds=${2:-600}
-  [ -x "$target/tools/bin/cargo-fuzz" ] || cargo install --locked --root "$target/tools" cargo-fuzz
-  mkdir -p "$target/fuzz/corpus/$name"
-  [ "$name" != yaml ] || for file in examples/*/*.yaml host/tests/cases/*.yaml; do
-    cp "$file" "$target/fuzz/corpus/yaml/$(echo "$file" | tr / -)"
-  done
-  # The targets have no unsafe code for a sanitizer to watch, and without one stable Rust will do.
-  PATH=$target/tools/bin:$PATH cargo fuzz run --sanitizer none --target-dir "$target/fuzz" "$name" \
-    "$target/fuzz/corpus/$name" -- -max_total_time="$seconds" -timeout=20 -artifact_prefix="$target/fuzz/"
+  local name=$1 seconds=$2 corpus=$target/fuzz/corpus/$1 machine flags
+  machine=$(rustc --print host-tuple)
+  mkdir -p "$corpus"
+  if [ "$name" = yaml ]; then
+    # Each test case that needs no file is a seed, in the wrapping that the tests give it.
+    awk -v corpus="$corpus" '
+      /^--- / { close(seed); seed = corpus "/seed-" ++count; first = 1; next }
+      /^#/ { next }
+      first { first = 0; print (/^- / ? "pipeline:\n type: chain\n transforms:" : "pipeline:") > seed }
+      { print " " $0 > seed }' host/tests/cases/*.yaml
+  fi
+  cp Cargo.lock fuzz/Cargo.lock
+  # cargo-fuzz passes these too. The targets have no unsafe code, so no sanitizer and no nightly Rust is needed.
+  flags="--cfg fuzzing -Cpasses=sancov-module -Cdebug-assertions -Cllvm-args=-sanitizer-coverage-level=4"
+  flags+=" -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table"
+  flags+=" -Cllvm-args=-sanitizer-coverage-trace-compares"
+  RUSTFLAGS=$flags CARGO_TARGET_DIR=$target/fuzz cargo build --release --manifest-path fuzz/Cargo.toml --target "$machine"
+  "$target/fuzz/$machine/release/$name" "$corpus" -max_total_time="$seconds" -timeout=20 -artifact_prefix="$target/fuzz/"
 }
 
 task=${1:-help}

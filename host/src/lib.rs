@@ -36,6 +36,10 @@
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub mod fuzz;
+
 mod yaml;
 
 mod engine;

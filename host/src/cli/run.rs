@@ -36,13 +36,16 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<()> {
         allow_many_open_files();
-        let job = Job::new(&self.pipeline.load()?, &self.options()?)?;
+        let file = |path: &Path| path.canonicalize().ok();
+        if self.report.as_deref().and_then(file).is_some_and(|report| Some(report) == file(&self.pipeline.file)) {
+            return Err(Error::invalid("`--report` would overwrite the pipeline"));
+        }
+        let job = self.pipeline.load().and_then(|pipeline| Job::new(&pipeline, &self.options()?));
+        // An earlier run's report must not stand for this one.
+        let job = job.inspect_err(|error| _ = self.write_report("invalid", None, Some(error)))?;
         let watcher = job.watcher();
         // A report that cannot be written should not be found out after hours of work.
-        self.report
-            .iter()
-            .try_for_each(|path| write_report(path, "running", &watcher.report(), None))
-            .map_err(Error::before_start)?;
+        self.write_report("running", Some(&watcher.report()), None).map_err(Error::before_start)?;
 
         let result = with_progress(&watcher, || job.run()).and_then(|_| terminal::check_stdout());
         let report = watcher.report();
@@ -52,9 +55,23 @@ impl Run {
             Err(ErrorKind::Cancelled) => "cancelled",
             Err(_) => "failed",
         };
-        let written =
-            self.report.iter().try_for_each(|path| write_report(path, status, &report, result.as_ref().err()));
+        let written = self.write_report(status, Some(&report), result.as_ref().err());
         result.and(written)
+    }
+
+    fn write_report(&self, status: &str, report: Option<&Report>, error: Option<&Error>) -> Result<()> {
+        let Some(path) = &self.report else { return Ok(()) };
+        let error = error.map(|error| json!({"transform": error.transform(), "message": error.message()}));
+        let mut document = json!({"version": REPORT_VERSION, "status": status, "error": error});
+        if let (Some(document), Ok(serde_json::Value::Object(figures))) =
+            (document.as_object_mut(), serde_json::to_value(report))
+        {
+            document.extend(figures);
+        }
+        let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+        folder
+            .and_then(|()| std::fs::write(path, format!("{document:#}\n")))
+            .map_err(|error| Error::unwritable(path, &error))
     }
 
     fn options(&self) -> Result<Options> {
@@ -127,18 +144,4 @@ fn draw(bar: &ProgressBar, report: &Report) {
     bar.set_length(report.bytes_total);
     bar.set_position(report.bytes_read);
     bar.set_message(format!("{rows} read, {}", text::count(summary::dead_letters(report), "dead letter")));
-}
-
-fn write_report(path: &Path, status: &str, report: &Report, error: Option<&Error>) -> Result<()> {
-    let error = error.map(|error| json!({"transform": error.transform(), "message": error.message()}));
-    let mut document = json!({"version": REPORT_VERSION, "status": status, "error": error});
-    if let (Some(document), Ok(serde_json::Value::Object(figures))) =
-        (document.as_object_mut(), serde_json::to_value(report))
-    {
-        document.extend(figures);
-    }
-    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    folder
-        .and_then(|()| std::fs::write(path, format!("{document:#}\n")))
-        .map_err(|error| Error::unwritable(path, &error))
 }

@@ -1,6 +1,6 @@
 //! The files that a reader's `path` names.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::sink::SHARD_SUFFIX;
 use crate::base::{Error, Result};
@@ -12,9 +12,30 @@ pub struct InputFile {
     pub bytes: u64,
 }
 
+/// The text of a `path`, which must not look like something that it is not.
+pub fn local(node: &Node) -> Result<&str> {
+    match node.text()? {
+        url if url.contains("://") => Err(node.expected("a local path")),
+        home if home.starts_with("~/") => Err(node.error("only a shell expands `~`; write the path in full")),
+        path => Ok(path),
+    }
+}
+
+/// One spelling for all paths to the same place, as far as that exists yet.
+pub fn resolved(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    absolute.components().fold(PathBuf::new(), |mut resolved, part| {
+        match part {
+            Component::ParentDir => _ = resolved.pop(),
+            _ => resolved.push(part),
+        }
+        resolved.canonicalize().unwrap_or(resolved)
+    })
+}
+
 /// A file of that very name, or else those that match it as a glob, in order of name.
 pub fn matching(folder: &Path, node: &Node) -> Result<Vec<InputFile>> {
-    let pattern = node.text()?;
+    let pattern = local(node)?;
     let literal = folder.join(pattern);
     let paths = match literal.exists() || !pattern.contains(['*', '?', '[']) {
         true => vec![literal.clone()],

@@ -7,13 +7,23 @@ use crate::sandbox::wire::Declared;
 
 /// The type of a whole row: a struct, or `any` for open rows.
 pub fn parse(node: &Node) -> Result<Declared> {
-    let is_json_schema = node.get("type").and_then(Node::spelling) == Some("object");
-    let declared = if is_json_schema { json_schema(node, Type::MAX_DEPTH) } else { short_form(node, Type::MAX_DEPTH) }?;
+    let is_json_schema = node.get("type").and_then(Node::spelling) == Some("object")
+        || (node.get("type").is_none()
+            && node.get("properties").is_some_and(|fields| fields.entries().is_ok_and(has_types)));
+    let declared = match node.get("properties") {
+        _ if !is_json_schema => short_form(node, Type::MAX_DEPTH),
+        Some(_) => object(node, Type::MAX_DEPTH),
+        None => json_schema(node, Type::MAX_DEPTH),
+    }?;
     match declared.ty {
         Type::Struct(_) | Type::Any => Ok(declared),
         Type::Map(..) => Ok(nullable(Type::Any)),
         _ => Err(node.expected("a mapping of fields to types, a JSON Schema of `type: object`, or `any`")),
     }
+}
+
+fn has_types(properties: &[(Node, Node)]) -> bool {
+    properties.iter().all(|(_, property)| property.get("type").is_some())
 }
 
 fn nullable(ty: Type) -> Declared {
@@ -54,7 +64,11 @@ fn type_name(text: &str, node: &Node, depth_left: usize) -> Result<Type> {
         [("integer", "int64"), ("int", "int64"), ("number", "float64"), ("float", "float64"), ("boolean", "bool")];
     Type::simple(alias.iter().find(|(name, _)| *name == text).map_or(text, |(_, name)| name)).ok_or_else(|| {
         let names = Type::SIMPLE.map(|(name, _)| name).into_iter().chain(["decimal(SCALE)", "list<T>", "map<K, V>"]);
-        node.error(format!("there is no type `{text}`")).suggest(text, names)
+        let error = node.error(format!("there is no type `{text}`"));
+        match text.starts_with("map<") || text.starts_with("decimal(") {
+            true => error.help("inside braces, put quotes around a type that has a comma"),
+            false => error.suggest(text, names),
+        }
     })
 }
 

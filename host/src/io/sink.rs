@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::NamedTempFile;
 
+use super::paths;
 use crate::base::{Error, Result, sync};
 use crate::graph::Settings;
 use crate::operator::{Collection, Sink};
@@ -26,11 +27,12 @@ pub struct FileSink {
 impl FileSink {
     pub fn new(binder: &mut Binder<'_>, settings: Settings<'_>, header: Vec<u8>) -> Result<Self> {
         let node = settings.require("path")?;
-        if node.text()?.contains("://") {
-            return Err(node.expected("a local path"));
+        let path = paths::local(node)?;
+        if path.is_empty() || path.ends_with('/') {
+            return Err(node.expected("a path that ends in a file's name"));
         }
-        let target = binder.environment.folder.join(format!("{}{SHARD_SUFFIX}", node.text()?));
-        let absolute = std::path::absolute(&target).map_err(|error| Error::unwritable(&target, &error))?;
+        let target = binder.environment.folder.join(format!("{path}{SHARD_SUFFIX}"));
+        let absolute = paths::resolved(&target);
         if binder.environment.written.contains(&absolute) {
             return Err(node.error(format!("another transform already writes {}", target.display())));
         }
@@ -72,7 +74,10 @@ impl FileSink {
         if self.target.is_dir() {
             return Err(io::ErrorKind::IsADirectory.into());
         }
-        fs::create_dir_all(self.folder())?;
+        fs::create_dir_all(self.folder()).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => io::ErrorKind::NotADirectory.into(),
+            _ => error,
+        })?;
         let mut file = tempfile::Builder::new();
         file.prefix(".cofferdam-").suffix(".tmp").permissions(Permissions::from_mode(0o666)).tempfile_in(self.folder())
     }

@@ -94,10 +94,10 @@ impl Descriptor {
         let lacking = function.requires.iter().find(|ability| !ABILITIES.contains(&ability.as_str()));
         let needs = match lacking {
             Some(ability) => format!("requires `{}`", text::shorten(ability, Limits::NAME_BYTES)),
-            None if function.kind == FunctionKind::Unknown => "is of a kind".to_owned(),
+            None if function.kind == FunctionKind::Unknown => "is of a new kind".to_owned(),
             None => return Ok(function),
         };
-        Err(Error::invalid(format!("`{name}` {needs} that this host does not have")).help("upgrade Cofferdam"))
+        Err(Error::invalid(format!("`{name}` {needs}, which this host does not have")).help("upgrade Cofferdam"))
     }
 }
 

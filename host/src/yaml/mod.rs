@@ -34,6 +34,10 @@ fn read_text(path: &Path) -> Result<String> {
     if read.map_err(|error| Error::unreadable(path, &error))? > MAX_BYTES {
         return Err(Error::invalid(format!("{} is larger than 16 MiB", path.display())));
     }
+    if bytes.starts_with(b"\0asm") {
+        return Err(Error::invalid(format!("{} is a component, not a pipeline", path.display()))
+            .help("`cofferdam inspect` and `cofferdam call` take a component"));
+    }
     let text = String::from_utf8(bytes).map_err(|error| {
         let line = 1 + memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count();
         Error::invalid(format!("{}:{line}: the text is not UTF-8", path.display())).help("save the file as UTF-8")

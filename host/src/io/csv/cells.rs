@@ -17,10 +17,19 @@ pub fn guess(cell: &str) -> Value {
         [] => Some(Value::Null),
         [b'0', b'0'..=b'9', ..] => None,
         digits if digits.iter().all(u8::is_ascii_digit) => text.parse().ok().map(Value::Int),
-        [b'0'..=b'9' | b'.', ..] | b"NaN" | b"Infinity" => Value::parse(text, &Type::Float64).ok(),
+        [b'0'..=b'9' | b'.', ..] | b"NaN" | b"Infinity" if fits_a_float(text) => {
+            Value::parse(text, &Type::Float64).ok()
+        }
         _ => Value::parse(text, &Type::Bool).ok(),
     };
     value.filter(|_| text != "-").unwrap_or_else(|| cell.into())
+}
+
+/// A float keeps 17 digits, and makes zero of what is too small for it.
+fn fits_a_float(text: &str) -> bool {
+    let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+    let digits = mantissa.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
+    digits <= 17 && (digits == 0 || text.parse() != Ok(0.0))
 }
 
 /// Builds a column from cells that are UTF-8, with null for each that does not fit.
@@ -88,7 +97,19 @@ mod tests {
 
     #[test]
     fn guessing_loses_nothing() {
-        for text in ["007", "-01", "NA", "+15550100", "123456789012345678901", "1e999", "1.2.3", "-", "nan"] {
+        for text in [
+            "007",
+            "-01",
+            "NA",
+            "+15550100",
+            "123456789012345678901",
+            "1e999",
+            "1e-400",
+            "0.123456789012345678",
+            "1.2.3",
+            "-",
+            "nan",
+        ] {
             assert_eq!(guess(text), text.into());
         }
         assert_eq!(guess(" -12 "), Value::Int(-12));

@@ -23,6 +23,9 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         let in_file = |error: Error| error.prefixed(&files[sample.file].path.to_string_lossy()).at(path.span);
         let mut records = Records::new(&sample.bytes, delimiter);
         let header = Header::read(&sample, &mut records).map_err(in_file)?;
+        if settings.get("delimiter").or(settings.get("sep")).is_none() {
+            header.check_delimiter().map_err(in_file)?;
+        }
         match &declared {
             Some(declared) => header.check(declared).map_err(in_file)?,
             None => header.observe(&sample, records, &mut seen),
@@ -41,11 +44,11 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     reader::add_source(binder, settings, files, schema.clone(), Csv { delimiter, headers, schema, row, typing })
 }
 
-/// A column that mixes types, or is empty, is text.
+/// A column that mixes types is text. One with no value yet is `any`, so that a day without data suits any function.
 fn inferred(seen: IndexMap<String, Inference>) -> Declared {
-    let fields = seen.into_iter().map(|(name, seen)| match seen.finish() {
-        Type::Any => Field::new(name, Type::String),
-        ty => Field::new(name, ty),
+    let fields = seen.into_iter().map(|(name, seen)| match seen {
+        Inference::Scalar(Type::Any) => Field::new(name, Type::String),
+        seen => Field::new(name, seen.finish()),
     });
     Declared { ty: Type::Struct(fields.collect()), nulls: Nulls::default() }
 }
@@ -62,20 +65,35 @@ impl Header {
         let mut cells = Vec::new();
         let Some(Record { extent, flaw }) = records.next(&mut cells) else { return Ok(Self::default()) };
         let line = sample.text(&extent).and_then(|line| flaw.map_or(Ok(line), |flaw| Err(flaw.into())));
-        if line.map_err(|flaw| Error::invalid(format!("in the header, {flaw}")))?.contains('\r')
-            && !sample.bytes.contains(&b'\n')
-        {
+        let line = line.map_err(|flaw| Error::invalid(format!("in the header, {flaw}")))?;
+        if line.contains('\r') && !line.contains("\r\n") {
             return Err(Error::invalid("its lines end in a bare carriage return; save it with LF or CRLF"));
+        }
+        if line.contains('\0') {
+            return Err(Error::invalid("the header has NUL bytes, as UTF-16 does; save the file as UTF-8"));
         }
         let mut names: Vec<String> = Vec::new();
         for (index, cell) in cells.iter().enumerate() {
             let name = String::from_utf8_lossy(&cell.content(&sample.bytes).unwrap_or_default()).trim().to_owned();
+            let name = if name.is_empty() { format!("column_{}", index + 1) } else { name };
             if names.contains(&name) {
                 return Err(Error::invalid(format!("the header has two columns `{name}`")));
             }
-            names.push(if name.is_empty() { format!("column_{}", index + 1) } else { name });
+            names.push(name);
         }
         Ok(Self { names, line: 1 + memchr::memchr_iter(b'\n', &sample.bytes[..extent.start]).count() as u64 })
+    }
+
+    /// A file with another delimiter would read as one column, with no error at all.
+    fn check_delimiter(&self) -> Result<()> {
+        let [only] = &self.names[..] else { return Ok(()) };
+        match only.chars().find(|c| matches!(c, ';' | '\t' | '|')) {
+            Some(found) => Err(Error::invalid(format!("the header has no comma, but has {found:?}")).help(format!(
+                "set `delimiter: {:?}`, or `delimiter: \",\"` if it really has one column",
+                found.to_string()
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn check(&self, declared: &Declared) -> Result<()> {

@@ -120,8 +120,11 @@ impl Catcher {
         }
         match failures.first() {
             Some((_, failure)) if total >= self.initial_failure_limit => {
-                let rows = text::count(self.initial_failure_limit, "row");
-                Err(Error::failed(format!("the first {rows} all failed"))
+                let message = match self.initial_failure_limit {
+                    1 => "the first row failed".to_owned(),
+                    rows => format!("the first {} rows all failed", text::thousands(rows)),
+                };
+                Err(Error::failed(message)
                     .note("one of them", failure.to_string())
                     .help("mend the cause, or raise `limits.initial_failures` on this transform"))
             }

@@ -1,0 +1,103 @@
+--- # CSV types are inferred with nothing lost
+# file in.csv "\ufeffid,zip,price,ok,note,huge\r\n1,007,1.5,true,NA,123456789012345678901\r\n\r\n-2,120,2,FALSE,\"a,\"\"b\"\"\nc\",1\r\n,,,,\"\",\r\n"
+# prints {"id":1,"zip":"007","price":1.5,"ok":true,"note":"NA","huge":"123456789012345678901"}
+# prints {"id":-2,"zip":"120","price":2.0,"ok":false,"note":"a,\"b\"\nc","huge":"1"}
+# prints {"id":null,"zip":null,"price":null,"ok":null,"note":"","huge":null}
+- {type: ReadFromCsv, config: {path: in.csv}}
+- {type: LogForTesting}
+--- # a glob reads files whose columns differ, and one that has only a header or nothing
+# file a.csv "x,y\n1,2\n"
+# file b.csv "x,y\n"
+# file c.csv "\ny,z,x\n3,4,5"
+# file d.csv ""
+# file .e.csv "x,y\n9,9\n"
+# prints {"x":1,"y":2,"z":null}
+# prints {"x":5,"y":3,"z":4}
+- {type: ReadFromCsv, config: {path: "*.csv"}}
+- {type: LogForTesting}
+--- # a record that cannot be read is a dead letter with its place
+# file in.csv "n;when;note\n1;2026-01-02;\"two\nlines\"\nx;2026-01-02;\n2;2026-01-02\n;2026-01-02;\n3;2026-01-02;\"a\"b\n4;2026-01-02;\"open\n"
+# prints {"n":1,"when":"2026-01-02"}
+# prints {"line":4,"text":"x;2026-01-02;","msg":"in.csv:4: column `n`: \"x\" does not fit int32"}
+# prints {"line":5,"text":"2;2026-01-02","msg":"in.csv:5: the record has 2 cells, and the header has 3"}
+# prints {"line":6,"text":";2026-01-02;","msg":"in.csv:6: field `n` is null or missing, and is required"}
+# prints {"line":7,"text":"3;2026-01-02;\"a\"b","msg":"in.csv:7: a cell has text after its closing quote"}
+# prints {"line":8,"text":"4;2026-01-02;\"open\n","msg":"in.csv:8: a quote is never closed"}
+# report ReadFromCsv /dead {"parse":5}
+transforms:
+  - type: ReadFromCsv
+    config:
+      path: in.csv
+      delimiter: ";"
+      schema: {type: object, properties: {n: {type: integer, format: int32}, when: {type: string, format: date}}, required: [n]}
+      error_handling: {output: bad}
+  - {type: LogForTesting, input: ReadFromCsv}
+  - {type: chain, input: ReadFromCsv.bad, transforms: [{type: MapToFields, config: {fields: {line: element.line, text: element.text, msg: msg}}}, {type: LogForTesting}]}
+--- # with no error handling it fails the job
+# file in.json "{\"a\":1}\n\n{\"a\":\n"
+# exit 1
+# says a row failed (parse): in.json:3: invalid JSON
+- {type: ReadFromJson, config: {path: in.json}}
+--- # JSON keeps integers beside nulls, late fields, large numbers and mixed types
+# file in.json "{\"n\":9007199254740993,\"v\":1}\n{\"n\":null,\"v\":\"1\",\"late\":{\"x\":[0.1]}}\n"
+# wrote out.json "{\"n\":9007199254740993,\"v\":1,\"late\":null}\n{\"n\":null,\"v\":\"1\",\"late\":{\"x\":[0.1]}}\n"
+- {type: ReadFromJson, config: {path: in.json}}
+- {type: WriteToJson, config: {path: out.json}}
+--- # CSV is written so that it reads back
+# wrote new/out.csv "text,n,items\n\"a,\"\"b\"\"\",1.5,\"[1,2]\"\n\"\",,\n,2.0,[]\n"
+- {type: Create, config: {elements: [{text: 'a,"b"', n: 1.5, items: [1, 2]}, {text: ""}, {n: 2, items: []}]}}
+- {type: WriteToCsv, config: {path: new/out.csv}}
+--- # open rows get a column for every field
+# file in.json "{\"a\":1}\n{\"a\":\"x\",\"b\":true}\n"
+# wrote out.csv "a\tb\n1\t\nx\ttrue\n"
+- {type: ReadFromJson, config: {path: in.json, schema: any}}
+- {type: WriteToCsv, config: {path: out.csv, delimiter: "\t"}}
+--- # no rows still make a file
+# wrote out.csv "a\n"
+- {type: Create, config: {elements: [{a: 1}]}}
+- {type: Filter, config: {keep: a > 1}}
+- {type: WriteToCsv, config: {path: out.csv}}
+--- # text keeps blank lines and needs no last line end
+# file in.txt "a b\r\n\n é"
+# wrote out.txt "a b\n\n é\n"
+- {type: ReadFromText, config: {path: in.txt}}
+- {type: WriteToText, config: {path: out.txt}}
+--- # a line may have a type
+# file in.txt "1\n2\n"
+# prints {"n":3}
+- {type: ReadFromText, config: {path: in.txt, schema: {n: int64}}}
+- {type: Combine, config: {group_by: [], combine: {n: sum}}}
+- {type: LogForTesting}
+--- # a column with no value yet suits anything
+# file in.csv "ts,user,url,bytes\n"
+# report Combine /rows_out 0
+- {type: ReadFromCsv, config: {path: in.csv}}
+- {type: ParDo, config: {fn: {path: udfs.wasm, name: parse_click}}}
+- {type: Combine, config: {group_by: user, combine: {bytes: sum}}}
+--- # another delimiter is not read as one column
+# file in.csv "a;b\n1;2\n"
+# exit 2
+# says in.csv: the header has no comma, but has ';'
+# says set `delimiter: ";"`
+- {type: ReadFromCsv, config: {path: in.csv}}
+--- # bare carriage returns are not read as one line
+# file in.csv "a,b\r1,2\r3,4\n"
+# exit 2
+# says its lines end in a bare carriage return
+- {type: ReadFromCsv, config: {path: in.csv}}
+--- # a column without a name cannot hide another
+# file in.csv "column_2,\n1,2\n"
+# exit 2
+# says the header has two columns `column_2`
+- {type: ReadFromCsv, config: {path: in.csv}}
+--- # a sink's path is a file's
+# exit 2
+# says expected a path that ends in a file's name, but found `out/`
+- {type: Create, config: {elements: [1]}}
+- {type: WriteToJson, config: {path: out/}}
+--- # a place that cannot be written
+# file taken "a file"
+# exit 1
+# says WriteToJson: cannot write taken/out-00000-of-00001
+- {type: Create, config: {elements: [1]}}
+- {type: WriteToJson, config: {path: taken/out}}

@@ -1,0 +1,109 @@
+//! A component written against the bare WIT. Its functions take strings.
+//!
+//! A call of the operation `args.operation` that holds the string `bad` is answered with `args.reply`, a list of
+//! `[label, rows, buffers]`. Otherwise `do_fn` gives what [`acts::perform`] makes of each row, `partition_fn` gives
+//! 0, and `combine_fn` joins its values. `do_fn` has a second output, `x`, of the type `args.type`.
+
+#![cfg(target_arch = "wasm32")]
+
+mod acts;
+
+use std::cell::RefCell;
+
+use exports::cofferdam::function::guest::{Guest, Part};
+use serde_json::{Value, json};
+
+wit_bindgen::generate!({ path: ["../../../../wit", "wasi.wit"], world: "test:handmade/handmade", generate_all });
+
+thread_local! {
+    static CONFIG: RefCell<Value> = const { RefCell::new(Value::Null) };
+}
+
+struct Handmade;
+
+export!(Handmade);
+
+impl Guest for Handmade {
+    fn describe() -> String {
+        let functions = json!([
+            {"name": "do_fn", "kind": "do", "abilities": ["set-timestamps", "from-the-future"], "new-key": 1},
+            {"name": "partition_fn", "kind": "partition"},
+            {"name": "combine_fn", "kind": "combine"},
+            {"name": "demanding", "kind": "do", "requires": ["from-the-future"]},
+            {"name": "novel", "kind": "from-the-future"},
+        ]);
+        json!({"abi": 1, "name": "hand\u{1b}[2Jmade", "functions": functions}).to_string()
+    }
+
+    fn call(operation: String, parts: Vec<Part>) -> Vec<Part> {
+        if matches!(operation.as_str(), "bind" | "setup") {
+            CONFIG.set(serde_json::from_slice(&parts[0].buffers[0]).unwrap());
+        }
+        let config = CONFIG.with_borrow(Value::clone);
+        let (function, args) = (config["function"].as_str().unwrap(), &config["args"]);
+        let data = parts.first().and_then(|part| part.buffers.last());
+        if args["operation"] == *operation && data.is_some_and(|data| data.windows(3).any(|text| text == b"bad")) {
+            return scripted(&args["reply"]);
+        }
+        match (operation.as_str(), function) {
+            ("bind", _) => vec![part("binding", 0, vec![binding(function, args).to_string().into()])],
+            ("process", "do_fn") => vec![strings("out:", texts(&parts[0]).iter().map(|act| acts::perform(act)))],
+            ("process", _) => vec![part("out:", parts[0].rows, vec![vec![], vec![0; 4 * parts[0].rows as usize]])],
+            ("add" | "merge", _) => {
+                let (values, groups) = (texts(&parts[0]), offsets(&parts[0].buffers[1]));
+                vec![strings("accumulators", groups.windows(2).map(|group| values[group[0]..group[1]].concat()))]
+            }
+            ("extract", _) => vec![strings("out:", texts(&parts[0]).into_iter())],
+            _ => vec![part("from-the-future", 7, vec![])],
+        }
+    }
+}
+
+fn binding(function: &str, args: &Value) -> Value {
+    let string = json!({"type": "string"});
+    let outputs = match function {
+        "do_fn" => json!([{"tag": "", "type": string}, {"tag": "x", "type": args.get("type").unwrap_or(&string)}]),
+        "partition_fn" => json!([{"tag": "", "type": {"type": "int32"}}]),
+        _ => json!([{"tag": "", "type": string}]),
+    };
+    json!({"input": string, "outputs": args.get("outputs").unwrap_or(&outputs)})
+}
+
+/// A buffer is a list of bytes, or `{"repeat": bytes, "times": n}`.
+fn scripted(reply: &Value) -> Vec<Part> {
+    let bytes = |list: &Value| serde_json::from_value::<Vec<u8>>(list.clone()).unwrap();
+    let buffer = |spec: &Value| {
+        spec["times"].as_u64().map_or_else(|| bytes(spec), |n| bytes(&spec["repeat"]).repeat(n as usize))
+    };
+    let parts = reply.as_array().unwrap().iter().map(|spec| {
+        part(
+            spec[0].as_str().unwrap(),
+            spec[1].as_u64().unwrap() as u32,
+            spec[2].as_array().unwrap().iter().map(buffer).collect(),
+        )
+    });
+    parts.collect()
+}
+
+fn part(label: &str, rows: u32, buffers: Vec<Vec<u8>>) -> Part {
+    Part { label: label.into(), rows, buffers }
+}
+
+fn offsets(buffer: &[u8]) -> Vec<usize> {
+    buffer.as_chunks().0.iter().map(|offset| u32::from_le_bytes(*offset) as usize).collect()
+}
+
+/// The strings in a part's last two buffers.
+fn texts(part: &Part) -> Vec<String> {
+    let [.., ends, data] = &part.buffers[..] else { unreachable!() };
+    offsets(ends).windows(2).map(|text| String::from_utf8_lossy(&data[text[0]..text[1]]).into_owned()).collect()
+}
+
+fn strings(label: &str, texts: impl Iterator<Item = String>) -> Part {
+    let (mut ends, mut data) = (vec![0; 4], Vec::new());
+    for text in texts {
+        data.extend(text.bytes());
+        ends.extend((data.len() as u32).to_le_bytes());
+    }
+    part(label, ends.len() as u32 / 4 - 1, vec![vec![], ends, data])
+}

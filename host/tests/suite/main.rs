@@ -1,0 +1,14 @@
+//! Tests that use Cofferdam as its users do. Run them with `./x test`, which first builds the components.
+
+mod blame_model;
+mod cases;
+mod command_line;
+mod compiling;
+mod examples;
+mod hooks;
+mod imports;
+mod limits;
+mod raw_components;
+mod replies;
+mod support;
+mod window_model;
