@@ -44,7 +44,45 @@
 //! | turn a row into one row, or into any number | [`#[map]`](map), [`#[flat_map]`](flat_map) |
 //! | keep or route a row | [`#[filter]`](filter), [`#[partition]`](partition) |
 //! | load something first, work across a bundle, or have several outputs | a [`DoFn`] |
+//! | work on whole columns | a [`DoFn`] that takes a [`Batch`] |
 //! | aggregate a group | a [`CombineFn`] |
+//! | read a group that may not fit in memory | a [`Paged`] field |
+//!
+//! # Side inputs
+//!
+//! A parameter marked `#[side_input(VIEW)]` gets the side input of the same name, for the row's window. Each value
+//! is decoded once, when the host loads it, so its rows are [`Owned`].
+//!
+//! | View | Parameter | The job fails on |
+//! |---|---|---|
+//! | `singleton` | `&T`, or `T` if it is `Copy` | several rows; none, unless there is a `default = …` |
+//! | `list` | `&[T]` | |
+//! | `dict` | `&HashMap<K, V>`, `&BTreeMap<K, V>` | a repeated key |
+//! | `multimap` | `&HashMap<K, Vec<V>>`, `&BTreeMap<K, Vec<V>>` | |
+//!
+//! ```
+//! #[cofferdam_sdk::filter]
+//! fn is_large(bytes: i64, #[side_input(singleton, default = 1024)] limit: i64) -> bool {
+//!     bytes > limit
+//! }
+//! ```
+//!
+//! # Contexts
+//!
+//! A parameter marked `#[setup_context(EXPRESSION)]` borrows a value that is made before `setup` and dropped after
+//! `teardown`. With `#[bundle_context(EXPRESSION)]`, it is made before `start_bundle` and dropped after
+//! `finish_bundle`. The expression may use `?`. Without one, the value is its type's default.
+//!
+//! ```
+//! use cofferdam_sdk::files;
+//!
+//! #[cofferdam_sdk::filter]
+//! fn is_known(word: &str, #[setup_context(files::read_to_string("words")?)] words: &str) -> bool {
+//!     words.lines().any(|known| known == word)
+//! }
+//! ```
+//!
+//! # The host
 //!
 //! A function has no operating system under it. The host offers [logging](info!), [counters](count), a
 //! [clock](now), [`random`] numbers and granted [`files`]. All of them work natively too, where [`testing`] runs a
@@ -63,16 +101,17 @@ mod column;
 mod error;
 mod function;
 mod host;
+mod side_input;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod types;
 
 pub use cofferdam_sdk_macros::{Row, combine_fn, do_fn, filter, flat_map, map, partition};
-pub use column::{Data, FromColumn};
+pub use column::{Batch, Data, FromColumn, Owned, Paged, PagedIter};
 pub use error::{Error, Result};
 pub use function::{
-    CombineFn, DoFn, Emit, FinishOutput, Function, Inputs, NoArgs, Origin, Output, Param, Partition, Partitions,
-    Timestamped, Window,
+    BatchParam, CombineFn, DoFn, Emit, FinishOutput, FinishTaggedOutput, Function, Inputs, Key, NoArgs, Origin, Output,
+    Pane, Param, Partition, Partitions, TaggedOutput, Timestamped, Timing, Window,
 };
 pub use host::{Level, count, files, log, now, random};
 pub use types::{Bytes, Date, Decimal, ParseError, Timestamp, Value};
@@ -82,8 +121,9 @@ pub use types::{Bytes, Date, Decimal, ParseError, Timestamp, Value};
 pub mod __private {
     #[cfg(target_arch = "wasm32")]
     pub use crate::abi::wasm;
-    pub use crate::abi::{Component, Config, Dispatcher, Export, Instance, Kind, Part, Signature};
-    pub use crate::column::{Buffers, Type, Writer};
+    pub use crate::abi::{Component, Config, Dispatcher, Export, Instance, Kind, PagedList, Part, Signature};
+    pub use crate::column::{Buffers, ReadBatch, Type, Writer, common_length};
     pub use crate::error::returned;
     pub use crate::function::{Results, start_combine_fn, start_do_fn, start_plain_fn};
+    pub use crate::side_input::{side_input, view};
 }

@@ -1,15 +1,15 @@
 //! `#[do_fn]`.
 
-use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
-use syn::ext::IdentExt;
-use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Pat, PatType, Result, Type};
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Error, ImplItem, ImplItemFn, ItemImpl, Result, Signature, Type};
 
 use crate::export::{Listing, Options, impl_function};
-use crate::signature::{Input, Param, first_type_argument, parameters, propagate, ungrouped};
-use crate::{lifetimes, setup};
-
-const MAIN_OUTPUT: &str = "out";
+use crate::outputs::{Outputs, Wiring, Wrappers};
+use crate::signature::{Input, parameters, propagate, success_type, ungrouped};
+use crate::supplies::{Scope, Supplies};
+use crate::{lifetimes, mark, setup};
 
 pub fn expand(options: Options, mut item: ItemImpl) -> Result<TokenStream> {
     if item.trait_.is_none() {
@@ -17,115 +17,160 @@ pub fn expand(options: Options, mut item: ItemImpl) -> Result<TokenStream> {
     }
     let Listing { name, doc } = Listing::of_impl(options, &item)?;
     setup::complete(&mut item);
-    let finish_bundle = take_method(&mut item, "finish_bundle");
-    let process = take_method(&mut item, "process")
-        .ok_or_else(|| Error::new_spanned(&item.self_ty, "a DoFn needs a `process` method"))?;
+    let (process, scope) = take_process(&mut item)?;
+    let start_bundle = take_method(&mut item, |method| method.ident == "start_bundle" && method.inputs.len() > 1);
+    let finish_bundle = take_method(&mut item, |method| method.ident == "finish_bundle");
 
-    let mut outputs = Outputs::default();
-    let (Input { ty: input, argument: row }, parameters) = Input::split(&process.sig)?;
-    let (mut declarations, mut arguments) = (Vec::new(), Vec::new());
-    for parameter in parameters {
-        if let Some(output) = outputs.declare(parameter, "Output")? {
-            arguments.push(quote!(#output.for_row(__context)));
-        } else {
-            let Param { declaration, argument } = Param::new(&parameter.ty);
-            declarations.push(declaration);
-            arguments.push(argument);
-        }
-    }
-    let process_call = propagate(&process.sig, quote!(Self::process(__this, #row, #(#arguments),*)));
-    let finish = finish_bundle.as_ref().map(|method| call_finish_bundle(method, &mut outputs)).transpose()?;
-    if !outputs.has_main() {
-        let message = format!("a DoFn needs a main output: `{MAIN_OUTPUT}: &mut Output<…>`");
-        return Err(Error::new_spanned(&process.sig, message));
-    }
+    let mut calls = Calls::default();
+    let Process { input, returned, run } = calls.process(&process.sig, scope)?;
+    let start = calls.start_bundle(start_bundle.as_ref().map(|method| &method.sig))?;
+    let finish = finish_bundle.as_ref().map(|method| calls.finish_bundle(&method.sig)).transpose()?;
+    let Wiring { declarations: outputs, open, reply } = calls.outputs.wire(returned.as_ref(), &process.sig)?;
+    let Supplies { declarations, per_instance, per_bundle, .. } = calls.supplies;
 
-    let Outputs { tags, types, variables } = outputs;
     let signature = quote! {
         ::cofferdam_sdk::__private::Signature::new::<#input, <Self as ::cofferdam_sdk::DoFn>::Args>(
             #name,
             ::cofferdam_sdk::__private::Kind::Do,
             #doc,
         )
-        #(.output::<#types>(#tags))*
-        #(#declarations)*
+        #outputs
+        #declarations
     };
     let start = quote! {
-        ::cofferdam_sdk::__private::start_do_fn::<Self>(__config, |__this, __bundle| {
-            #(let mut #variables = ::cofferdam_sdk::Output::<#types>::new(__bundle);)*
-            ::cofferdam_sdk::DoFn::start_bundle(__this)?;
-            __bundle.each_row::<#input>(|__row, __context| {
-                let () = #process_call;
-                ::core::result::Result::Ok(())
-            })?;
+        #per_instance
+        ::cofferdam_sdk::__private::start_do_fn::<Self>(__config, move |__this, __bundle| {
+            #per_bundle
+            #open
+            #start
+            #run
             #finish
-            #(#variables.reply(#tags, __bundle);)*
+            #reply
             ::core::result::Result::Ok(())
         })
     };
     let ty = &item.self_ty;
     let implementation = impl_function(ty, &signature, &start);
+    let mut methods: Vec<_> = [start_bundle, Some(process), finish_bundle].into_iter().flatten().collect();
+    methods.iter_mut().for_each(|method| mark::strip(&mut method.sig));
     Ok(quote! {
         #item
 
         impl #ty {
-            #process
-            #finish_bundle
+            #(#methods)*
         }
 
         #implementation
     })
 }
 
-fn take_method(item: &mut ItemImpl, name: &str) -> Option<ImplItemFn> {
-    let is_named = |member: &mut ImplItem| matches!(member, ImplItem::Fn(method) if method.sig.ident == name);
-    if let ImplItem::Fn(method) = item.items.extract_if(.., is_named).next()? { Some(method) } else { None }
+fn take_process(item: &mut ItemImpl) -> Result<(ImplItemFn, Scope)> {
+    let [by_row, by_batch] = ["process", "process_batch"].map(|name| take_method(item, |method| method.ident == name));
+    match (by_row, by_batch) {
+        (Some(method), None) => Ok((method, Scope::Row)),
+        (None, Some(method)) => Ok((method, Scope::Batch)),
+        _ => Err(Error::new_spanned(&item.self_ty, "a DoFn needs a `process` or a `process_batch` method, not both")),
+    }
 }
 
-fn call_finish_bundle(method: &ImplItemFn, outputs: &mut Outputs) -> Result<TokenStream> {
-    let only_outputs = "`finish_bundle` has no row, so it takes only `&mut FinishOutput<…>`";
-    let variables = parameters(&method.sig)?
-        .into_iter()
-        .map(|parameter| {
-            outputs.declare(parameter, "FinishOutput")?.ok_or_else(|| Error::new_spanned(parameter, only_outputs))
-        })
-        .collect::<Result<Vec<_>>>()?;
-    let call = propagate(&method.sig, quote!(Self::finish_bundle(__this, #(&mut #variables),*)));
-    Ok(quote! {
-        #(let mut #variables = #variables.for_finish(__bundle);)*
-        let () = #call;
-    })
+fn take_method(item: &mut ItemImpl, is_wanted: impl Fn(&Signature) -> bool) -> Option<ImplItemFn> {
+    let is_wanted = |member: &mut ImplItem| matches!(member, ImplItem::Fn(method) if is_wanted(&method.sig));
+    if let ImplItem::Fn(method) = item.items.extract_if(.., is_wanted).next()? { Some(method) } else { None }
 }
 
-/// The outputs that either method names: the main one, then the others in the order of their first mention.
+/// Writes the calls to a DoFn's methods, and gathers what they take.
 #[derive(Default)]
-struct Outputs {
-    tags: Vec<String>,
-    types: Vec<TokenStream>,
-    variables: Vec<Ident>,
+struct Calls {
+    outputs: Outputs,
+    supplies: Supplies,
 }
 
-impl Outputs {
-    /// The variable that holds the output, if the parameter is a `&mut wrapper<T>`.
-    fn declare(&mut self, parameter: &PatType, wrapper: &str) -> Result<Option<Ident>> {
-        let Type::Reference(reference) = ungrouped(&parameter.ty) else { return Ok(None) };
-        let Some(ty) = first_type_argument(&reference.elem, wrapper) else { return Ok(None) };
-        let Pat::Ident(pattern) = &*parameter.pat else {
-            return Err(Error::new_spanned(&parameter.pat, "an output needs a name, which is its tag"));
-        };
-        let name = pattern.ident.unraw().to_string();
-        let name = name.trim_start_matches('_');
-        let variable = format_ident!("__output_{name}");
-        if !self.variables.contains(&variable) {
-            let (index, tag) = if name == MAIN_OUTPUT { (0, "") } else { (self.tags.len(), name) };
-            self.tags.insert(index, tag.to_owned());
-            self.types.insert(index, lifetimes::inferred(ty));
-            self.variables.insert(index, variable.clone());
+struct Process {
+    /// The type of a row.
+    input: TokenStream,
+    /// The type of a row of the batch that the method returns, if it returns one.
+    returned: Option<TokenStream>,
+    /// Runs the method over `__bundle`.
+    run: TokenStream,
+}
+
+impl Calls {
+    fn process(&mut self, method: &Signature, scope: Scope) -> Result<Process> {
+        let (Input { ty: input, argument: row }, parameters) = Input::split(method)?;
+        let mut arguments = Vec::new();
+        for parameter in parameters {
+            arguments.push(if let Some(argument) = self.supplies.marked(parameter)? {
+                argument
+            } else if let Some(output) = self.outputs.declare(parameter, Wrappers::PROCESS)? {
+                quote!(#output.for_row(__index))
+            } else {
+                self.supplies.param(&parameter.ty, scope)
+            });
         }
-        Ok(Some(variable))
+        let name = &method.ident;
+        let call = propagate(method, quote!(Self::#name(__this, #row, #(#arguments),*)));
+        if scope == Scope::Batch {
+            return Ok(self.process_batch(method, &input, &call));
+        }
+        let run = quote! {
+            __bundle.each_row::<#input>(|__row, __index| {
+                let () = #call;
+                ::core::result::Result::Ok(())
+            })?;
+        };
+        Ok(Process { input, returned: None, run })
     }
 
-    fn has_main(&self) -> bool {
-        self.tags.first().is_some_and(String::is_empty)
+    fn process_batch(&mut self, method: &Signature, batch: &TokenStream, call: &TokenStream) -> Process {
+        if !self.outputs.is_empty() {
+            self.supplies.declarations.extend(quote!(.one_window()));
+        }
+        let row_of = |batch: &TokenStream| quote_spanned!(batch.span()=> <#batch as ::cofferdam_sdk::Batch>::Row);
+        let is_unit = |ty: &Type| matches!(ungrouped(ty), Type::Tuple(tuple) if tuple.elems.is_empty());
+        let returned = success_type(method).filter(|ty| !is_unit(ty)).map(|ty| row_of(&lifetimes::inferred(ty)));
+        let deliver = match returned {
+            Some(_) => quote!(let __returned = #call; __bundle.answer_each_row(&__returned)?;),
+            None => quote!(let () = #call;),
+        };
+        let run = quote! {
+            if let ::core::option::Option::Some(__row) = __bundle.batch::<#batch>()? {
+                let __index = 0_usize;
+                #deliver
+            }
+        };
+        Process { input: row_of(batch), returned, run }
+    }
+
+    /// `method` is none if the trait's own signature will do.
+    fn start_bundle(&mut self, method: Option<&Signature>) -> Result<TokenStream> {
+        let Some(method) = method else { return Ok(quote!(::cofferdam_sdk::DoFn::start_bundle(__this)?;)) };
+        let no_row = "`start_bundle` has no row, so it takes only side inputs and contexts";
+        let mut arguments = Vec::new();
+        for parameter in parameters(method)? {
+            arguments.push(self.supplies.marked(parameter)?.ok_or_else(|| Error::new_spanned(parameter, no_row))?);
+        }
+        let call = propagate(method, quote!(Self::start_bundle(__this, #(#arguments),*)));
+        Ok(quote!(let () = #call;))
+    }
+
+    fn finish_bundle(&mut self, method: &Signature) -> Result<TokenStream> {
+        let no_row = "`finish_bundle` has no row, so it takes only `&mut FinishOutput<…>`, \
+                      `&mut FinishTaggedOutput<…>`, side inputs and contexts";
+        let (mut outputs, mut arguments) = (Vec::new(), Vec::new());
+        for parameter in parameters(method)? {
+            if let Some(argument) = self.supplies.marked(parameter)? {
+                arguments.push(argument);
+            } else if let Some(output) = self.outputs.declare(parameter, Wrappers::FINISH)? {
+                arguments.push(quote!(&mut #output));
+                outputs.push(output);
+            } else {
+                return Err(Error::new_spanned(parameter, no_row));
+            }
+        }
+        let call = propagate(method, quote!(Self::finish_bundle(__this, #(#arguments),*)));
+        Ok(quote! {
+            #(let mut #outputs = #outputs.for_finish(__bundle);)*
+            let () = #call;
+        })
     }
 }

@@ -2,14 +2,18 @@
 
 #![warn(missing_docs)]
 
+mod columns;
 mod combine_fn;
 mod do_fn;
 mod export;
 mod lifetimes;
+mod mark;
+mod outputs;
 mod plain_fn;
 mod row;
 mod setup;
 mod signature;
+mod supplies;
 
 use proc_macro::TokenStream;
 use syn::parse::Parse;
@@ -21,6 +25,8 @@ use crate::plain_fn::Kind;
 ///
 /// Each field is a column of the same name, or of the name in `#[row(rename = "…")]`. Its type may be any `Data`,
 /// and may borrow. As an input, the struct needs only the columns that the function uses.
+///
+/// `#[row(columns = Name)]` on the struct also declares `Name`, a `Batch` that has a `Vec` for each field.
 #[proc_macro_derive(Row, attributes(row))]
 pub fn derive_row(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(|item| row::expand(&item)).unwrap_or_else(syn::Error::into_compile_error).into()
@@ -29,7 +35,8 @@ pub fn derive_row(item: TokenStream) -> TokenStream {
 /// Marks a function that gives one value for each row.
 ///
 /// Its first parameter is the row. After that it may take `&Args`, where `Args` is a `serde::Deserialize` struct of
-/// the pipeline's `fn.args`, and any `Param`. It returns `T` or `Result<T, E>`; an error makes the row a dead letter.
+/// the pipeline's `fn.args`, any `Param`, side inputs and contexts. It returns `T` or `Result<T, E>`; an error makes
+/// the row a dead letter.
 ///
 /// A pipeline knows it by its own name, or by the one in `#[map(name = "…")]`. The first line of its doc comment is
 /// what `cofferdam inspect` shows.

@@ -6,8 +6,9 @@ use syn::spanned::Spanned;
 use syn::{Error, GenericArgument, ItemFn, PathArguments, Result, Type, TypeParamBound};
 
 use crate::export::{Listing, Options, impl_function};
-use crate::lifetimes;
-use crate::signature::{Input, Param, propagate, success_type, ungrouped};
+use crate::signature::{Input, propagate, success_type, ungrouped};
+use crate::supplies::{Scope, Supplies};
+use crate::{lifetimes, mark};
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -22,17 +23,20 @@ pub fn expand(kind: Kind, options: Options, item: &ItemFn) -> Result<TokenStream
     let Listing { name, doc } = Listing::of_fn(options, function, &item.attrs);
     let (Input { ty: input, argument: row }, parameters) = Input::split(&item.sig)?;
 
-    let (mut args, mut declarations, mut arguments) = (None, Vec::new(), Vec::new());
+    let (mut args, mut supplies, mut arguments) = (None, Supplies::default(), Vec::new());
     for parameter in parameters {
-        if let Type::Reference(reference) = ungrouped(&parameter.ty) {
+        if let Some(argument) = supplies.marked(parameter)? {
+            arguments.push(argument);
+        } else if let Type::Reference(reference) = ungrouped(&parameter.ty) {
             if reference.mutability.is_some() || args.replace(lifetimes::inferred(&reference.elem)).is_some() {
-                return Err(Error::new_spanned(parameter, "the only reference after the row can be one `&Args`"));
+                return Err(Error::new_spanned(
+                    parameter,
+                    "after the row, only one `&Args` can be an unmarked reference",
+                ));
             }
             arguments.push(quote!(__args));
         } else {
-            let Param { declaration, argument } = Param::new(&parameter.ty);
-            declarations.push(declaration);
-            arguments.push(argument);
+            arguments.push(supplies.param(&parameter.ty, Scope::Row));
         }
     }
     let args = args.unwrap_or_else(|| quote!(::cofferdam_sdk::NoArgs));
@@ -41,16 +45,19 @@ pub fn expand(kind: Kind, options: Options, item: &ItemFn) -> Result<TokenStream
     let call = propagate(&item.sig, quote!(#function(#row, #(#arguments),*)));
     let Wiring { variant, output, sink, deliver } = Wiring::new(kind, returned)?;
 
+    let Supplies { declarations, per_instance, per_bundle, .. } = supplies;
     let kind = quote!(::cofferdam_sdk::__private::Kind::#variant);
     let signature = quote! {
         ::cofferdam_sdk::__private::Signature::new::<#input, #args>(#name, #kind, #doc)
             .output::<#output>("")
-            #(#declarations)*
+            #declarations
     };
     let start = quote! {
-        ::cofferdam_sdk::__private::start_plain_fn::<#args>(__config, |__args, __bundle| {
+        #per_instance
+        ::cofferdam_sdk::__private::start_plain_fn::<#args>(__config, move |__args, __bundle| {
+            #per_bundle
             let mut __out = #sink::<#output>::new(__bundle);
-            __bundle.each_row::<#input>(|__row, __context| {
+            __bundle.each_row::<#input>(|__row, __index| {
                 let __returned = #call;
                 #deliver
                 ::core::result::Result::Ok(())
@@ -60,6 +67,8 @@ pub fn expand(kind: Kind, options: Options, item: &ItemFn) -> Result<TokenStream
         })
     };
     let implementation = impl_function(function, &signature, &start);
+    let mut item = item.clone();
+    mark::strip(&mut item.sig);
 
     // A braced struct is only a type, so it can share the function's name, and `export!` can be given either.
     Ok(quote! {
@@ -104,7 +113,7 @@ impl Wiring {
                 output: item_type(returned)?,
                 sink: quote!(::cofferdam_sdk::Output),
                 deliver: quote! {
-                    let __out = __out.for_row(__context);
+                    let __out = __out.for_row(__index);
                     for __item in ::core::iter::IntoIterator::into_iter(__returned) {
                         __out.emit(__item);
                     }

@@ -1,12 +1,12 @@
 //! `#[derive(Row)]`: a struct's column is its fields' columns, side by side.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Data, DataStruct, DeriveInput, Error, Field, Fields, GenericParam, Index, LitStr, Result};
 
-use crate::lifetimes;
+use crate::{columns, lifetimes};
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let Data::Struct(DataStruct { fields: Fields::Named(fields), .. }) = &item.data else {
@@ -32,8 +32,14 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let reborrows = borrows.iter().map(|_| quote!('__column));
     let for_ever = fields.iter().any(|field| lifetimes::mentions_static(&field.ty)).then(|| quote!('static));
 
+    let readable_for = quote!('__column: #(#borrows +)* #for_ever);
+    let columns::Expansion { declaration, implementation } = columns::expand(item, &fields, &readable_for)?;
+    let positions = (0..fields.len()).map(|position| Literal::i32_unsuffixed(position as i32));
+
     // The reader and the writer are structs, since tuples would leak the fields' types, which may be private.
     Ok(quote! {
+        #declaration
+
         const _: () = {
             pub struct __Reader<'a>(#(#columns::Reader<'a>,)* ::core::marker::PhantomData<&'a ()>);
 
@@ -66,6 +72,11 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
                     ::cofferdam_sdk::__private::Type::of_fields(::std::vec![#((#names, #columns::data_type())),*])
                 }
 
+                fn paged_fields() -> ::std::vec::Vec<&'static str> {
+                    let fields: &[(&str, bool)] = &[#((#names, #columns::IS_PAGED)),*];
+                    fields.iter().filter(|field| field.1).map(|field| field.0).collect()
+                }
+
                 fn open<'__column>(
                     buffers: &mut ::cofferdam_sdk::__private::Buffers<'__column>,
                     rows: usize,
@@ -75,6 +86,13 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
                     ::core::result::Result::Ok(reader)
                 }
 
+                fn hold_back(reader: &mut __Reader<'_>, list: ::cofferdam_sdk::__private::PagedList) {
+                    match list.field {
+                        #(#positions => #columns::hold_back(&mut reader.#slots, list),)*
+                        _ => {}
+                    }
+                }
+
                 #[inline(always)]
                 fn write(&self, writer: &mut __Writer) {
                     #(::cofferdam_sdk::Data::write(&self.#members, &mut writer.#slots);)*
@@ -82,7 +100,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
             }
 
             #[automatically_derived]
-            impl<'__column: #(#borrows +)* #for_ever, #params> ::cofferdam_sdk::FromColumn<'__column>
+            impl<#readable_for, #params> ::cofferdam_sdk::FromColumn<'__column>
                 for #row<#(#borrows),*> #where_clause
             {
                 #[inline(always)]
@@ -90,6 +108,8 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
                     Self { #(#members: ::cofferdam_sdk::FromColumn::read(&reader.#slots, row),)* }
                 }
             }
+
+            #implementation
         };
     })
 }

@@ -2,8 +2,11 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Error, FnArg, GenericArgument, GenericParam, PatType, PathArguments, Result, ReturnType, Signature, Type};
+use syn::{
+    Error, FnArg, GenericArgument, GenericParam, Pat, PatType, PathArguments, Result, ReturnType, Signature, Type,
+};
 
 use crate::lifetimes;
 
@@ -47,30 +50,17 @@ impl Input {
     }
 }
 
-fn is_unsized(ty: &Type) -> bool {
+pub fn is_unsized(ty: &Type) -> bool {
     match ungrouped(ty) {
         Type::Path(ty) => ty.path.is_ident("str"),
         ty => matches!(ty, Type::Slice(_)),
     }
 }
 
-/// A parameter that the SDK's `Param` trait supplies.
-pub struct Param {
-    /// A call to chain onto the SDK's `Signature`.
-    pub declaration: TokenStream,
-    /// What the function is passed, given the variable `__context`.
-    pub argument: TokenStream,
-}
-
-impl Param {
-    pub fn new(ty: &Type) -> Self {
-        let (span, ty) = (ty.span(), lifetimes::inferred(ty));
-        let context = quote!(__context);
-        Self {
-            declaration: quote_spanned!(span=> .param::<#ty>()),
-            argument: quote_spanned!(span=> <#ty as ::cofferdam_sdk::Param>::get(#context)?),
-        }
-    }
+/// A parameter's name, without the underscores that say it is unused. `purpose` says why it must have one.
+pub fn name_of(parameter: &PatType, purpose: &str) -> Result<String> {
+    let Pat::Ident(pattern) = &*parameter.pat else { return Err(Error::new_spanned(&parameter.pat, purpose)) };
+    Ok(pattern.ident.unraw().to_string().trim_start_matches('_').to_owned())
 }
 
 /// What a function returns when it succeeds, or none if it has no return type.

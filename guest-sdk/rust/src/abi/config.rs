@@ -15,6 +15,7 @@ pub struct Config {
     #[serde(default)]
     pub(crate) args: Map<String, Json>,
     pub(crate) partitions: Option<usize>,
+    pub(crate) tags: Option<Vec<String>>,
 }
 
 impl Config {

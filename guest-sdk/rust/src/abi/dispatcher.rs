@@ -2,6 +2,7 @@
 
 use super::failure::Failure;
 use super::{Config, Export, Part, Parts};
+use crate::side_input::Store;
 use crate::{Error, Result, host};
 
 /// A function that has been set up.
@@ -14,7 +15,12 @@ pub trait Instance {
 
 #[derive(Default)]
 pub struct Dispatcher {
-    instance: Option<Box<dyn Instance>>,
+    running: Option<Running>,
+}
+
+struct Running {
+    instance: Box<dyn Instance>,
+    side_inputs: Store,
 }
 
 impl Dispatcher {
@@ -41,15 +47,26 @@ impl Dispatcher {
             }
             "setup" => {
                 let (function, config) = configured()?;
-                self.instance = Some((function.start)(&config)?);
+                let side_inputs = Store::new(&(function.signature)().side_inputs);
+                self.running = Some(Running { instance: (function.start)(&config)?, side_inputs });
                 Ok(Vec::new())
             }
             "teardown" => {
-                self.instance.take().ok_or_else(not_set_up)?.teardown()?;
+                self.running.take().ok_or_else(not_set_up)?.instance.teardown()?;
                 Ok(Vec::new())
             }
+            _ => self.running.as_mut().ok_or_else(not_set_up)?.run(operation, request),
+        }
+    }
+}
+
+impl Running {
+    fn run(&mut self, operation: &str, request: Parts<'_>) -> Result<Vec<Part>> {
+        match operation {
+            "load" => self.side_inputs.load(request).map(|()| Vec::new()),
+            "unload" => self.side_inputs.unload(request).map(|()| Vec::new()),
             _ => {
-                let reply = self.instance.as_mut().ok_or_else(not_set_up)?.run(operation, request);
+                let reply = self.side_inputs.lend(request, || self.instance.run(operation, request))?;
                 reply.unwrap_or_else(|| Err(Error::new(format!("the function has no operation `{operation}`"))))
             }
         }

@@ -4,6 +4,7 @@ mod component;
 mod config;
 mod dispatcher;
 mod failure;
+mod page;
 mod part;
 mod signature;
 #[cfg(target_arch = "wasm32")]
@@ -15,6 +16,9 @@ pub use dispatcher::{Dispatcher, Instance};
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use failure::ItemError;
 pub(crate) use failure::{ItemErrors, each_item, set_current_item};
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) use page::PageAddress;
+pub use page::PagedList;
 pub use part::Part;
 pub(crate) use part::{ColumnWriter, Parts};
 pub(crate) use signature::Ability;

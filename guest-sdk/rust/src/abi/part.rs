@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::column::{Buffers, Writer};
-use crate::{Data, Error, Result};
+use crate::{Batch, Data, Error, FromColumn, Result};
 
 /// A column of values, or a JSON document.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,9 +31,13 @@ impl Part {
             .map_err(|error| Error::new(format!("cannot read the part `{}`: {error}", self.label)))
     }
 
-    pub fn values<'a, T: crate::FromColumn<'a>>(&'a self) -> Result<Vec<T>> {
+    pub fn values<'a, T: FromColumn<'a>>(&'a self) -> Result<Vec<T>> {
+        self.iter().map(Iterator::collect)
+    }
+
+    pub(crate) fn iter<'a, T: FromColumn<'a>>(&'a self) -> Result<impl Iterator<Item = T>> {
         let reader = self.open::<T>()?;
-        Ok((0..self.row_count()).map(|row| T::read(&reader, row)).collect())
+        Ok((0..self.row_count()).map(move |row| T::read(&reader, row)))
     }
 
     pub(crate) fn open<T: Data>(&self) -> Result<T::Reader<'_>> {
@@ -74,6 +78,14 @@ impl<W: Writer> ColumnWriter<W> {
     #[inline(always)]
     pub fn push(&mut self, value: &impl Data<Writer = W>) {
         value.write(self.next_slot());
+    }
+
+    /// Adds all of a batch's rows and gives their number, or else adds none.
+    pub fn push_batch(&mut self, batch: &impl Batch<Row: Data<Writer = W>>) -> Result<usize> {
+        let count = batch.row_count()?;
+        batch.write_rows(&mut self.writer);
+        self.rows += count as u32;
+        Ok(count)
     }
 
     /// The writer, to which the caller must add exactly one value.

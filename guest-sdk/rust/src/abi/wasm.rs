@@ -35,12 +35,19 @@ impl<T: Exports> Guest for T {
 
     fn call(operation: String, parts: Vec<types::Part>) -> Vec<types::Part> {
         report_panics();
-        let request: Vec<_> =
-            parts.into_iter().map(|types::Part { label, rows, buffers }| Part { label, rows, buffers }).collect();
+        let request = from_wit(parts);
         let reply =
             DISPATCHER.with_borrow_mut(|dispatcher| dispatcher.call(T::COMPONENT.functions, &operation, &request));
-        reply.into_iter().map(|Part { label, rows, buffers }| types::Part { label, rows, buffers }).collect()
+        into_wit(reply)
     }
+}
+
+pub(crate) fn from_wit(parts: Vec<types::Part>) -> Vec<Part> {
+    parts.into_iter().map(|types::Part { label, rows, buffers }| Part { label, rows, buffers }).collect()
+}
+
+pub(crate) fn into_wit(parts: Vec<Part>) -> Vec<types::Part> {
+    parts.into_iter().map(|Part { label, rows, buffers }| types::Part { label, rows, buffers }).collect()
 }
 
 /// A panic ends in a bare trap, so its message has to reach the host first.

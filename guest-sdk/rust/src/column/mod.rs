@@ -6,6 +6,7 @@
 //! What runs for each value is `#[inline(always)]`: in the sandbox, every call checks the stack and the deadline.
 
 mod any;
+mod batch;
 mod bits;
 mod bytes;
 mod list;
@@ -13,12 +14,17 @@ mod map;
 mod number;
 mod offsets;
 mod option;
+mod paged;
+mod pair;
 mod schema;
 
+pub use batch::{Batch, ReadBatch, common_length};
 pub use bytes::BytesWriter;
 pub use list::ListReader;
+pub use paged::{Paged, PagedIter};
 pub use schema::Type;
 
+use crate::abi::PagedList;
 use crate::{Error, Result};
 
 /// A type that a column can hold, and so a function's input, its output, or a field of a [`Row`](crate::Row).
@@ -30,8 +36,8 @@ use crate::{Error, Result};
 /// | `bytes` | `&[u8]`, `Vec<u8>` |
 /// | `timestamp`, `date` | [`Timestamp`](crate::Timestamp), [`Date`](crate::Date) |
 /// | `decimal` | [`Decimal`](crate::Decimal) |
-/// | `list`, `map` | `Vec<T>`; `BTreeMap<K, V>`, `HashMap<K, V>` |
-/// | `struct` | a struct that derives [`Row`](crate::Row) |
+/// | `list`, `map` | `Vec<T>`, [`Paged<T>`](Paged); `BTreeMap<K, V>`, `HashMap<K, V>` |
+/// | `struct` | a struct that derives [`Row`](crate::Row); `(K, V)`, whose fields are `key` and `value` |
 /// | `any` | [`Value`](crate::Value) |
 /// | a nullable type | `Option<T>` |
 #[diagnostic::on_unimplemented(
@@ -54,11 +60,24 @@ pub trait Data: Sized {
     const IS_OPTION: bool = false;
 
     #[doc(hidden)]
+    const IS_PAGED: bool = false;
+
+    #[doc(hidden)]
     fn data_type() -> Type;
+
+    /// The names of a row's fields that are [`Paged`].
+    #[doc(hidden)]
+    fn paged_fields() -> Vec<&'static str> {
+        Vec::new()
+    }
 
     /// Takes this column's buffers, validity first.
     #[doc(hidden)]
     fn open<'a>(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self::Reader<'a>>;
+
+    /// Notes a list that is not in the column. A row passes the note on to the field that it is about.
+    #[doc(hidden)]
+    fn hold_back(_reader: &mut Self::Reader<'_>, _list: PagedList) {}
 
     /// Whether a slot that is marked valid holds a null all the same.
     #[doc(hidden)]
@@ -81,6 +100,11 @@ pub trait FromColumn<'a>: Data {
     #[doc(hidden)]
     fn read(reader: &Self::Reader<'a>, row: usize) -> Self;
 }
+
+/// [`Data`] that borrows nothing, and so can outlast its column: it has a `String` in place of each `&str`.
+pub trait Owned: for<'a> FromColumn<'a> + 'static {}
+
+impl<T: for<'a> FromColumn<'a> + 'static> Owned for T {}
 
 /// The buffers of a column that is being written.
 #[doc(hidden)]

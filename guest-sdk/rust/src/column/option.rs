@@ -3,6 +3,7 @@
 use super::bits::{BitWriter, Validity};
 use super::{Buffers, Data, FromColumn, Type, Writer};
 use crate::Result;
+use crate::abi::PagedList;
 
 pub struct OptionReader<'a, R> {
     validity: Validity<'a>,
@@ -38,14 +39,23 @@ impl<T: Data> Data for Option<T> {
     type Writer = OptionWriter<T::Writer>;
 
     const IS_OPTION: bool = true;
+    const IS_PAGED: bool = T::IS_PAGED;
 
     fn data_type() -> Type {
         const { assert!(!T::IS_OPTION, "a column has only one kind of null, so it cannot hold `Option<Option<_>>`") };
         T::data_type().nullable()
     }
 
+    fn paged_fields() -> Vec<&'static str> {
+        T::paged_fields()
+    }
+
     fn open<'a>(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self::Reader<'a>> {
         Ok(OptionReader { validity: Validity::peek(buffers)?, values: T::open(buffers, rows)? })
+    }
+
+    fn hold_back(reader: &mut Self::Reader<'_>, list: PagedList) {
+        T::hold_back(&mut reader.values, list);
     }
 
     #[inline(always)]

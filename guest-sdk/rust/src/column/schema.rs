@@ -43,6 +43,14 @@ impl Type {
         Self::new(Shape::Struct { fields })
     }
 
+    /// The position of a struct's field, if it is a list of `element`.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub(crate) fn position_of_list(&self, name: &str, element: Self) -> Option<usize> {
+        let Shape::Struct { fields } = &self.shape else { return None };
+        let list = Shape::List { element: Box::new(element) };
+        fields.iter().position(|field| field.name == name && field.data_type.shape == list)
+    }
+
     pub(super) fn new(shape: Shape) -> Self {
         Self { shape, nullable: false }
     }

@@ -42,6 +42,11 @@ use crate::{Data, Error, FromColumn, Result};
 ///     }
 /// }
 /// ```
+///
+/// # Side inputs
+///
+/// Any method but `setup` and `teardown` may take [side inputs](crate#side-inputs) after its own parameters. The
+/// attribute then makes it an inherent method of the type, to be called as it is written.
 pub trait CombineFn: Sized + 'static {
     /// The pipeline's `fn.args`. The attribute fills this in from `setup`'s parameter.
     type Args: DeserializeOwned;
@@ -69,11 +74,7 @@ pub trait CombineFn: Sized + 'static {
 
     /// Adds a run of values. Override it where that is faster than adding them one by one.
     fn add_inputs<'a>(&self, accumulator: &mut Self::Accumulator, inputs: &mut Inputs<'a, Self::Input<'a>>) {
-        while let Some(input) = inputs.next() {
-            if let Err(error) = self.add_input(accumulator, input) {
-                inputs.reject(error);
-            }
-        }
+        inputs.add_each(|input| self.add_input(accumulator, input));
     }
 
     /// Takes in another accumulator's values. An error makes the whole group a dead letter.
@@ -108,6 +109,16 @@ impl<'a, T: FromColumn<'a>> Inputs<'a, T> {
     #[track_caller]
     pub fn reject(&mut self, error: Error) {
         self.errors.push(self.last.expect("there is no value to reject yet"), error);
+    }
+
+    /// Passes each value that is left to `add`, and rejects those for which it fails.
+    #[inline(always)]
+    pub fn add_each(&mut self, mut add: impl FnMut(T) -> Result<()>) {
+        while let Some(input) = self.next() {
+            if let Err(error) = add(input) {
+                self.reject(error);
+            }
+        }
     }
 
     pub(super) fn new(values: T::Reader<'a>) -> Self {

@@ -36,14 +36,29 @@ use crate::Result;
 /// These two take the parameters that they need, so the attribute makes them inherent methods of the type. Each
 /// returns nothing or a `Result<()>`.
 ///
-/// `process` is required and runs for each row. After `&mut self` and the row, it takes, in any order:
+/// `process` runs for each row. After `&mut self` and the row, it takes, in any order:
 ///
 /// - [`&mut Output<T>`](crate::Output) for each output. The one named `out` is the main output. Any other
 ///   parameter's name is its tag.
+/// - one [`&mut TaggedOutput<T>`](crate::TaggedOutput), for tags that are chosen at run time.
 /// - any [`Param`](crate::Param), such as the row's timestamp or window.
+/// - [side inputs](crate#side-inputs) and [contexts](crate#contexts), which `start_bundle` and `finish_bundle` may
+///   take too.
 ///
 /// `finish_bundle` runs after a bundle's last row. It takes [`&mut FinishOutput<T>`](crate::FinishOutput) for the
-/// outputs that it needs, named in the same way.
+/// outputs that it needs, named in the same way, or a [`&mut FinishTaggedOutput<T>`](crate::FinishTaggedOutput).
+///
+/// # `process_batch`
+///
+/// A DoFn may have this in place of `process`. It takes all of a bundle's rows as one [`Batch`](crate::Batch), and
+/// does not run if there are none. Its other parameters are those of `process`, except that a `Param` must be a
+/// [`BatchParam`](crate::BatchParam).
+///
+/// - If it returns a batch, that is the main output. It has one result for each row, with that row's time and window.
+/// - To an output parameter it emits any number of values, with the first row's time and window. The host then sends
+///   one window's rows at a time.
+///
+/// An error fails the whole batch, and the host finds the row at fault by running rows alone.
 ///
 /// # What `self` may hold
 ///

@@ -5,16 +5,22 @@ mod combine_fn;
 mod combiner;
 mod do_fn;
 mod output;
+mod pane;
 mod param;
 mod partition;
+mod tagged_output;
 
 pub use bundle::{start_do_fn, start_plain_fn};
 pub use combine_fn::{CombineFn, Inputs};
 pub use combiner::start_combine_fn;
 pub use do_fn::DoFn;
 pub use output::{Emit, FinishOutput, Output, Results, Timestamped};
-pub use param::{Origin, Param, Partitions, Window};
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) use pane::PaneRow;
+pub use pane::{Pane, Timing};
+pub use param::{BatchParam, Key, Origin, Param, Partitions, Window};
 pub use partition::Partition;
+pub use tagged_output::{FinishTaggedOutput, TaggedOutput};
 
 use crate::Result;
 use crate::abi::{Config, Instance, Signature};

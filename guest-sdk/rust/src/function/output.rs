@@ -1,9 +1,8 @@
 //! Where a function's results go.
 
 use super::bundle::Bundle;
-use super::param::RowContext;
 use crate::abi::ColumnWriter;
-use crate::{Data, Origin, Timestamp};
+use crate::{Batch, Data, Origin, Result, Timestamp};
 
 type ColumnOf<T> = ColumnWriter<<T as Data>::Writer>;
 
@@ -70,7 +69,10 @@ pub struct Results<T: Emit> {
 
 impl<T: Emit> Results<T> {
     pub fn new(bundle: &Bundle<'_>) -> Self {
-        let rows = bundle.row_count();
+        Self::with_capacity(bundle.row_count())
+    }
+
+    fn with_capacity(rows: usize) -> Self {
         let timestamps = ColumnWriter::with_capacity(if T::SETS_TIMESTAMP { rows } else { 0 });
         Self { values: ColumnWriter::with_capacity(rows), timestamps }
     }
@@ -105,31 +107,50 @@ impl<T: Emit> Output<T> {
     /// If the row goes on to fail, the host drops what it emitted, unless the pipeline sets `partial`.
     #[inline(always)]
     pub fn emit(&mut self, item: T::Item<'_>) {
+        self.emit_for(self.parent, item);
+    }
+
+    #[inline(always)]
+    pub(super) fn emit_for(&mut self, parent: i32, item: T::Item<'_>) {
         self.results.push(item);
-        self.parents.push(&self.parent);
+        self.parents.push(&parent);
+    }
+
+    pub(super) fn with_capacity(rows: usize) -> Self {
+        Self { results: Results::with_capacity(rows), parents: ColumnWriter::with_capacity(rows), parent: 0 }
     }
 
     #[doc(hidden)]
     pub fn new(bundle: &Bundle<'_>) -> Self {
-        Self { results: Results::new(bundle), parents: ColumnWriter::with_capacity(bundle.row_count()), parent: 0 }
+        Self::with_capacity(bundle.row_count())
     }
 
     #[doc(hidden)]
     #[inline(always)]
-    pub fn for_row(&mut self, row: RowContext<'_, '_>) -> &mut Self {
-        self.parent = row.index as i32;
+    pub fn for_row(&mut self, row: usize) -> &mut Self {
+        self.parent = row as i32;
         self
     }
 
     #[doc(hidden)]
     pub fn for_finish(self, bundle: &Bundle<'_>) -> FinishOutput<T> {
-        FinishOutput { output: self, bundle: bundle.surroundings.serial }
+        FinishOutput { output: self, bundle: bundle.serial }
     }
 
     #[doc(hidden)]
     pub fn reply(self, tag: &str, bundle: &mut Bundle<'_>) {
         self.results.reply(tag, bundle);
         bundle.reply.push(self.parents.finish(&format!("parents:{tag}")));
+    }
+}
+
+impl<T: Data> Output<T> {
+    /// Emits each of a batch's rows. If its columns differ in length, that is an error and nothing is emitted.
+    pub fn emit_batch<'a>(&mut self, batch: &impl Batch<Row = T::Borrowing<'a>>) -> Result<()> {
+        for _ in 0..self.results.values.push_batch(batch)? {
+            self.parents.push(&self.parent);
+        }
+        Ok(())
     }
 }
 
@@ -147,9 +168,7 @@ impl<T: Emit> FinishOutput<T> {
     /// If `origin` was kept from an earlier bundle.
     #[track_caller]
     pub fn emit(&mut self, origin: Origin, item: T::Item<'_>) {
-        assert!(origin.bundle == self.bundle, "an `Origin` is only good in the bundle that it came from");
-        self.output.parent = -1 - origin.row;
-        self.output.emit(item);
+        self.output.emit_for(origin.parent_at_end_of(self.bundle), item);
     }
 
     #[doc(hidden)]

@@ -6,10 +6,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;
 
 use super::Level;
+use crate::abi::{PageAddress, Part, Parts};
 
 #[derive(Debug, Default)]
 pub struct StandIn {
     pub files: BTreeMap<String, Vec<u8>>,
+    pub pages: BTreeMap<PageAddress, Part>,
     pub logs: Vec<(Level, String)>,
     pub counters: BTreeMap<String, i64>,
 }
@@ -59,4 +61,13 @@ pub fn read_file(name: &str, offset: u64, length: u32) -> Result<Vec<u8>, String
         let rest = contents.get(offset as usize..).unwrap_or_default();
         Ok(rest[..rest.len().min(length as usize)].to_vec())
     })
+}
+
+pub fn request(operation: &str, parts: Vec<Part>) -> Result<Vec<Part>, String> {
+    if operation != "page" {
+        return Err(format!("the host has no operation `{operation}`"));
+    }
+    let address = Parts(&parts).require("config").and_then(Part::parse).map_err(|error| error.to_string())?;
+    let page = HOST.with_borrow(|host| host.pages.get(&address).cloned());
+    Ok(vec![page.ok_or("the host has no such page")?])
 }

@@ -18,13 +18,16 @@
 
 mod combine;
 mod outcome;
+mod settings;
+mod side_input;
 
-use serde::Serialize;
+use std::collections::BTreeMap;
 
 pub use self::outcome::{Outcome, RowError};
-use crate::abi::{Config, Dispatcher, Export, Kind, Part, Signature};
+use crate::abi::{Config, Dispatcher, Export, Kind, PagedList, Part, Signature};
+use crate::function::PaneRow;
 use crate::host::imports::StandIn;
-use crate::{Data, Function, Result, Timestamp, Window};
+use crate::{Data, Function, Pane, Result, Timestamp, Window, ensure};
 
 /// One run of a function, from `setup` to `teardown`.
 ///
@@ -39,6 +42,11 @@ pub struct Test {
     host: StandIn,
     timestamps: Vec<Option<Timestamp>>,
     windows: Vec<Option<Window>>,
+    panes: Vec<Pane>,
+    keys: Option<Part>,
+    side_inputs: BTreeMap<String, Part>,
+    paged: Vec<PagedList>,
+    allow_unknown_tags: bool,
 }
 
 /// Makes one call to a function that has been set up.
@@ -49,61 +57,45 @@ impl Test {
     pub fn of<F: Function>() -> Self {
         let signature = F::signature();
         let config = Config { function: signature.name.to_owned(), ..Config::default() };
-        let (timestamps, windows) = (Vec::new(), Vec::new());
-        Self { function: Export::of::<F>(), signature, config, host: StandIn::default(), timestamps, windows }
+        Self {
+            function: Export::of::<F>(),
+            signature,
+            config,
+            host: StandIn::default(),
+            timestamps: Vec::new(),
+            windows: Vec::new(),
+            panes: Vec::new(),
+            keys: None,
+            side_inputs: BTreeMap::new(),
+            paged: Vec::new(),
+            allow_unknown_tags: false,
+        }
     }
 
-    /// Sets an argument, as `fn.args` does.
+    /// Runs the rows as one bundle. The error is that of a bad argument, side input, tag or batch, or of a hook.
     ///
     /// # Panics
     ///
-    /// If `value` has no JSON form.
-    #[track_caller]
-    pub fn arg(mut self, name: &str, value: impl Serialize) -> Self {
-        self.config.args.insert(name.to_owned(), serde_json::to_value(value).expect("an argument must fit JSON"));
-        self
-    }
-
-    /// Grants a file, as `fn.files` does.
-    pub fn file(mut self, name: &str, contents: impl Into<Vec<u8>>) -> Self {
-        self.host.files.insert(name.to_owned(), contents.into());
-        self
-    }
-
-    /// Sets what a [`Partitions`](crate::Partitions) parameter gets.
-    pub fn partitions(mut self, count: usize) -> Self {
-        self.config.partitions = Some(count);
-        self
-    }
-
-    /// Gives the first rows these timestamps. Any others have none.
-    pub fn timestamps(mut self, timestamps: impl IntoIterator<Item = Timestamp>) -> Self {
-        self.timestamps = timestamps.into_iter().map(Some).collect();
-        self
-    }
-
-    /// Puts the first rows in these windows. Any others are in the global window.
-    pub fn windows(mut self, windows: impl IntoIterator<Item = Window>) -> Self {
-        self.windows = windows.into_iter().map(Some).collect();
-        self
-    }
-
-    /// Runs the rows as one bundle. The error is that of a bad argument or a failed hook.
-    ///
-    /// # Panics
-    ///
-    /// If the function is a [`CombineFn`](crate::CombineFn), or `T` is not its input type.
+    /// If the function is a [`CombineFn`](crate::CombineFn), `T` is not its input type, or a row lacks its key.
     #[track_caller]
     pub fn process<T: Data>(mut self, rows: impl IntoIterator<Item = T>) -> Result<Outcome> {
         assert!(self.signature.kind != Kind::Combine, "a CombineFn is tested with `combine`");
         let rows = self.inputs(rows);
         self.timestamps.resize(rows.len(), None);
         self.windows.resize(rows.len(), None);
-        let request = [
+        self.panes.resize(rows.len(), Pane::default());
+        let panes: Vec<_> = self.panes.drain(..).map(PaneRow::from).collect();
+        let mut request = vec![
             Part::column("rows", &rows),
             Part::column("timestamps", &self.timestamps),
             Part::column("windows", &self.windows),
+            Part::column("panes", &panes),
+            Part::column("paged", &self.paged),
         ];
+        if self.signature.key.is_some() {
+            let keys = self.keys.take().filter(|keys| keys.row_count() == rows.len());
+            request.push(keys.expect("the function takes a key, so the test must give one for each row"));
+        }
         self.run(|call| call("process", &request))
     }
 
@@ -126,7 +118,7 @@ impl Test {
         values.into_iter().collect()
     }
 
-    fn run(self, operations: impl FnOnce(Call<'_>) -> Result<Vec<Part>>) -> Result<Outcome> {
+    fn run(mut self, operations: impl FnOnce(Call<'_>) -> Result<Vec<Part>>) -> Result<Outcome> {
         let (reply, host) = self.host.serve(|| -> Result<_> {
             let mut dispatcher = Dispatcher::default();
             let mut call =
@@ -134,10 +126,17 @@ impl Test {
             let config = [Part::json("config", &self.config)];
             call("bind", &config)?;
             call("setup", &config)?;
-            let reply = operations(&mut call)?;
+            let side_inputs = [side_input::load_all(&self.signature, self.side_inputs, &mut call)?];
+            let reply = operations(&mut |operation, request| call(operation, &[request, &side_inputs].concat()))?;
             call("teardown", &[])?;
             Ok(reply)
         });
-        Outcome::new(self.signature, self.timestamps, reply?, host)
+        let reply = reply?;
+        self.signature.outputs = self.signature.bound_outputs(&self.config);
+        for tag in reply.iter().filter_map(|part| part.label.strip_prefix("out:")) {
+            let is_known = self.signature.outputs.iter().any(|output| output.tag == tag);
+            ensure!(is_known || self.allow_unknown_tags, "the function emitted to the unknown tag `{tag}`");
+        }
+        Outcome::new(self.signature, self.timestamps, reply, host)
     }
 }

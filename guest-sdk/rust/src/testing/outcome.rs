@@ -1,6 +1,6 @@
 //! What came of a test's run.
 
-use crate::abi::{ItemError, Kind, Part, Parts, Signature};
+use crate::abi::{ItemError, Part, Parts, Signature};
 use crate::host::imports::StandIn;
 use crate::{FromColumn, Level, Result, Timestamp};
 
@@ -88,9 +88,9 @@ impl Outcome {
 
     /// The event time of each value of an output, whether set or inherited. The main output's tag is `""`.
     pub fn timestamps(&self, tag: &str) -> Vec<Option<Timestamp>> {
-        let parents = self.column("parents", tag).unwrap_or_else(|| match self.signature.kind {
-            Kind::Do | Kind::Combine => Vec::new(),
-            _ => (0..self.input_timestamps.len() as i32).filter(|row| self.keeps(*row)).collect(),
+        let parents = self.column("parents", tag).unwrap_or_else(|| {
+            let values = Parts(&self.reply).find(&format!("out:{tag}")).map_or(0, Part::row_count);
+            (0..self.input_timestamps.len() as i32).filter(|row| self.keeps(*row)).take(values).collect()
         });
         let own: Option<Vec<Timestamp>> = self.column("timestamps", tag);
         let kept = parents.into_iter().enumerate().filter(|(_, parent)| self.keeps(*parent));

@@ -1,11 +1,17 @@
 //! Drives the SDK with parts, as the host does, and holds it to `docs/abi.md`.
 
 mod any;
+mod batches;
 mod combine;
+mod contexts;
 mod describe;
 mod errors;
 mod layout;
+mod pages;
+mod params;
 mod process;
+mod side_inputs;
+mod tags;
 
 use cofferdam_sdk::__private::{Dispatcher, Export, Part};
 use cofferdam_sdk::{FromColumn, Function, Row};
@@ -76,6 +82,16 @@ impl Reply {
         assert_eq!(self.labels(), ["failure"]);
         self.json("failure")["message"].clone()
     }
+}
+
+/// The abilities that a function lists, and those that it requires.
+fn abilities<F: Function>() -> (Json, Json) {
+    let signature = json!(F::signature());
+    (signature["abilities"].clone(), signature["requires"].clone())
+}
+
+fn binding<F: Function>() -> Json {
+    Guest::new::<F>().configure("bind", json!({})).json("binding")
 }
 
 fn int32s(numbers: &[i32]) -> Vec<u8> {

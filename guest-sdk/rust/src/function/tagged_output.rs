@@ -1,0 +1,90 @@
+//! Outputs whose tags are chosen at run time.
+
+use std::collections::BTreeMap;
+
+use super::bundle::Bundle;
+use crate::{Emit, Origin, Output};
+
+/// The outputs that the pipeline lists under `outputs`, all of one type, as `process` sees them.
+///
+/// If the [`DoFn`](crate::DoFn) has no `out`, the main output is one of them, with the tag `""`.
+pub struct TaggedOutput<T: Emit> {
+    outputs: BTreeMap<String, Output<T>>,
+    /// The tags that have parameters of their own, and so may have other types.
+    reserved: &'static [&'static str],
+    parent: i32,
+}
+
+impl<T: Emit> TaggedOutput<T> {
+    /// Emits a `T` for the current row, as [`Output::emit`] does, to the output with this tag.
+    ///
+    /// A tag that the pipeline does not list is an error, unless it sets `allow_unknown_tags`.
+    ///
+    /// # Panics
+    ///
+    /// If that output has a parameter of its own.
+    #[inline]
+    #[track_caller]
+    pub fn emit(&mut self, tag: &str, item: T::Item<'_>) {
+        let parent = self.parent;
+        match self.outputs.get_mut(tag) {
+            Some(output) => output.emit_for(parent, item),
+            None => self.open(tag).emit_for(parent, item),
+        }
+    }
+
+    #[cold]
+    #[track_caller]
+    fn open(&mut self, tag: &str) -> &mut Output<T> {
+        assert!(!self.reserved.contains(&tag), "the output tagged `{tag}` has a parameter of its own");
+        self.outputs.entry(tag.to_owned()).or_insert(Output::with_capacity(0))
+    }
+
+    #[doc(hidden)]
+    pub fn new(reserved: &'static [&'static str]) -> Self {
+        Self { outputs: BTreeMap::new(), reserved, parent: 0 }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn for_row(&mut self, row: usize) -> &mut Self {
+        self.parent = row as i32;
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn for_finish(self, bundle: &Bundle<'_>) -> FinishTaggedOutput<T> {
+        FinishTaggedOutput { outputs: self, bundle: bundle.serial }
+    }
+
+    #[doc(hidden)]
+    pub fn reply(self, bundle: &mut Bundle<'_>) {
+        for (tag, output) in self.outputs {
+            output.reply(&tag, bundle);
+        }
+    }
+}
+
+/// A [`TaggedOutput`], as `finish_bundle` sees it.
+pub struct FinishTaggedOutput<T: Emit> {
+    outputs: TaggedOutput<T>,
+    bundle: u64,
+}
+
+impl<T: Emit> FinishTaggedOutput<T> {
+    /// Emits a `T` with the timestamp and window of `origin`, to the output with this tag.
+    ///
+    /// # Panics
+    ///
+    /// If `origin` was kept from an earlier bundle, or that output has a parameter of its own.
+    #[track_caller]
+    pub fn emit(&mut self, origin: Origin, tag: &str, item: T::Item<'_>) {
+        self.outputs.parent = origin.parent_at_end_of(self.bundle);
+        self.outputs.emit(tag, item);
+    }
+
+    #[doc(hidden)]
+    pub fn reply(self, bundle: &mut Bundle<'_>) {
+        self.outputs.reply(bundle);
+    }
+}

@@ -1,0 +1,20 @@
+//! The host's part in a side input.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::Call;
+use crate::abi::{Part, Signature};
+use crate::{Error, Result};
+
+/// Loads each side input that the function takes, and gives the part by which a data operation names them.
+pub fn load_all(signature: &Signature, mut rows: BTreeMap<String, Part>, call: Call<'_>) -> Result<Part> {
+    let mut ids = BTreeMap::new();
+    for (id, name) in signature.side_inputs.iter().map(|input| input.name).enumerate() {
+        let rows = rows.remove(name).ok_or_else(|| Error::new(format!("the test gives no side input `{name}`")))?;
+        call("load", &[Part::json("config", &json!({"name": name, "id": id, "last": true})), rows])?;
+        ids.insert(name, id);
+    }
+    Ok(Part::json("side-inputs", &ids))
+}
