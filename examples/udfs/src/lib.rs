@@ -3,6 +3,7 @@
 mod buggy;
 mod clicks;
 mod distinct;
+mod orders;
 mod quantile;
 mod traffic;
 mod words;
@@ -15,4 +16,6 @@ cofferdam_sdk::export!(
     traffic::is_human,
     traffic::FlagLarge,
     quantile::Quantile,
+    orders::to_euros,
+    orders::by_size,
 );
