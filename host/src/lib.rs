@@ -19,7 +19,7 @@
 //! # The life of a job
 //!
 //! 1. [`Pipeline::from_file`] renders Jinja and reads Beam YAML into a graph. Each setting keeps its place in the
-//!    file, so an [`Error`] can point at it.
+//!    file, so an [`Error`] can point at it. [`Pipeline::apply`] builds the same graph from Rust, around Arrow data.
 //! 2. [`Job::new`] binds the graph. It samples input files for their schemas, compiles each component or takes it
 //!    from the cache, asks each function what it takes and gives, and checks that everything fits. The result is a
 //!    plan of steps, cut into stages at the shuffles. [`Job::explain`] shows it.
@@ -40,6 +40,7 @@ pub mod cli;
 #[doc(hidden)]
 pub mod fuzz;
 
+mod builder;
 mod yaml;
 
 mod engine;
@@ -59,5 +60,6 @@ mod window;
 mod base;
 
 pub use base::{Error, ErrorKind, Result};
+pub use builder::{ArrowStream, Collected, Function, Rows, Transform};
 pub use engine::{FunctionReport, Job, LogRecord, Options, Pipeline, Report, TransformReport, Watcher};
 pub use operator::{Cancellation, LogLevel, LogLine};

@@ -20,7 +20,7 @@ pub fn nearest<'a, S: AsRef<str>>(name: &str, choices: &'a [S]) -> Option<&'a st
 
 /// `` `a`, `b`, `c` ``, cut short when it is long.
 pub fn quoted_list<S: AsRef<str>>(names: &[S]) -> String {
-    const SHOWN: usize = 40;
+    const SHOWN: usize = 60;
     let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("`{}`", name.as_ref())).collect();
     match names.len().saturating_sub(SHOWN) {
         0 => shown.join(", "),

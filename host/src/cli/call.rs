@@ -14,7 +14,7 @@ use crate::operator::{Catch, Failure, FailureKind, Failures, Monitor};
 use crate::row::json::{self, ColumnWriter};
 use crate::row::{Batch, Type, Value, column};
 use crate::sandbox::wire::Declared;
-use crate::sandbox::{Combiner, Function, FunctionKind, GrantedFiles, Limits, Processor, Request};
+use crate::sandbox::{Combiner, Function, FunctionKind, GrantedFiles, Limits, Processor, Request, Tags};
 
 #[derive(Args)]
 pub struct Call {
@@ -29,6 +29,9 @@ pub struct Call {
     /// Grant a read-only file
     #[arg(long = "file", value_name = "NAME=PATH", value_parser = parse_pair)]
     files: Vec<(String, String)>,
+    /// Declare a tag, for a function that picks its tags at run time
+    #[arg(long = "tag", value_name = "NAME")]
+    tags: Vec<String>,
     /// The number of partitions, for a PartitionFn
     #[arg(long, value_name = "N", default_value_t = 2)]
     partitions: usize,
@@ -72,6 +75,8 @@ impl Call {
             args: json::to_string(&Value::record(args)),
             input: info.input.as_ref().map_or(Type::Any, |input| input.ty.clone()),
             partitions: Some(self.partitions).filter(|_| info.kind == FunctionKind::Partition),
+            tags: Tags { listed: self.tags.clone(), allow_unknown: false },
+            side_inputs: Vec::new(),
             catch: Catch::Everything,
             partial: false,
             batch_rows: Batch::ROWS,
@@ -81,7 +86,12 @@ impl Call {
             files,
             limits,
         };
-        Ok((Function::bind(request)?, monitor))
+        let needs_pipeline = |what: String| {
+            Error::invalid(format!("`{}` takes {what}, which only a pipeline can give", self.name))
+                .help("try it with `cofferdam test`")
+        };
+        let function = Function::bind(request, |side| Err(needs_pipeline(format!("the side input `{}`", side.name))))?;
+        if function.key().is_some() { Err(needs_pipeline("a key".into())) } else { Ok((function, monitor)) }
     }
 }
 
@@ -115,8 +125,7 @@ fn process(function: &Arc<Function>, values: impl Iterator<Item = Result<(usize,
     let mut processor = Processor::new(function.clone());
     for line in values {
         let (number, value) = line?;
-        let processed =
-            processor.process(&column::from_values(&function.input().ty, [value])?, &Batch::new(vec![], 1))?;
+        let processed = processor.process(&Batch::new(vec![column::from_values(&function.input().ty, [value])?], 1))?;
         processed.failures.iter().for_each(|(_, failure)| report(&format!("line {number}"), failure));
         for (output, info) in processed.outputs.iter().zip(function.outputs()) {
             match info.tag.as_str() {

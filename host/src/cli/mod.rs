@@ -7,6 +7,7 @@ mod project;
 mod run;
 mod summary;
 mod terminal;
+mod test;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -34,6 +35,8 @@ enum Command {
     Run(run::Run),
     /// Check a pipeline without running it, and print its schemas and stages
     Check(check::Check),
+    /// Run the `tests` of a pipeline file
+    Test(test::Test),
     /// Start a function project, with a pipeline that runs it
     New(project::New),
     /// Build a function project into a component
@@ -56,6 +59,7 @@ pub fn main() -> ExitCode {
     let result = sync::on_guest_thread(|| match Cli::parse().command {
         Command::Run(run) => run.execute(),
         Command::Check(check) => check.execute(),
+        Command::Test(test) => test.execute(),
         Command::New(new) => new.execute(),
         Command::Build(build) => build.execute(),
         Command::Inspect(inspect) => inspect.execute(),

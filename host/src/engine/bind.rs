@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Options;
+use super::{Options, Pipeline};
 use crate::base::{Error, Result, Span, text};
-use crate::graph::{Graph, OutputName, Reference, Transform};
+use crate::graph::{Graph, OutputName, Reference, Role, Transform};
 use crate::operator::{Collection, JobContext, Monitor, Outlet, Plan};
 use crate::sandbox::Limits;
-use crate::transforms::{self, Bind, Binder, Environment, Outputs, flatten, window_into};
+use crate::transforms::{self, Bind, Binder, Environment, Outputs, flatten, side_inputs, window_into};
 use crate::window::Windowing;
 
 pub struct BoundTransform {
@@ -55,7 +55,8 @@ impl BoundTransform {
     }
 }
 
-pub fn bind(graph: &Graph, options: &Options, job: &Arc<JobContext>) -> Result<(Plan, Vec<BoundTransform>)> {
+pub fn bind(pipeline: &Pipeline, options: &Options, job: &Arc<JobContext>) -> Result<(Plan, Vec<BoundTransform>)> {
+    let graph = &pipeline.graph;
     let mut environment = Environment {
         plan: Plan::default(),
         loader: options.loader(job),
@@ -63,14 +64,20 @@ pub fn bind(graph: &Graph, options: &Options, job: &Arc<JobContext>) -> Result<(
         limits: Limits::default().overridden(graph.limits.as_ref())?,
         batch_rows: options.batch_rows,
         written: Vec::new(),
+        tables: pipeline.tables.clone(),
     };
+    if graph.transforms.len() > Graph::MAX_TRANSFORMS {
+        return Err(Error::invalid("a pipeline may have at most 2,000 transforms"));
+    }
     let mut bound = Vec::new();
     for transform in &graph.transforms {
         job.check_running()?;
         let next = bind_transform(transform, &bound, &mut environment, job);
         bound.push(next.map_err(|error| error.within(&transform.name, transform.span))?);
     }
-    check_errors_are_read(&bound)?;
+    if !graph.is_fragment {
+        check_errors_are_read(&bound)?;
+    }
     Ok((environment.plan, bound))
 }
 
@@ -88,13 +95,15 @@ fn bind_transform(
         kind,
         config: &transform.config,
         inputs: vec![],
+        side_inputs: vec![],
         monitor: monitor.clone(),
     };
-    let mut read = Vec::new();
+    let (mut read, mut sides) = (Vec::new(), Vec::new());
     for input in &transform.inputs {
         let mut sources = Vec::new();
         for Reference { transform, output, span } in &input.sources {
-            let (tag, collection) = earlier[*transform].output(output).map_err(|error| error.at(*span))?;
+            let source = earlier.get(*transform).ok_or_else(|| Error::invalid("an input is from another pipeline"))?;
+            let (tag, collection) = source.output(output).map_err(|error| error.at(*span))?;
             read.push((*transform, tag.to_owned(), collection.outlet));
             // An error handler gathers dead letters from anywhere, so their windows must not matter.
             sources.push(match output {
@@ -102,13 +111,22 @@ fn bind_transform(
                 _ => collection.clone(),
             });
         }
-        let windowed =
-            sources.iter().map(|source| apply_windowing(&mut binder, transform, source)).collect::<Result<Vec<_>>>()?;
+        let windowed = sources
+            .iter()
+            .map(|source| match input.role {
+                Role::Main => apply_windowing(&mut binder, transform, source),
+                Role::Side => Ok(source.clone()),
+            })
+            .collect::<Result<Vec<_>>>()?;
         let united = flatten::union(&mut binder, &windowed)
             .map_err(|error| error.at(input.sources.last().map_or(transform.span, |last| last.span)))?;
-        binder.inputs.push((input.name.clone(), united));
+        if input.role == Role::Main { &mut binder.inputs } else { &mut sides }.push((input.name.clone(), united));
     }
+    side_inputs::attach(&mut binder, &sides)?;
     let mut outputs = bind(&mut binder)?;
+    if let Some(unused) = binder.side_inputs.iter().find(|side| !side.is_used()) {
+        return Err(unused.name.error(format!("no function here takes the side input `{}`", unused.name.text()?)));
+    }
     if let Some(main) = outputs.main.as_mut().filter(|_| transform.inputs.is_empty()) {
         *main = apply_windowing(&mut binder, transform, main)?;
     }

@@ -62,6 +62,9 @@ impl Job {
         let arrival = step.inputs.iter().find_map(|edge| match edge.exchange {
             Exchange::Forward => None,
             Exchange::ByKey(_) => Some(", after a shuffle by key"),
+            Exchange::ByPartition => Some(", after a shuffle by partition"),
+            Exchange::Spread => Some(", after a shuffle to all threads"),
+            Exchange::Await => Some(", until its side inputs are complete"),
             Exchange::Gather => Some(", on one thread"),
         });
         format!("{}{role}{}", self.statistics.transforms[step.transform].name, arrival.unwrap_or_default())

@@ -6,11 +6,15 @@ use super::{Options, Report, Watcher, bind, rounds};
 use crate::base::{Error, Result, SourceFile, sync};
 use crate::graph::Graph;
 use crate::operator::{JobContext, Plan};
+use crate::transforms::SharedTable;
 
-/// A pipeline that has been read but not yet checked. It can be run any number of times.
-#[derive(Clone, Debug)]
+/// A graph of transforms, read from YAML or built with [`apply`](Self::apply), and not yet checked. It can be run any
+/// number of times.
+#[derive(Clone, Default)]
 pub struct Pipeline {
     pub(crate) graph: Graph,
+    /// The rows that an embedding program gives and takes, which the graph names by position.
+    pub(crate) tables: Vec<SharedTable>,
 }
 
 impl Pipeline {
@@ -34,7 +38,7 @@ impl Job {
     /// schemas, and writes no output.
     pub fn new(pipeline: &Pipeline, options: &Options) -> Result<Self> {
         let (graph, context) = (&pipeline.graph, options.context());
-        let (plan, transforms) = sync::on_guest_thread(|| bind::bind(graph, options, &context))
+        let (plan, transforms) = sync::on_guest_thread(|| bind::bind(pipeline, options, &context))
             .map_err(|error| present(error.before_start(), &graph.files, &context))?;
         let statistics = Arc::new(Statistics::new(&plan, transforms));
         Ok(Self { plan, statistics, context, files: graph.files.clone(), threads: options.threads })

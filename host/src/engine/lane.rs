@@ -69,6 +69,12 @@ impl<'a> Lane<'a> {
 
     /// A bounded source says nothing of time until it ends, so no row of a batch job is late.
     fn read(&mut self, step: usize, source: &dyn Source) -> Result<i64> {
+        let schedule = &self.shared.statistics.schedule;
+        let is_complete =
+            |&side: &usize| self.shared.watermarks[side].iter().all(|lane| lane.load(Relaxed) == END_OF_TIME);
+        if !schedule.feeds_side_input[step] && !schedule.side_inputs.iter().all(is_complete) {
+            return Ok(NO_TIME);
+        }
         while self.shared.watermarks[step][self.index].load(Relaxed) < END_OF_TIME {
             if self.shared.slices_left.fetch_sub(1, Relaxed) <= 0 {
                 return Ok(NO_TIME);
@@ -140,7 +146,7 @@ impl Emitter for Router<'_> {
         let schedule = &shared.statistics.schedule;
         schedule.route(Outlet { step, port }, batch.rows).iter().try_for_each(|&target| match target.exchange {
             Exchange::Forward => self.enter(target.step, |operator, out| {
-                let inlet = Inlet { input: target.input, key_group: KeyGroup::default() };
+                let inlet = Inlet { key_group: KeyGroup::default() };
                 operator.map_or(Ok(()), |operator| operator.push(inlet, batch.clone(), out))
             }),
             _ => shared.shuffle.send(schedule.stages[target.step], target, &batch),

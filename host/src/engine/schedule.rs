@@ -8,6 +8,10 @@ use crate::operator::{Exchange, Outlet, Plan};
 pub struct Schedule {
     /// For each step.
     pub stages: Vec<usize>,
+    /// The steps that gather side inputs.
+    pub side_inputs: Vec<usize>,
+    /// For each step, whether a side input is made from it. Other sources wait until all side inputs are complete.
+    pub feeds_side_input: Vec<bool>,
     routes: HashMap<Outlet, Routes>,
 }
 
@@ -21,25 +25,33 @@ struct Routes {
 #[derive(Clone, Copy)]
 pub struct Target {
     pub step: usize,
-    /// The position of the edge among the step's inputs.
-    pub input: usize,
+
     pub exchange: Exchange,
 }
 
 impl Schedule {
     /// Rows are counted at every outlet that is read, and at those in `watched`.
     pub fn new(plan: &Plan, watched: impl Iterator<Item = Outlet>) -> Self {
-        let mut schedule =
-            Self { stages: Vec::new(), routes: watched.map(|outlet| (outlet, Routes::default())).collect() };
+        let edges = plan.steps.iter().flat_map(|step| &step.inputs);
+        let side_inputs: Vec<_> =
+            edges.filter(|edge| edge.exchange == Exchange::Await).map(|edge| edge.from.step).collect();
+        let mut feeds_side_input = vec![false; plan.steps.len()];
+        for step in (0..plan.steps.len()).rev() {
+            if feeds_side_input[step] || side_inputs.contains(&step) {
+                plan.steps[step].inputs.iter().for_each(|edge| feeds_side_input[edge.from.step] = true);
+            }
+        }
+        let mut schedule = Self {
+            stages: Vec::new(),
+            side_inputs,
+            feeds_side_input,
+            routes: watched.map(|outlet| (outlet, Routes::default())).collect(),
+        };
         for (step, edges) in plan.steps.iter().map(|step| &step.inputs).enumerate() {
             let mut stage = 0;
-            for (input, edge) in edges.iter().enumerate() {
+            for edge in edges {
                 stage = stage.max(schedule.stages[edge.from.step] + usize::from(edge.exchange != Exchange::Forward));
-                schedule.routes.entry(edge.from).or_default().targets.push(Target {
-                    step,
-                    input,
-                    exchange: edge.exchange,
-                });
+                schedule.routes.entry(edge.from).or_default().targets.push(Target { step, exchange: edge.exchange });
             }
             schedule.stages.push(stage);
         }

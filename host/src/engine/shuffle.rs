@@ -1,6 +1,10 @@
 //! Rows on their way from one stage to a later one, on any thread.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 
 use super::schedule::Target;
 use crate::base::{Result, sync};
@@ -23,25 +27,42 @@ pub struct Parcel {
 pub struct Shuffle {
     mailboxes: Vec<Mutex<Vec<Parcel>>>,
     lanes: usize,
+    /// Counts the pieces that were spread, so that each goes to the next lane.
+    turn: AtomicUsize,
     memory: Arc<MemoryBudget>,
 }
 
 impl Shuffle {
     pub fn new(stages: usize, lanes: usize, memory: Arc<MemoryBudget>) -> Self {
-        Self { mailboxes: (0..stages * lanes).map(|_| Mutex::default()).collect(), lanes, memory }
+        Self {
+            mailboxes: (0..stages * lanes).map(|_| Mutex::default()).collect(),
+            lanes,
+            turn: AtomicUsize::new(0),
+            memory,
+        }
     }
 
     pub fn send(&self, stage: usize, target: Target, batch: &Batch) -> Result<()> {
         let post = |key_group: KeyGroup, batch: Batch| {
             let mut memory = self.memory.reservation();
             memory.grow(batch.bytes())?;
-            let parcel = Parcel { step: target.step, inlet: Inlet { input: target.input, key_group }, batch, memory };
+            let parcel = Parcel { step: target.step, inlet: Inlet { key_group }, batch, memory };
             sync::lock(&self.mailboxes[stage * self.lanes + key_group.index() % self.lanes]).push(parcel);
             Ok(())
         };
         match target.exchange {
-            Exchange::ByKey(columns) => split_by_key(batch, columns, post),
-            Exchange::Gather | Exchange::Forward => post(KeyGroup::default(), batch.clone()),
+            Exchange::ByKey(columns) => {
+                let keys = Keys::of(&batch.columns[..columns], batch.rows);
+                split(batch, keys.iter().map(KeyGroup::of), post)
+            }
+            Exchange::ByPartition => {
+                let partitions = batch.columns[0].as_primitive::<Int64Type>().values();
+                split(batch, partitions.iter().map(|&partition| KeyGroup::numbered(partition as usize)), post)
+            }
+            Exchange::Spread => batch
+                .pieces(batch.rows.div_ceil(self.lanes))
+                .try_for_each(|piece| post(KeyGroup::numbered(self.turn.fetch_add(1, Relaxed) % self.lanes), piece)),
+            Exchange::Gather | Exchange::Forward | Exchange::Await => post(KeyGroup::default(), batch.clone()),
         }
     }
 
@@ -50,9 +71,12 @@ impl Shuffle {
     }
 }
 
-fn split_by_key(batch: &Batch, columns: usize, post: impl Fn(KeyGroup, Batch) -> Result<()>) -> Result<()> {
-    let key_groups: Vec<u32> =
-        Keys::of(&batch.columns[..columns], batch.rows).iter().map(|key| KeyGroup::of(key).0.into()).collect();
+fn split(
+    batch: &Batch,
+    key_groups: impl Iterator<Item = KeyGroup>,
+    post: impl Fn(KeyGroup, Batch) -> Result<()>,
+) -> Result<()> {
+    let key_groups: Vec<u32> = key_groups.map(|key_group| key_group.0.into()).collect();
     let (rows, offsets) = sort_by_id(&key_groups, KeyGroup::COUNT);
     let sorted = (batch.bytes() / batch.rows <= WIDE_ROW_BYTES).then(|| batch.take(&rows)).transpose()?;
     for (key_group, bounds) in (0..=u8::MAX).zip(offsets.windows(2)).filter(|(_, bounds)| bounds[0] < bounds[1]) {

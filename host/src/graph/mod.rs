@@ -18,10 +18,20 @@ use crate::base::{SourceFile, Span};
 pub struct Graph {
     /// Each transform comes after those that it reads.
     pub transforms: Vec<Transform>,
+    pub composites: Vec<Composite>,
     pub limits: Option<Node>,
+    /// The file's `tests`, unread.
+    pub tests: Option<Node>,
+    /// Cut from a larger graph for a test, so its dead letters may have lost their reader.
+    pub is_fragment: bool,
     /// Where relative paths start.
     pub folder: PathBuf,
     pub files: Vec<SourceFile>,
+}
+
+impl Graph {
+    /// Fused steps call each other, so their number bounds the stack.
+    pub const MAX_TRANSFORMS: usize = 2000;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +44,22 @@ pub struct Transform {
     /// Applies to the inputs, or to the outputs of a transform that has no input.
     pub windowing: Option<Node>,
     pub span: Span,
+}
+
+/// A composite's name and outputs. Its parts are the transforms whose names start with its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Composite {
+    pub name: String,
+    pub ports: Ports,
+}
+
+/// What a transform or a composite offers its readers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Ports {
+    /// Whatever outputs this transform of the graph turns out to have.
+    Leaf(usize),
+    /// A composite's `output`.
+    Named(Vec<Input>),
 }
 
 /// A named input. It is the union of its sources.
@@ -64,4 +90,9 @@ pub enum OutputName {
     Tag(String),
     /// The dead letters, whatever they are called.
     Errors,
+}
+
+/// `Name`, `Name#2`, `Name#3` and so on: a transform takes the first that is free.
+pub fn numbered_names(name: &str) -> impl Iterator<Item = String> {
+    std::iter::once(name.to_owned()).chain((2..).map(move |number| format!("{name}#{number}")))
 }

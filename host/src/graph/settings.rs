@@ -1,5 +1,5 @@
-use super::Node;
-use crate::base::Result;
+use super::{Content, Node};
+use crate::base::{Result, Span};
 
 /// A mapping whose keys have been checked.
 #[derive(Clone, Copy)]
@@ -21,7 +21,11 @@ impl Node {
     }
 }
 
+static NO_KEYS: Node = Node { content: Content::Map(Vec::new()), span: Span { file: 0, start: 0, end: 0 } };
+
 impl<'a> Settings<'a> {
+    pub const NONE: Self = Self { node: &NO_KEYS, owner: "" };
+
     pub fn get(&self, key: &str) -> Option<&'a Node> {
         self.node.get(key)
     }

@@ -12,7 +12,7 @@ mod secrets;
 pub use context::{Cancellation, JobContext, LogLevel, LogLine, Logger};
 pub use failure::{Catch, Failure, FailureKind, Failures, merge_failures};
 pub use monitor::{Monitor, UsedFunction};
-pub use plan::{Collection, Edge, Exchange, Outlet, Plan, Port, Step, Work};
+pub use plan::{Collection, DefaultRow, Edge, Exchange, Outlet, Plan, Port, Step, Work};
 pub use secrets::Secrets;
 
 use crate::base::Result;
@@ -33,8 +33,6 @@ pub trait Emitter {
 /// Where a batch came in.
 #[derive(Clone, Copy, Debug)]
 pub struct Inlet {
-    /// The position of the edge among the step's inputs.
-    pub input: usize,
     /// After a shuffle by key, the group of every key in the batch.
     pub key_group: KeyGroup,
 }

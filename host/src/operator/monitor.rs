@@ -44,6 +44,13 @@ impl Monitor {
         sync::lock(&self.tally)
     }
 
+    /// Adds to a counter of the host's own.
+    pub fn count(&self, name: &str, amount: i64) {
+        let mut tally = self.tally();
+        let count = tally.counters.entry(name.to_owned()).or_default();
+        *count = count.saturating_add(amount);
+    }
+
     /// Shows `text`, and keeps it for the report unless it is a row.
     pub fn log(&self, level: LogLevel, text: &str) {
         for line in self.job.secrets.mask(text).lines() {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::{Operator, Sink, Source};
-use crate::row::Schema;
-use crate::window::Windowing;
+use crate::base::Result;
+use crate::row::{Batch, Schema};
+use crate::window::{Window, Windowing};
 
 /// One of a step's outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +36,12 @@ pub enum Exchange {
     ByKey(usize),
     /// All to one thread, which is the only one that runs the step.
     Gather,
+    /// In equal parts to all threads.
+    Spread,
+    /// To the thread that owns the partition whose number is in the first column.
+    ByPartition,
+    /// No rows pass. The step only learns when all threads have finished the other.
+    Await,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,26 +50,35 @@ pub struct Edge {
     pub exchange: Exchange,
 }
 
+#[derive(Clone)]
+pub struct DefaultRow(pub Arc<dyn Fn(Window) -> Result<Batch> + Send + Sync>);
+
 /// A stream of rows as it is known before the job runs.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Collection {
     pub outlet: Outlet,
     pub schema: Schema,
     pub windowing: Windowing,
     /// False when it is certain that no row has a timestamp.
     pub may_have_times: bool,
+    /// The fields that the rows were last grouped by, while they still have them.
+    pub key: Vec<String>,
+    /// For a global combine: its result in a window that has no row.
+    pub default: Option<DefaultRow>,
 }
 
 impl Collection {
     /// Rows as a source gives them: with no timestamp, in the global window.
     pub fn untimed(step: usize, schema: Schema) -> Self {
         let outlet = Outlet { step, port: Port::MAIN };
-        Self { outlet, schema, windowing: Windowing::Global, may_have_times: false }
+        Self { outlet, schema, windowing: Windowing::Global, may_have_times: false, key: Vec::new(), default: None }
     }
 
     /// Rows that a later step made from these, in the same windows.
     pub fn derive(&self, step: usize, port: Port, schema: Schema) -> Self {
-        Self { outlet: Outlet { step, port }, schema, ..self.clone() }
+        let keeps_key = self.key.iter().all(|field| schema.select(field).is_ok());
+        let key = if keeps_key { self.key.clone() } else { Vec::new() };
+        Self { outlet: Outlet { step, port }, schema, key, default: None, ..*self }
     }
 
     pub fn edge(&self, exchange: Exchange) -> Edge {

@@ -107,6 +107,10 @@ impl Batch {
         Window { start: self.window_starts.at(row), end: self.window_ends.at(row) }
     }
 
+    pub fn windows(&self) -> Vec<Window> {
+        (0..self.rows).map(|row| self.window(row)).collect()
+    }
+
     /// The same times and windows, with other data.
     pub fn with_columns(&self, columns: Vec<ArrayRef>) -> Self {
         self.rebuild(columns, self.rows, ScalarBuffer::clone)
@@ -130,6 +134,12 @@ impl Batch {
         let columns = self.columns.iter().map(|column| arrow_select::take::take(column, &indices, None));
         let gather = |values: &ScalarBuffer<i64>| rows.iter().map(|&row| values[row as usize]).collect();
         Ok(self.rebuild(columns.collect::<Result<_, _>>()?, rows.len(), gather))
+    }
+
+    pub fn sorted_by_window(self) -> Result<Self> {
+        let mut rows: Vec<u32> = (0..self.rows as u32).collect();
+        rows.sort_by_key(|&row| self.window(row as usize).by_end());
+        self.take(&rows)
     }
 
     /// Splits `rows`, which may repeat, into runs whose copies each make a batch of bounded size.

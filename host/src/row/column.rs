@@ -161,10 +161,8 @@ pub fn record<'a>(
     rows: usize,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef, ArrowError> {
-    let (fields, children): (Vec<_>, Vec<_>) = children
-        .into_iter()
-        .map(|(name, child)| (arrow_schema::Field::new(name, child.data_type().clone(), true), child))
-        .unzip();
+    let (fields, children): (Vec<_>, Vec<_>) =
+        children.into_iter().map(|(name, child)| (types::arrow_field(name, child.data_type().clone()), child)).unzip();
     Ok(Arc::new(StructArray::try_new_with_length(Fields::from(fields), children, nulls, rows)?))
 }
 
@@ -220,4 +218,13 @@ pub fn bytes(column: &dyn Array, rows: Range<usize>) -> usize {
         DataType::Struct(_) => column.as_struct().columns().iter().map(|child| bytes(child, rows.clone())).sum(),
         _ => 0,
     }
+}
+
+/// The first of `rows` that take about `limit` bytes, and at least one if there is any.
+pub fn page(column: &dyn Array, rows: Range<usize>, limit: usize) -> Range<usize> {
+    let mut length = rows.len();
+    while length > 1 && bytes(column, rows.start..rows.start + length) > limit {
+        length /= 2;
+    }
+    rows.start..rows.start + length
 }

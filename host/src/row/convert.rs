@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, ListArray, StructArray, new_null_array};
 use base64::Engine;
 
 use super::time::{self, DAY, SECOND};
-use super::{Decimal, Type, Value, column, json};
+use super::{Decimal, Field, Type, Value, column, json};
 use crate::base::Result;
 
 /// The rows that could not be converted, in order, each with the reason.
@@ -39,9 +39,9 @@ pub fn check_fit(from: &Type, to: &Type) -> Result<(), String> {
     }
 }
 
-/// Converts a column, with null in place of each misfit.
+/// Converts a column. A misfit, or the part of it that does not fit, becomes null.
 pub fn convert_column(values: &ArrayRef, to: &Type) -> Result<(ArrayRef, Misfits)> {
-    use arrow_schema::DataType::{Float32, Int32, Int64};
+    use arrow_schema::DataType::{Float32, Int32, Int64, List, Struct};
     let converted: ArrayRef = match (values.data_type(), to) {
         (from, _) if *from == to.to_arrow() => values.clone(),
         (Int32, Type::Int64) => Arc::new(values.as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from)),
@@ -53,6 +53,8 @@ pub fn convert_column(values: &ArrayRef, to: &Type) -> Result<(ArrayRef, Misfits
             let seconds = values.as_primitive::<Int64Type>().values();
             column::timestamps(seconds.iter().map(|seconds| seconds * SECOND).collect(), values.nulls().cloned())
         }
+        (Struct(_), Type::Struct(fields)) => return convert_fields(values.as_struct(), fields),
+        (List(_), Type::List(element)) => return convert_items(values.as_list(), element),
         _ => {
             let mut misfits = Misfits::new();
             let converted = (0..).zip(column::values(values)).map(|(row, value)| {
@@ -65,6 +67,34 @@ pub fn convert_column(values: &ArrayRef, to: &Type) -> Result<(ArrayRef, Misfits
         }
     };
     Ok((converted, Misfits::new()))
+}
+
+/// Field by field, so that those which already fit are not touched.
+fn convert_fields(rows: &StructArray, fields: &[Field]) -> Result<(ArrayRef, Misfits)> {
+    let mut misfits = Misfits::new();
+    let children = fields.iter().map(|Field { name, ty }| {
+        let Some((index, _)) = rows.fields().find(name) else {
+            return Ok((name.as_str(), new_null_array(&ty.to_arrow(), rows.len())));
+        };
+        let (child, failed) = convert_column(&column::field(rows, index)?, ty)?;
+        misfits.extend(failed.into_iter().map(|(row, reason)| (row, format!("field `{name}`: {reason}"))));
+        Ok((name.as_str(), child))
+    });
+    let converted = column::record(children.collect::<Result<Vec<_>>>()?, rows.len(), rows.nulls().cloned())?;
+    misfits.sort_by_key(|(row, _)| *row);
+    misfits.dedup_by_key(|(row, _)| *row);
+    Ok((converted, misfits))
+}
+
+fn convert_items(lists: &ListArray, element: &Type) -> Result<(ArrayRef, Misfits)> {
+    let used = column::extent(lists.offsets(), 0..lists.len());
+    let (items, failed) = convert_column(&lists.values().slice(used.start, used.len()), element)?;
+    let offsets = column::offsets(lists.offsets().lengths())?;
+    let row_of = |item: u32| offsets.partition_point(|&offset| offset as u32 <= item) as u32 - 1;
+    let mut misfits: Misfits = failed.into_iter().map(|(item, reason)| (row_of(item), reason)).collect();
+    misfits.retain(|(row, _)| lists.is_valid(*row as usize));
+    misfits.dedup_by_key(|(row, _)| *row);
+    Ok((column::list(offsets, items, lists.nulls().cloned())?, misfits))
 }
 
 fn all_within(integers: &ArrayRef, bound: i64) -> bool {

@@ -34,12 +34,20 @@ impl KeyGroup {
     pub const COUNT: usize = 128;
 
     pub fn of(key: &[u8]) -> Self {
-        Self((xxhash_rust::xxh3::xxh3_64(key) % Self::COUNT as u64) as u8)
+        Self((hash(key) % Self::COUNT as u64) as u8)
+    }
+
+    pub fn numbered(number: usize) -> Self {
+        Self((number % Self::COUNT) as u8)
     }
 
     pub fn index(self) -> usize {
         self.0.into()
     }
+}
+
+pub fn hash(key: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(key)
 }
 
 /// The encoded key of each row.

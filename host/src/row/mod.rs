@@ -8,6 +8,7 @@ pub mod cbor;
 pub mod column;
 mod convert;
 mod decimal;
+pub mod foreign;
 mod infer;
 pub mod json;
 pub mod key;

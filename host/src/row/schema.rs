@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, new_null_array};
 
 use super::{Batch, Field, Type, Value, column};
 use crate::base::{Error, Result};
@@ -74,27 +74,32 @@ impl Schema {
         let Schema::Fixed(fields) = self else {
             return Ok(Selector { column: 0, path: vec![name.to_owned()], ty: Type::Any });
         };
-        let find = |fields: &[Field], name: &str| {
-            let unknown = || Error::invalid(format!("there is no field `{name}`"));
-            let position = fields.iter().position(|field| field.name == name);
-            position.ok_or_else(|| unknown().suggest(name, fields.iter().map(|field| &field.name)))
-        };
-        let (head, rest) = match name.split_once('.') {
-            Some((head, rest)) if find(fields, name).is_err() => (head, Some(rest)),
-            _ => (name, None),
-        };
-        let column = find(fields, head)?;
+        let (column, mut rest) = find_field(fields, name)?;
         let mut selector = Selector { column, path: vec![], ty: fields[column].ty.clone() };
-        for step in rest.into_iter().flat_map(|rest| rest.split('.')) {
-            selector.ty = match &selector.ty {
-                Type::Struct(fields) => fields[find(fields, step)?].ty.clone(),
-                Type::Any => Type::Any,
-                other => return Err(Error::invalid(format!("there is no `{name}`: {other} has no field `{step}`"))),
+        while let Some(path) = rest {
+            let (step, ty) = match &selector.ty {
+                Type::Struct(fields) => find_field(fields, path).map(|(index, deeper)| {
+                    rest = deeper;
+                    (fields[index].name.clone(), fields[index].ty.clone())
+                })?,
+                Type::Any => (rest.take().unwrap_or_default().to_owned(), Type::Any),
+                other => return Err(Error::invalid(format!("there is no `{name}`: {other} has no field `{path}`"))),
             };
-            selector.path.push(step.to_owned());
+            selector.path.push(step);
+            selector.ty = ty;
         }
         Ok(selector)
     }
+}
+
+/// The field that `path` starts with, and the rest of the path. A name that holds a dot wins over a path.
+fn find_field<'a>(fields: &[Field], path: &'a str) -> Result<(usize, Option<&'a str>)> {
+    let find = |name: &str| fields.iter().position(|field| field.name == name);
+    let (head, rest) =
+        path.split_once('.').filter(|_| find(path).is_none()).map_or((path, None), |(head, rest)| (head, Some(rest)));
+    let unknown =
+        || Error::invalid(format!("there is no field `{head}`")).suggest(head, fields.iter().map(|field| &field.name));
+    Ok((find(head).ok_or_else(unknown)?, rest))
 }
 
 impl fmt::Display for Schema {
@@ -115,6 +120,11 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// The column at this position, which for open rows is the whole row.
+    pub fn column(column: usize, ty: Type) -> Self {
+        Self { column, path: Vec::new(), ty }
+    }
+
     pub fn get(&self, batch: &Batch) -> Result<ArrayRef> {
         self.path.iter().try_fold(batch.columns[self.column].clone(), |parent, name| {
             match parent.as_struct_opt().and_then(|rows| Some((rows, rows.fields().find(name)?.0))) {
@@ -158,6 +168,21 @@ impl Extension {
             _ => Schema::Open,
         };
         Self { schema, base: base.clone(), added, dropped }
+    }
+
+    /// `base` with null in the fields that will be replaced, which makes its rows cheap to copy.
+    pub fn without_replaced(&self, base: &Batch) -> Result<Batch> {
+        let nulls = self.added.fields().iter().map(|field| new_null_array(&field.ty.to_arrow(), base.rows));
+        if self.base == Schema::Open {
+            return self.apply(base, nulls.collect());
+        }
+        let columns = self.base.names().zip(&base.columns).map(|(name, column)| {
+            match self.added.names().any(|added| added == name) {
+                true => new_null_array(column.data_type(), base.rows),
+                false => column.clone(),
+            }
+        });
+        Ok(base.with_columns(columns.collect()))
     }
 
     pub fn apply(&self, base: &Batch, added: Vec<ArrayRef>) -> Result<Batch> {

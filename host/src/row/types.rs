@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -109,20 +110,29 @@ impl Type {
             Type::Map(key, value) => {
                 DataType::Map(entries_field(entry_fields(key.to_arrow(), value.to_arrow())), false)
             }
-            Type::Struct(fields) => DataType::Struct(
-                fields.iter().map(|field| arrow_schema::Field::new(&field.name, field.ty.to_arrow(), true)).collect(),
-            ),
+            Type::Struct(fields) => {
+                DataType::Struct(fields.iter().map(|field| arrow_field(&field.name, field.ty.to_arrow())).collect())
+            }
             Type::Any => DataType::LargeBinary,
         }
     }
 }
 
+/// Marks a field as `any` for other Arrow programs.
+pub const ANY_EXTENSION: &str = "cofferdam.any";
+
+pub(super) fn arrow_field(name: &str, ty: DataType) -> arrow_schema::Field {
+    let extension =
+        (ty == DataType::LargeBinary).then(|| ("ARROW:extension:name".to_owned(), ANY_EXTENSION.to_owned()));
+    arrow_schema::Field::new(name, ty, true).with_metadata(extension.into_iter().collect::<HashMap<_, _>>())
+}
+
 pub(super) fn element_field(element: DataType) -> FieldRef {
-    Arc::new(arrow_schema::Field::new("item", element, true))
+    Arc::new(arrow_field("item", element))
 }
 
 pub(super) fn entry_fields(key: DataType, value: DataType) -> Fields {
-    vec![arrow_schema::Field::new("key", key, false), arrow_schema::Field::new("value", value, true)].into()
+    vec![arrow_field("key", key).with_nullable(false), arrow_field("value", value)].into()
 }
 
 pub(super) fn entries_field(entry: Fields) -> FieldRef {

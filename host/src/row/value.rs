@@ -80,6 +80,18 @@ impl Value {
         }
     }
 
+    /// The value with its maps' null entries left out, at any depth.
+    pub fn without_null_fields(self) -> Value {
+        match self {
+            Value::List(items) => Value::List(items.into_iter().map(Value::without_null_fields).collect()),
+            Value::Map(entries) => {
+                let present = entries.into_iter().filter(|(_, value)| !value.is_null());
+                Value::Map(present.map(|(key, value)| (key, value.without_null_fields())).collect())
+            }
+            scalar => scalar,
+        }
+    }
+
     pub fn kind(&self) -> &'static str {
         match self {
             Value::Null => "null",

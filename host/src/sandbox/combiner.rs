@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow_array::builder::BinaryBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryArray};
+use arrow_array::{Array, ArrayRef, BinaryArray, new_empty_array};
 use arrow_buffer::OffsetBuffer;
 
 use super::Function;
@@ -19,6 +19,7 @@ use crate::base::{Error, Result};
 use crate::operator::{Failures, merge_failures};
 use crate::row::{Batch, Type, column};
 use crate::state::Reservation;
+use crate::window::Window;
 
 /// One merge takes at most this many accumulators, and no more than two if they pass this many bytes.
 const FAN_IN: usize = 32;
@@ -38,11 +39,29 @@ impl Combiner {
         Self { adding: worker.pace(), merging: worker.pace(), extracting: worker.pace(), worker }
     }
 
+    pub fn function(&self) -> &Function {
+        &self.worker.function
+    }
+
+    /// Names a window of the groups that come next, which must be able to share a call.
+    pub fn set_window(&mut self, window: Window) {
+        self.worker.window = window;
+    }
+
+    /// One group's list, with an accumulator that nothing was added to.
+    pub fn create(&mut self) -> Result<ArrayRef> {
+        let (offsets, values) =
+            (&OffsetBuffer::new_zeroed(1), &new_empty_array(&self.function().input().ty.to_arrow()));
+        let mut task = Add { offsets, values, made: self.results(), counts: vec![0], empty: None };
+        self.worker.run_empty(&mut task)?;
+        Ok(column::list(column::offsets([1])?, column::concat(&Type::Bytes, task.empty.as_slice())?, None)?)
+    }
+
     /// Takes a list of values for each group. Returns a list of accumulators for each, and the values that were
     /// rejected, counted across all groups. The accumulators of a group with a rejected value mean nothing.
     pub fn add(&mut self, groups: &ArrayRef) -> Result<(ArrayRef, Failures)> {
         let (offsets, values) = (groups.as_list::<i32>().offsets(), groups.as_list::<i32>().values());
-        let mut task = Add { offsets, values, made: self.results(), counts: vec![0; groups.len()] };
+        let mut task = Add { offsets, values, made: self.results(), counts: vec![0; groups.len()], empty: None };
         let bytes = column::bytes(values, 0..values.len());
         let (_, failures) = self.worker.run(&mut task, &mut self.adding, values.len(), bytes)?;
         let accumulators = column::concat(&Type::Bytes, &task.made.pieces)?;
@@ -179,6 +198,8 @@ struct Add<'a> {
     made: Results,
     /// How many accumulators each group has.
     counts: Vec<usize>,
+    /// The accumulator of a request with no values.
+    empty: Option<ArrayRef>,
 }
 
 impl Add<'_> {
@@ -192,7 +213,7 @@ impl Task for Add<'_> {
     const OPERATION: &'static str = "add";
     const EMPTY_REQUEST: Option<&'static str> = Some("on an empty group, in create or compact");
 
-    fn request(&self, values: Range<usize>) -> Result<Vec<Outgoing>> {
+    fn request(&mut self, values: Range<usize>) -> Result<Vec<Outgoing>> {
         let overlap = |group: usize| {
             let extent = column::extent(self.offsets, group..group + 1);
             extent.end.min(values.end) - extent.start.max(values.start)
@@ -207,7 +228,10 @@ impl Task for Add<'_> {
 
     fn accept(&mut self, values: Range<usize>, reply: &mut Reply, _: &Failures) -> Result<(), Stop> {
         if values.is_empty() {
-            return self.made.take(reply, "accumulators", &Type::Bytes, 1).map(|()| drop(self.made.pieces.pop()));
+            return self
+                .made
+                .take(reply, "accumulators", &Type::Bytes, 1)
+                .map(|()| self.empty = self.made.pieces.pop());
         }
         let groups = self.groups_of(&values);
         self.made.take(reply, "accumulators", &Type::Bytes, groups.len())?;
@@ -228,7 +252,7 @@ struct Merge<'a> {
 impl Task for Merge<'_> {
     const OPERATION: &'static str = "merge";
 
-    fn request(&self, runs: Range<usize>) -> Result<Vec<Outgoing>> {
+    fn request(&mut self, runs: Range<usize>) -> Result<Vec<Outgoing>> {
         Ok(vec![Outgoing::column("groups", self.runs, runs)])
     }
 
@@ -252,7 +276,7 @@ struct Extract<'a> {
 impl Task for Extract<'_> {
     const OPERATION: &'static str = "extract";
 
-    fn request(&self, items: Range<usize>) -> Result<Vec<Outgoing>> {
+    fn request(&mut self, items: Range<usize>) -> Result<Vec<Outgoing>> {
         Ok(vec![Outgoing::column("accumulators", self.accumulators, items)])
     }
 

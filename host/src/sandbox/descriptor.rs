@@ -6,9 +6,11 @@ use serde::de::DeserializeOwned;
 use super::Limits;
 use super::wire::Declared;
 use crate::base::{Error, Result, text};
+use crate::row::{Field, Type};
 
 const ABI: u32 = 1;
-const ABILITIES: [&str; 3] = ["timestamps", "windows", "set-timestamps"];
+const ABILITIES: [&str; 8] =
+    ["timestamps", "windows", "panes", "keys", "set-timestamps", "one-window", "side-inputs", "pages"];
 
 #[derive(Debug, Deserialize)]
 pub struct Descriptor {
@@ -66,6 +68,28 @@ pub struct OutputInfo {
 pub struct Binding {
     pub input: Declared,
     pub outputs: Vec<OutputInfo>,
+    pub key: Option<Declared>,
+    #[serde(default)]
+    pub side_inputs: Vec<SideInputInfo>,
+    #[serde(default)]
+    paged: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct SideInputInfo {
+    pub name: String,
+    pub view: View,
+    #[serde(rename = "type")]
+    pub declared: Declared,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum View {
+    Singleton,
+    List,
+    Dict,
+    Multimap,
 }
 
 fn parse<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
@@ -130,6 +154,13 @@ impl FunctionKind {
 impl Binding {
     const MAX_OUTPUTS: usize = 256;
 
+    /// The positions of the input's lists that may be sent in pages.
+    pub(super) fn paged_fields(&self) -> Vec<usize> {
+        let Type::Struct(fields) = &self.input.ty else { return Vec::new() };
+        let is_paged = |field: &Field| matches!(field.ty, Type::List(_)) && self.paged.contains(&field.name);
+        (0..fields.len()).filter(|&index| is_paged(&fields[index])).collect()
+    }
+
     pub(super) fn parse(json: &[u8], kind: FunctionKind) -> Result<Self> {
         let binding: Self = parse("binding", json)?;
         let tags: Vec<&str> = binding.outputs.iter().map(|output| output.tag.as_str()).collect();
@@ -142,6 +173,7 @@ impl Binding {
                 "a tag is repeated".into()
             }
             Some(&"") if tags.iter().any(|tag| tag.len() > Limits::NAME_BYTES) => "a tag is too long".into(),
+            Some(&"") if binding.side_inputs.len() > Self::MAX_OUTPUTS => "it has too many side inputs".into(),
             Some(&"") => return Ok(binding),
             _ => "the first output must have the tag \"\"".into(),
         };

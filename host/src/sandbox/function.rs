@@ -3,14 +3,15 @@ use std::sync::atomic::AtomicUsize;
 
 use serde_json::json;
 
-use super::descriptor::{Binding, OutputInfo};
+use super::descriptor::{Binding, OutputInfo, SideInputInfo};
 use super::guest::{Effects, Grants};
 use super::instance::{Instance, Phase};
 use super::wire::{Declared, Outgoing};
-use super::{Component, FunctionInfo, GrantedFiles, Limits};
+use super::{Component, FunctionInfo, GrantedFiles, Limits, SideSource};
 use crate::base::{Error, Result};
 use crate::operator::{Catch, Monitor};
 use crate::row::Type;
+use crate::window::Window;
 
 /// How a transform wants to use a function.
 pub struct Request {
@@ -21,6 +22,9 @@ pub struct Request {
     /// What the pipeline has to offer.
     pub input: Type,
     pub partitions: Option<usize>,
+    pub tags: Tags,
+    /// The type of the rows of each side input that the pipeline gives.
+    pub side_inputs: Vec<(String, Type)>,
     pub files: GrantedFiles,
     pub limits: Limits,
     pub catch: Catch,
@@ -29,6 +33,14 @@ pub struct Request {
     /// The most rows in one call.
     pub batch_rows: usize,
     pub monitor: Arc<Monitor>,
+}
+
+/// What a pipeline says of a function's tagged outputs.
+#[derive(Clone, Default)]
+pub struct Tags {
+    pub listed: Vec<String>,
+    /// Drop rows for any other tag, instead of failing them.
+    pub allow_unknown: bool,
 }
 
 /// A function bound to one transform. All threads share it, and each starts instances of its own.
@@ -40,6 +52,9 @@ pub struct Function {
     pub(super) limits: Limits,
     pub(super) catch: Catch,
     pub(super) partial: bool,
+    pub(super) allows_unknown_tags: bool,
+    pub(super) side_inputs: Vec<(String, Box<dyn SideSource>)>,
+    pub(super) paged_fields: Vec<usize>,
     pub(super) batch_rows: usize,
     pub(super) monitor: Arc<Monitor>,
     component: Arc<Component>,
@@ -49,10 +64,29 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn bind(request: Request) -> Result<Arc<Self>> {
-        let Request { component, info, args, input, partitions, files, limits, catch, partial, batch_rows, monitor } =
-            request;
-        let mut config = json!({"function": info.name, "input": Declared::describe(&input)});
+    /// `side_source` gives each side input that the function asks for.
+    pub fn bind(
+        request: Request,
+        side_source: impl Fn(&SideInputInfo) -> Result<Box<dyn SideSource>>,
+    ) -> Result<Arc<Self>> {
+        let Request {
+            component,
+            info,
+            args,
+            input,
+            partitions,
+            tags,
+            side_inputs,
+            files,
+            limits,
+            catch,
+            partial,
+            batch_rows,
+            monitor,
+        } = request;
+        let side_inputs: serde_json::Map<_, _> =
+            side_inputs.iter().map(|(name, ty)| (name.clone(), Declared::describe(ty))).collect();
+        let mut config = json!({"function": info.name, "input": Declared::describe(&input), "tags": tags.listed, "side_inputs": side_inputs});
         if let Some(partitions) = partitions {
             config["partitions"] = partitions.into();
         }
@@ -68,7 +102,11 @@ impl Function {
         let binding = reply.document("binding").ok_or_else(|| Error::invalid("its reply has no `binding`"));
         let binding =
             binding.and_then(|json| Binding::parse(&json, info.kind)).map_err(|error| error.prefixed(&context))?;
+        let side_inputs = binding.side_inputs.iter().map(|side| Ok((side.name.clone(), side_source(side)?)));
         Ok(Arc::new(Self {
+            side_inputs: side_inputs.collect::<Result<_>>()?,
+            paged_fields: binding.paged_fields(),
+            allows_unknown_tags: tags.allow_unknown,
             label: format!("{}@sha256:{}", info.name, component.sha256).into(),
             log_room: AtomicUsize::new(limits.logs),
             info,
@@ -87,6 +125,27 @@ impl Function {
     /// The type that the function wants.
     pub fn input(&self) -> &Declared {
         &self.binding.input
+    }
+
+    /// The type in which the function wants each row's key, if it does.
+    pub fn key(&self) -> Option<&Declared> {
+        self.binding.key.as_ref()
+    }
+
+    /// Whether rows in different windows may need different calls.
+    pub fn depends_on_window(&self) -> bool {
+        self.info.can("one-window") || self.side_inputs.iter().any(|(_, source)| source.is_windowed())
+    }
+
+    /// How many of the first rows, which are in `windows`, can go in one call.
+    pub fn rows_that_share_a_call(&self, mut windows: impl ExactSizeIterator<Item = Window>) -> usize {
+        let count = windows.len();
+        let Some(first) = windows.next().filter(|_| self.depends_on_window()) else { return count };
+        let sees_the_same =
+            |window| self.side_inputs.iter().all(|(_, side)| side.window_for(window) == side.window_for(first));
+        1 + windows
+            .take_while(|&window| window == first || (!self.info.can("one-window") && sees_the_same(window)))
+            .count()
     }
 
     /// The main output, then the tagged ones.

@@ -9,6 +9,7 @@ use wasmtime::{Store, UpdateDeadline};
 use super::Limits;
 use super::component::Code;
 use super::guest::{Effects, Grants, Guest, Part};
+use super::pages::Pages;
 use super::runtime::Runtime;
 use super::stop::{Reported, Stop};
 use super::wire::{Outgoing, Reply};
@@ -94,6 +95,11 @@ impl Instance {
             Some(json) => Err(Reported::parse(&json).into_failure(FailureKind::Error, &self.job().secrets).into()),
             None => Ok((reply, time)),
         }
+    }
+
+    /// Sets the lists that the guest may ask for.
+    pub fn offer(&mut self, pages: Option<Pages>) {
+        self.store.data_mut().pages = pages;
     }
 
     /// Whether the last call of a deterministic guest used random numbers.

@@ -49,6 +49,11 @@ impl Limits {
     /// Keeps one reply's columns within Arrow's 32-bit offsets.
     const MAX_OUTPUT: usize = 1024 * MIB;
 
+    /// How much of a side input or a long list is sent at a time.
+    pub(super) fn page_bytes(&self) -> usize {
+        MIB.min(self.memory / 16)
+    }
+
     /// These limits, with the changes that a `limits` mapping makes.
     pub fn overridden(mut self, node: Option<&Node>) -> Result<Self> {
         let Some(node) = node else { return Ok(self) };

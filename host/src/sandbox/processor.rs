@@ -7,13 +7,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, new_null_array};
 
-use super::Function;
 use super::descriptor::OutputInfo;
 use super::pace::Pace;
+use super::pages::Pages;
 use super::stop::Stop;
 use super::wire::{Outgoing, Reply, malformed};
 use super::worker::{Task, Worker};
-use crate::base::Result;
+use super::{Function, Limits};
+use crate::base::{Result, text};
 use crate::operator::{Failure, Failures};
 use crate::row::{Batch, Type, column};
 use crate::window::Window;
@@ -47,11 +48,15 @@ impl Processor {
         Self { pace: worker.pace(), worker }
     }
 
-    /// `input` has the function's input type, with a value for each row of `batch`.
-    pub fn process(&mut self, input: &ArrayRef, batch: &Batch) -> Result<Processed> {
+    /// The columns of `batch` are the function's input and, if it takes one, its key. Its rows can share a call.
+    pub fn process(&mut self, batch: &Batch) -> Result<Processed> {
+        let input = &batch.columns[0];
+        if batch.rows > 0 {
+            self.worker.window = batch.window(0);
+        }
         let function = self.worker.function.clone();
         let pieces = function.outputs().iter().map(|_| Vec::new()).collect();
-        let mut task = Process { function: &function, input, batch, pieces, bytes: 0 };
+        let mut task = Process { function: &function, batch, pages: None, pieces, bytes: 0 };
         let bytes = column::bytes(input, 0..input.len());
         let (rows, failures) = self.worker.run(&mut task, &mut self.pace, input.len(), bytes)?;
         let outputs =
@@ -66,8 +71,8 @@ impl Processor {
 
 struct Process<'a> {
     function: &'a Function,
-    input: &'a ArrayRef,
     batch: &'a Batch,
+    pages: Option<Pages>,
     /// For each output, what each call gave.
     pieces: Vec<Vec<Output>>,
     bytes: usize,
@@ -77,8 +82,16 @@ impl Task for Process<'_> {
     const OPERATION: &'static str = "process";
     const EMPTY_REQUEST: Option<&'static str> = Some("on an empty bundle, in start-bundle or finish-bundle");
 
-    fn request(&self, rows: Range<usize>) -> Result<Vec<Outgoing>> {
-        let mut parts = vec![Outgoing::column("rows", self.input, rows.clone())];
+    fn request(&mut self, rows: Range<usize>) -> Result<Vec<Outgoing>> {
+        let Function { paged_fields, limits, .. } = self.function;
+        let input = &self.batch.columns[0];
+        let whole =
+            input.as_struct_opt().filter(|_| !paged_fields.is_empty()).map(|input| input.slice(rows.start, rows.len()));
+        let withheld = whole.map(|whole| Pages::withhold(&whole, paged_fields, limits.page_bytes())).transpose()?;
+        let (parts, pages) = withheld.flatten().unzip();
+        self.pages = pages;
+        let mut parts = parts.map_or_else(|| vec![Outgoing::column("rows", input, rows.clone())], Vec::from);
+        parts.extend(self.batch.columns.get(1).map(|keys| Outgoing::column("keys", keys, rows.clone())));
         let stamps = || self.batch.with_columns(vec![]).slice(rows.clone());
         if self.function.info.can("timestamps") {
             parts.push(Outgoing::column("timestamps", &stamps().times.to_timestamps(rows.len()), 0..rows.len()));
@@ -86,13 +99,20 @@ impl Task for Process<'_> {
         if self.function.info.can("windows") {
             parts.push(Outgoing::column("windows", &stamps().window_column()?, 0..rows.len()));
         }
+        if self.function.info.can("panes") {
+            parts.push(Outgoing::column("panes", &stamps().pane_column()?, 0..rows.len()));
+        }
         Ok(parts)
+    }
+
+    fn take_pages(&mut self) -> Option<Pages> {
+        self.pages.take()
     }
 
     fn accept(&mut self, rows: Range<usize>, reply: &mut Reply, errors: &Failures) -> Result<(), Stop> {
         let outputs = self.function.outputs().iter().map(|info| self.read_output(info, &rows, reply, errors));
         let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
-        reply.refuse_other_outputs()?;
+        self.check_unknown_tags(reply)?;
         self.bytes += reply.bytes();
         self.pieces.iter_mut().zip(outputs).for_each(|(pieces, output)| pieces.extend(output));
         Ok(())
@@ -104,6 +124,20 @@ impl Task for Process<'_> {
 }
 
 impl Process<'_> {
+    /// To skip rows for an unknown tag in silence would lose data.
+    fn check_unknown_tags(&self, reply: &Reply) -> Result<(), Failure> {
+        let Function { allows_unknown_tags, monitor, .. } = self.function;
+        for (tag, rows) in reply.other_outputs() {
+            if !allows_unknown_tags {
+                let tag = text::shorten(tag, Limits::NAME_BYTES);
+                let advice = "list it under `outputs`, or set `allow_unknown_tags`";
+                return Err(Failure::invalid(format!("the function gave a row for the unknown tag `{tag}`; {advice}")));
+            }
+            monitor.count("rows dropped for an unknown tag", rows.into());
+        }
+        Ok(())
+    }
+
     fn read_output(
         &self,
         OutputInfo { tag, declared }: &OutputInfo,

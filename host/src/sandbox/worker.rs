@@ -11,17 +11,25 @@ use super::Function;
 use super::guest::{Effects, thread_cpu_time};
 use super::instance::{Instance, Phase};
 use super::pace::Pace;
+use super::pages::Pages;
+use super::side_inputs::LoadedValues;
 use super::stop::Stop;
 use super::wire::{Outgoing, Reply};
 use crate::base::units::format_duration;
 use crate::base::{Error, Result};
 use crate::operator::{Failure, FailureKind, Failures};
+use crate::window::Window;
 
 /// One operation on numbered items: rows, values or groups.
 pub trait Task {
     const OPERATION: &'static str;
 
-    fn request(&self, items: Range<usize>) -> Result<Vec<Outgoing>>;
+    fn request(&mut self, items: Range<usize>) -> Result<Vec<Outgoing>>;
+
+    /// The lists that the last request left out.
+    fn take_pages(&mut self) -> Option<Pages> {
+        None
+    }
 
     /// Checks a reply, and keeps all of it or none. `errors` count from the start of `items`.
     fn accept(&mut self, items: Range<usize>, reply: &mut Reply, errors: &Failures) -> Result<(), Stop>;
@@ -38,7 +46,10 @@ pub trait Task {
 /// One thread's instance of a function, replaced whenever it is lost.
 pub struct Worker {
     pub function: Arc<Function>,
+    /// A window of the items that come next. It picks the side inputs' values.
+    pub window: Window,
     instance: Option<Instance>,
+    side_values: LoadedValues,
     is_fresh: bool,
     has_started: bool,
     has_passed_empty_request: bool,
@@ -57,7 +68,9 @@ impl Worker {
         let lost_effects = Effects::default();
         Self {
             function,
+            window: Window::GLOBAL,
             instance: None,
+            side_values: LoadedValues::default(),
             is_fresh: true,
             has_started: false,
             has_passed_empty_request: false,
@@ -137,8 +150,10 @@ impl Worker {
     }
 
     fn attempt<T: Task>(&mut self, task: &mut T, items: Range<usize>, pace: &mut Pace) -> Result<Attempt, Stop> {
-        let request = task.request(items.clone())?;
-        let mut instance = self.take_instance()?;
+        let mut request = task.request(items.clone())?;
+        let (mut instance, side_inputs) = self.take_instance()?;
+        request.extend(side_inputs);
+        instance.offer(task.take_pages());
         let function = &self.function;
         let result =
             instance.call(T::OPERATION, &request, &function.limits, Phase::Rows).and_then(|(mut reply, time)| {
@@ -150,6 +165,7 @@ impl Worker {
                 pace.succeeded(items.len(), time, reply.bytes());
                 Ok(Attempt::Done(errors))
             });
+        instance.offer(None);
         let effects = instance.take_effects();
         self.is_fresh = result.is_err();
         match result {
@@ -165,17 +181,29 @@ impl Worker {
         result
     }
 
-    fn take_instance(&mut self) -> Result<Instance> {
-        if let Some(instance) = self.instance.take() {
-            return Ok(instance);
+    /// An instance with the side inputs loaded, and the part that names them.
+    fn take_instance(&mut self) -> Result<(Instance, Option<Outgoing>)> {
+        // Loading may fail on a used instance only because of what earlier rows left there.
+        if let Some(mut used) = self.instance.take()
+            && let Ok(side_inputs) = self.load_side_inputs(&mut used)
+        {
+            return Ok((used, side_inputs));
         }
         let before = thread_cpu_time();
-        let instance = self.function.start()?;
+        let mut instance = self.function.start()?;
+        // Only the instance's own meter knows how long setup slept.
+        let setup_time = instance.time_used();
+        (self.side_values, self.is_fresh) = (LoadedValues::default(), true);
+        let side_inputs = self.load_side_inputs(&mut instance)?;
         if std::mem::replace(&mut self.has_started, true) {
-            // Only the instance's own meter knows how long setup slept.
-            self.lose_time((thread_cpu_time() - before).max(instance.time_used()), 0)?;
+            self.lose_time((thread_cpu_time() - before).max(setup_time), 0)?;
         }
-        Ok(instance)
+        Ok((instance, side_inputs))
+    }
+
+    fn load_side_inputs(&mut self, instance: &mut Instance) -> Result<Option<Outgoing>> {
+        let has_any = !self.function.side_inputs.is_empty();
+        has_any.then(|| self.side_values.prepare(&self.function, instance, self.window)).transpose()
     }
 
     /// Before the first item is blamed, makes sure that the function does not fail whatever it is given.

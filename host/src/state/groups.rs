@@ -47,8 +47,8 @@ impl Groups {
     /// Each row in a group of its own.
     pub fn singletons(batch: &Batch) -> Self {
         let rows = batch.rows as u32;
-        let windows = (0..batch.rows).map(|row| batch.window(row)).collect();
-        Self { rows: (0..rows).collect(), offsets: (0..=rows).collect(), windows }
+
+        Self { rows: (0..rows).collect(), offsets: (0..=rows).collect(), windows: batch.windows() }
     }
 
     fn with_capacity(rows: usize) -> Self {
@@ -86,18 +86,24 @@ impl Groups {
         (0..self.len()).map(|group| &self.rows[self.extent(group)])
     }
 
+    /// Some of the groups, in the order given.
+    pub fn select(&self, groups: &[u32]) -> Self {
+        let mut selected = Self::with_capacity(0);
+        for &group in groups {
+            selected.rows.extend_from_slice(&self.rows[self.extent(group as usize)]);
+            selected.end_group(self.windows[group as usize]);
+        }
+        selected
+    }
+
     /// The groups for which `first` holds, and the others.
     pub fn partition(self, first: impl Fn(usize, &Self) -> bool) -> (Self, Self) {
         if (0..self.len()).all(|group| first(group, &self)) {
             return (self, Self::with_capacity(0));
         }
-        let mut parts = (Self::with_capacity(0), Self::with_capacity(0));
-        for (group, rows) in self.iter().enumerate() {
-            let part = if first(group, &self) { &mut parts.0 } else { &mut parts.1 };
-            part.rows.extend_from_slice(rows);
-            part.end_group(self.windows[group]);
-        }
-        parts
+        let (chosen, others): (Vec<u32>, Vec<u32>) =
+            (0..self.len() as u32).partition(|&group| first(group as usize, &self));
+        (self.select(&chosen), self.select(&others))
     }
 
     /// A row for each group: its key, then `values`, in its window and at that window's last instant.

@@ -42,17 +42,6 @@ fn toward(value: Value, ty: &Type) -> Value {
     }
 }
 
-fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::List(items) => Value::List(items.into_iter().map(without_nulls).collect()),
-        Value::Map(entries) => {
-            let present = entries.into_iter().filter(|(_, value)| !value.is_null());
-            Value::Map(present.map(|(key, value)| (key, without_nulls(value))).collect())
-        }
-        scalar => scalar,
-    }
-}
-
 struct AssertEqual {
     schema: Schema,
     /// Each expected row by its canonical key, and how many of it have yet to come.
@@ -65,7 +54,7 @@ impl AssertEqual {
     fn new(schema: Schema, expected: &[Value]) -> Self {
         let mut awaited = IndexMap::new();
         for row in expected {
-            awaited.entry(key::encoded(&without_nulls(row.clone()))).or_insert((row.clone(), 0)).1 += 1;
+            awaited.entry(key::encoded(&row.clone().without_null_fields())).or_insert((row.clone(), 0)).1 += 1;
         }
         Self { schema, awaited, unexpected: Vec::new(), unexpected_count: 0 }
     }
@@ -74,7 +63,7 @@ impl AssertEqual {
 impl Operator for AssertEqual {
     fn push(&mut self, _: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
         for row in column::values(&self.schema.rows(&batch)?) {
-            match self.awaited.get_mut(&key::encoded(&without_nulls(row.clone()))) {
+            match self.awaited.get_mut(&key::encoded(&row.clone().without_null_fields())) {
                 Some((_, left @ 1..)) => *left -= 1,
                 _ => {
                     self.unexpected_count += 1;

@@ -12,7 +12,7 @@ use crate::row::{Batch, PerRow, Type, column, convert_column};
 use crate::window::Window;
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["timestamp", "language", "limits", "error_handling"])?;
+    let settings = binder.settings(&["timestamp", "language", "side_inputs", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
     let scope = Scope::new(settings, &input.schema, &errors.policy)?;

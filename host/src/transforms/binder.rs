@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::SharedTable;
+use super::side_inputs::SideInput;
 use crate::base::{Error, Result, Span};
 use crate::graph::{Node, Settings};
 use crate::operator::{Collection, Edge, Emitter, Monitor, Operator, Plan, Port, Sink, Source, Stateless, Step, Work};
@@ -20,6 +22,7 @@ pub struct Environment {
     pub batch_rows: usize,
     /// The files that sinks will write.
     pub written: Vec<PathBuf>,
+    pub tables: Vec<SharedTable>,
 }
 
 /// One transform's view of the pipeline while it is being bound.
@@ -30,6 +33,7 @@ pub struct Binder<'a> {
     pub kind: &'a str,
     pub config: &'a Node,
     pub inputs: Vec<(String, Collection)>,
+    pub side_inputs: Vec<SideInput>,
     pub monitor: Arc<Monitor>,
 }
 

@@ -6,7 +6,7 @@ use super::{Binder, Outputs};
 use crate::base::Result;
 use crate::graph::Node;
 use crate::operator::{Emitter, Source};
-use crate::row::{Batch, Inference, Schema, Value, column};
+use crate::row::{Batch, Inference, Schema, Type, Value, column};
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["elements", "reshuffle"])?;
@@ -23,6 +23,13 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let batch = Batch::new(Schema::columns_of(&column::from_values(&ty, rows)?)?, count);
     let source = InMemory::new(&[batch], binder.environment.batch_rows);
     Ok(binder.source(Schema::of(&ty), source)?.into())
+}
+
+/// `Impulse`: one row, whose `element` is no bytes.
+pub fn bind_impulse(binder: &mut Binder<'_>) -> Result<Outputs> {
+    binder.settings(&[])?;
+    let batch = Batch::new(vec![column::from_values(&Type::Bytes, [Value::Bytes(vec![])])?], 1);
+    Ok(binder.source(Schema::of(&Type::Bytes), InMemory::new(&[batch], 1))?.into())
 }
 
 /// Hands out batches that are already in memory.

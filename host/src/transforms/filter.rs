@@ -10,7 +10,7 @@ use crate::operator::{Failure, Port, merge_failures};
 use crate::row::{Type, convert_column};
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["keep", "language", "limits", "error_handling"])?;
+    let settings = binder.settings(&["keep", "language", "side_inputs", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
     let scope = Scope::new(settings, &input.schema, &errors.policy)?;

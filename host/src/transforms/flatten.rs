@@ -9,6 +9,16 @@ use crate::row::{Batch, Field, Schema, Type, convert_column};
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     binder.settings(&[])?;
+    unite_inputs(binder)
+}
+
+/// `FlattenWith` names its other inputs in `others`, so it can stand in a chain.
+pub fn bind_with(binder: &mut Binder<'_>) -> Result<Outputs> {
+    binder.settings(&["others"])?.require("others")?;
+    unite_inputs(binder)
+}
+
+fn unite_inputs(binder: &mut Binder<'_>) -> Result<Outputs> {
     let inputs: Vec<_> = binder.inputs.iter().map(|(_, input)| input.clone()).collect();
     Ok(union(binder, &inputs)?.into())
 }
@@ -39,7 +49,8 @@ pub fn union(binder: &mut Binder<'_>, inputs: &[Collection]) -> Result<Collectio
     });
     let edges = edges.collect();
     let may_have_times = inputs.iter().any(|input| input.may_have_times);
-    Ok(Collection { may_have_times, ..first.derive(binder.pass_through("flatten", edges), Port::MAIN, schema) })
+    let key = if others.iter().all(|other| other.key == first.key) { first.key.clone() } else { Vec::new() };
+    Ok(Collection { may_have_times, key, ..first.derive(binder.pass_through("flatten", edges), Port::MAIN, schema) })
 }
 
 fn unite(a: &Schema, b: &Schema) -> Schema {

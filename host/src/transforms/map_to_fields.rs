@@ -1,4 +1,4 @@
-//! `MapToFields`: a new row from expressions on the old one.
+//! `MapToFields` and `Select`: a new row from expressions on the old one.
 
 use super::errors::ErrorHandling;
 use super::expression::{Expression, Mapping, Scope};
@@ -9,13 +9,15 @@ use crate::operator::Port;
 use crate::row::{Extension, Field, Schema};
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["fields", "append", "drop", "language", "limits", "error_handling"])?;
+    let settings =
+        binder.settings(&["fields", "append", "drop", "language", "side_inputs", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
     let scope = Scope::new(settings, &input.schema, &errors.policy)?;
     let append = settings.flag("append")?;
     let dropped = settings.read("drop", |node| read_dropped(node, append, &input.schema))?.unwrap_or_default();
-    let entries = if append { settings.entries("fields")? } else { settings.require("fields")?.entries()? };
+    let entries = if append { settings.get("fields") } else { Some(settings.require("fields")?) };
+    let entries = entries.map(Expression::named).transpose()?.unwrap_or_default();
 
     let (mut fields, mut expressions) = (Vec::new(), Vec::new());
     for (key, node) in entries {

@@ -1,4 +1,5 @@
-//! `ParDo`: a function that gives any number of rows, on any number of outputs, for each row.
+//! `ParDo`: a function that gives any number of rows, on any number of outputs, for each row. `Map`, `FlatMap` and
+//! their tuple forms are the same with fewer kinds of function.
 
 use std::sync::Arc;
 
@@ -11,18 +12,56 @@ use super::errors::{Catcher, ErrorHandling};
 use super::expression::Language;
 use super::{Binder, Outputs};
 use crate::base::Result;
+use crate::graph::Node;
 use crate::operator::{Collection, Emitter, Inlet, Operator, Port};
 use crate::row::{Batch, Extension, Schema};
-use crate::sandbox::Output;
+use crate::sandbox::{FunctionKind, Output, Tags};
+
+const MAP: Usage<'_> = Usage::of(&[FunctionKind::Map]);
+const FLAT_MAP: Usage<'_> = Usage::of(&[FunctionKind::FlatMap]);
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["fn", "append", "language", "limits", "error_handling"])?;
+    bind_as(binder, Usage::DO_FN)
+}
+
+pub fn bind_map(binder: &mut Binder<'_>) -> Result<Outputs> {
+    bind_as(binder, MAP)
+}
+
+pub fn bind_map_tuple(binder: &mut Binder<'_>) -> Result<Outputs> {
+    bind_as(binder, Usage { by_position: true, ..MAP })
+}
+
+pub fn bind_flat_map(binder: &mut Binder<'_>) -> Result<Outputs> {
+    bind_as(binder, FLAT_MAP)
+}
+
+pub fn bind_flat_map_tuple(binder: &mut Binder<'_>) -> Result<Outputs> {
+    bind_as(binder, Usage { by_position: true, ..FLAT_MAP })
+}
+
+fn bind_as(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
+    let keys =
+        ["fn", "append", "key", "outputs", "allow_unknown_tags", "language", "side_inputs", "limits", "error_handling"];
+    let settings = binder.settings(&keys)?;
     if let Language::Other(language) = Language::of(settings)? {
         return Err(settings.require("language")?.error(format!("code in `language: {language}` cannot run here")));
     }
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
-    let call = Call::bind(binder, settings.require("fn")?, &input.schema, &errors.policy, Usage::DO_FN)?;
+    for field in settings.get("key").map(Node::one_or_many).unwrap_or_default() {
+        input.schema.select(field.text()?).map_err(|error| error.at(field.span))?;
+    }
+    let listed = settings.get("outputs").map(Node::one_or_many);
+    let names = listed.unwrap_or_default().iter().map(|tag| tag.text().map(str::to_owned));
+    let tags = Tags { listed: names.collect::<Result<_>>()?, allow_unknown: settings.flag("allow_unknown_tags")? };
+    let call = Call::bind(
+        binder,
+        settings.require("fn")?,
+        &input.schema,
+        &errors.policy,
+        Usage { tags: Some(&tags), ..usage },
+    )?;
 
     let function = call.function.clone();
     let schemas = function.outputs().iter().map(|output| Schema::of(&output.declared.ty));
@@ -43,8 +82,37 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         .enumerate()
         .map(|(port, schema)| Collection { may_have_times, ..input.derive(step, Port::Rows(port), schema) });
     let main = collections.next();
-    let tagged = function.outputs()[1..].iter().map(|output| output.tag.clone()).zip(collections).collect();
+    let mut tagged = function.outputs()[1..].iter().map(|output| output.tag.clone()).zip(collections).collect();
+    if let Some(node) = settings.get("outputs") {
+        reconcile(node, &tags, &mut tagged, |port| input.derive(step, Port::Rows(port), Schema::Open))?;
+    }
     errors.attach(binder, &input, &[step], Outputs { main, tagged, errors: None })
+}
+
+/// Checks the function's tags against those listed. Where they may differ, a tag that it lacks gets an `empty` port.
+fn reconcile(
+    node: &Node,
+    tags: &Tags,
+    tagged: &mut Vec<(String, Collection)>,
+    empty: impl Fn(usize) -> Collection,
+) -> Result<()> {
+    for (item, tag) in node.one_or_many().iter().zip(&tags.listed) {
+        match tagged.iter().any(|(known, _)| known == tag) {
+            true => {}
+            false if tags.allow_unknown => tagged.push((tag.clone(), empty(tagged.len() + 1))),
+            false => {
+                return Err(item
+                    .error(format!("the function has no output `{tag}`"))
+                    .suggest(tag, tagged.iter().map(|(known, _)| known)));
+            }
+        }
+    }
+    match tagged.iter().find(|(tag, _)| !tags.allow_unknown && !tags.listed.contains(tag)) {
+        Some((tag, _)) => Err(node
+            .error(format!("the function also has the output `{tag}`"))
+            .help("list it here, or set `allow_unknown_tags`")),
+        None => Ok(()),
+    }
 }
 
 struct ParDo {
@@ -55,7 +123,8 @@ struct ParDo {
 }
 
 impl Operator for ParDo {
-    fn push(&mut self, _: Inlet, mut rest: Batch, out: &mut dyn Emitter) -> Result<()> {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let mut rest = self.caller.arrange(batch)?;
         while rest.rows > 0 {
             let processed = self.caller.process(&rest)?;
             let piece = rest.slice(0..processed.rows);

@@ -15,7 +15,8 @@ use crate::sandbox::FunctionKind;
 const MAX_OUTPUTS: u64 = 10_000;
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["by", "outputs", "unknown_output", "language", "limits", "error_handling"])?;
+    let settings =
+        binder.settings(&["by", "outputs", "unknown_output", "language", "side_inputs", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
     let mut names = read_names(settings.require("outputs")?)?;
@@ -27,7 +28,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         })
     });
 
-    let usage = Usage { kinds: &[FunctionKind::Partition, FunctionKind::Map], partitions: Some(listed) };
+    let usage = Usage { partitions: Some(listed), ..Usage::of(&[FunctionKind::Partition, FunctionKind::Map]) };
     let scope = Scope { usage, ..Scope::new(settings, &input.schema, &errors.policy)? };
     let node = settings.require("by")?;
     let by = Expression::bind(binder, node, scope)?;

@@ -30,6 +30,11 @@ impl Window {
         micros.unsigned_abs() < 1 << 62
     }
 
+    /// Sorts windows so that those which see the same side input are together.
+    pub fn by_end(self) -> (i64, i64) {
+        (self.end, self.start)
+    }
+
     /// The time of a row that was grouped in this window.
     pub fn last_instant(self) -> i64 {
         self.end - 1

@@ -4,6 +4,7 @@
 mod expand;
 mod parse;
 mod template;
+pub mod tests_block;
 
 use std::io::Read;
 use std::path::Path;
@@ -52,7 +53,7 @@ fn load(source: SourceFile, folder: &Path, variables: &[(&str, &str)]) -> Result
         graph_of(&parse::parse(&rendered)?)
     });
     let graph = graph.map_err(|error| error.locate(&files))?;
-    Ok(Pipeline { graph: Graph { folder: folder.to_owned(), files, ..graph } })
+    Ok(Pipeline { graph: Graph { folder: folder.to_owned(), files, ..graph }, ..Pipeline::default() })
 }
 
 fn graph_of(document: &Node) -> Result<Graph> {
@@ -63,6 +64,6 @@ fn graph_of(document: &Node) -> Result<Graph> {
     let entries = document.entries()?.iter().filter(|(key, _)| !key.spelling().unwrap_or_default().starts_with("x-"));
     let document = Node::new(Content::Map(entries.cloned().collect()), document.span);
     let settings = document.settings("a pipeline file", &["pipeline", "limits", "options", "tests", "providers"])?;
-    let transforms = expand::expand(settings.require("pipeline")?)?;
-    Ok(Graph { transforms, limits: settings.get("limits").cloned(), ..Graph::default() })
+    let graph = expand::expand(settings.require("pipeline")?)?;
+    Ok(Graph { limits: settings.get("limits").cloned(), tests: settings.get("tests").cloned(), ..graph })
 }

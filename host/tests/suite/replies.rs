@@ -108,11 +108,6 @@ fn malformed_parts() {
         (json!([value, ["parents:x", 1, [[0], ints(&[0])]]]), "it has 0 parents for 1 results"),
         (json!([["out:x", 5, [[], [1]]]]), "it has 5 results for 1 rows"),
         (json!([value, ["timestamps:x", 0, [[], []]]]), "it has 0 timestamps for 1 results"),
-        (
-            json!([["out:nope", 1, [[], [1]]]]),
-            "it has an output `nope` that is repeated or that `bind` did not declare",
-        ),
-        (json!([value, value]), "it has an output `x` that is repeated or that `bind` did not declare"),
         (json!([error(9)]), "the indexes of `errors` must rise, and be less than 1"),
         (json!([error(-1)]), "the indexes of `errors` must rise, and be less than 1"),
         (vec![json!(["filler", 0, []]); 2000].into(), "it has more than 1024 parts"),
@@ -120,6 +115,9 @@ fn malformed_parts() {
     for (reply, reason) in cases {
         assert_malformed(flag.clone(), reply, reason);
     }
+    let unknown =
+        "the function gave a row for the unknown tag `nope`; list it under `outputs`, or set `allow_unknown_tags`";
+    assert_blamed(flag.clone(), json!([["out:nope", 1, [[], [1]]]]), "invalid", unknown);
     let late = json!([value, ["timestamps:x", 1, [[], ints(&[-1, i32::MAX])]]]);
     assert_blamed(flag.clone(), late, "invalid", "the function set a timestamp that is out of range");
     assert_blamed(flag, json!([["failure", 0, [b"not JSON"]]]), "error", "not JSON");

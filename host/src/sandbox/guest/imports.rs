@@ -63,7 +63,16 @@ impl Host for Guest {
         Ok(self.files.read(&name, offset, length))
     }
 
-    fn request(&mut self, operation: String, _: Vec<Part>) -> wasmtime::Result<Result<Vec<Part>, String>> {
-        Ok(Err(format!("this host has no operation `{}`", text::shorten(&operation, Limits::NAME_BYTES))))
+    fn request(&mut self, operation: String, parts: Vec<Part>) -> wasmtime::Result<Result<Vec<Part>, String>> {
+        if operation != "page" {
+            return Ok(Err(format!("this host has no operation `{}`", text::shorten(&operation, Limits::NAME_BYTES))));
+        }
+        let config = parts.iter().find(|part| part.label == "config").and_then(|part| part.buffers.first());
+        let page = self.pages.as_ref().zip(config).and_then(|(pages, config)| pages.page(config)).map(|page| Part {
+            label: page.label.into(),
+            rows: page.rows,
+            buffers: page.buffers.iter().map(|buffer| buffer.to_vec()).collect(),
+        });
+        Ok(page.map(|page| vec![page]).ok_or_else(|| "this call has no such page".into()))
     }
 }

@@ -21,6 +21,7 @@ pub use memory::OutOfMemory;
 use self::effects::SharedLog;
 use self::entropy::Entropy;
 use self::memory::MemoryLimiter;
+use super::pages::Pages;
 use super::{GrantedFiles, Limits};
 use crate::operator::JobContext;
 
@@ -37,6 +38,8 @@ pub struct Guest {
     pub entropy: Entropy,
     /// What the guest said through `report-panic` in this call.
     pub panic: Option<String>,
+    /// The lists that the current call may ask for.
+    pub pages: Option<Pages>,
     log: SharedLog,
     counters: effects::Counters,
     files: Arc<GrantedFiles>,
@@ -67,6 +70,7 @@ impl Guest {
             memory: MemoryLimiter::new(limits.memory),
             entropy,
             panic: None,
+            pages: None,
             log,
             counters: effects::Counters::default(),
             files: grants.files.clone(),

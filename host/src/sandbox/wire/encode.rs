@@ -26,8 +26,13 @@ impl Outgoing {
         part
     }
 
+    /// The numbers of side input values are left out, since they differ between instances.
     pub fn hash(parts: &[Outgoing]) -> u64 {
-        parts.iter().flat_map(|part| &part.buffers).fold(0, |hash, buffer| xxh3_64_with_seed(buffer, hash))
+        parts
+            .iter()
+            .filter(|part| part.label != "side-inputs")
+            .flat_map(|part| &part.buffers)
+            .fold(0, |hash, buffer| xxh3_64_with_seed(buffer, hash))
     }
 
     fn push(&mut self, column: &dyn Array, rows: Range<usize>) {

@@ -85,15 +85,12 @@ impl Reply {
         Ok(failures.collect())
     }
 
-    /// Fails if rows are left that no output has taken. To skip them would lose data.
-    pub fn refuse_other_outputs(&self) -> Result<(), Failure> {
-        match self.parts.iter().find_map(|(label, ..)| label.strip_prefix("out:")) {
-            Some(tag) => {
-                let tag = text::shorten(tag, Limits::NAME_BYTES);
-                Err(malformed(format!("it has an output `{tag}` that is repeated or that `bind` did not declare")))
-            }
-            None => Ok(()),
-        }
+    /// The tag and row count of each output that has not been taken.
+    pub fn other_outputs(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.parts
+            .iter()
+            .filter_map(|(label, rows, _)| Some((label.strip_prefix("out:")?, *rows)))
+            .filter(|(_, rows)| *rows > 0)
     }
 
     fn take(&mut self, label: &str) -> Option<(u32, Vec<Vec<u8>>)> {

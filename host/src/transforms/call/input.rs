@@ -1,13 +1,12 @@
 //! Making a function's input from a row. Only the columns that it uses cross the boundary.
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, new_null_array};
+use arrow_array::{ArrayRef, new_null_array};
 
 use crate::base::{Error, Result, text};
 use crate::graph::Node;
 use crate::operator::{Failure, Failures, merge_failures};
 use crate::row::{Batch, Field, Nulls, Schema, Selector, Type, check_fit, column, convert_column};
-use crate::sandbox::Function;
+
 use crate::sandbox::wire::Declared;
 
 /// One entry of `inputs`: the function's field, and our column, or none for a field left null.
@@ -43,8 +42,56 @@ impl InputMap {
         }
     }
 
-    pub fn new(function: &Function, sources: Vec<Source<'_>>, schema: &Schema) -> Result<Self> {
-        let (name, Declared { ty: wanted, nulls }) = (&function.info.name, function.input());
+    /// Gives the row's fields to the function's in order.
+    pub fn by_position(function: &str, Declared { ty: wanted, .. }: &Declared, schema: &Schema) -> Result<Self> {
+        let map = match wanted {
+            Type::Struct(fields) if fields.len() == schema.fields().len() => {
+                let columns = schema
+                    .fields()
+                    .iter()
+                    .enumerate()
+                    .map(|(index, field)| Some(Selector::column(index, field.ty.clone())));
+                Self::Fields(fields.iter().cloned().zip(columns).collect())
+            }
+            _ => {
+                return Err(Error::invalid(format!(
+                    "`{function}` takes {wanted}, which a row of {schema} cannot fill in order"
+                )));
+            }
+        };
+        map.check(function, wanted).map(|()| map)
+    }
+
+    /// A key of one field may be wanted as that field's value. Any key may be wanted as a struct of its fields.
+    pub fn of_key(
+        function: &str,
+        Declared { ty: wanted, .. }: &Declared,
+        key: &[String],
+        schema: &Schema,
+    ) -> Result<Self> {
+        let fields =
+            key.iter().map(|name| schema.select(name).map(|from| (Field::new(name, from.ty.clone()), Some(from))));
+        let fields = fields.collect::<Result<Vec<_>>>()?;
+        let (found, map) = match (&fields[..], wanted) {
+            ([], _) => {
+                return Err(Error::invalid(format!("`{function}` takes a key, but these rows have none"))
+                    .help("name it with `key: FIELD`"));
+            }
+            ([(field, Some(from))], _) if !matches!(wanted, Type::Struct(_)) || matches!(field.ty, Type::Struct(_)) => {
+                (field.ty.clone(), Self::Value(from.clone()))
+            }
+            _ => (Type::Struct(fields.iter().map(|(field, _)| field.clone()).collect()), Self::Fields(fields)),
+        };
+        let fits = check_fit(&found, wanted).and(missing_field(&found, wanted));
+        fits.map(|()| map).map_err(|reason| Error::invalid(format!("the key does not suit `{function}`: {reason}")))
+    }
+
+    pub fn new(
+        name: &str,
+        Declared { ty: wanted, nulls }: &Declared,
+        sources: Vec<Source<'_>>,
+        schema: &Schema,
+    ) -> Result<Self> {
         let known: Vec<&str> = match wanted {
             Type::Struct(fields) => fields.iter().map(|field| field.name.as_str()).collect(),
             _ => vec!["element"],
@@ -137,26 +184,8 @@ fn find(function: &str, field: &Field, nulls: &Nulls, schema: &Schema, used: &[&
 
 /// Converts values to what a function declared. Returns them, and the rows that cannot go to it.
 pub fn fit(values: &ArrayRef, Declared { ty, nulls }: &Declared) -> Result<(ArrayRef, Failures)> {
-    let mut failures = Failures::new();
-    let converted = match (values.as_struct_opt(), ty) {
-        // Field by field, so that the columns which already fit are not touched.
-        (Some(rows), Type::Struct(fields))
-            if rows.column_names().into_iter().eq(fields.iter().map(|field| &field.name)) =>
-        {
-            let children = fields.iter().enumerate().map(|(index, field)| {
-                let (child, misfits) = convert_column(&column::field(rows, index)?, &field.ty)?;
-                let named = misfits.into_iter().map(|(row, reason)| (row, format!("field `{}`: {reason}", field.name)));
-                merge_failures(&mut failures, Failure::of_misfits(named.collect()));
-                Ok((field.name.as_str(), child))
-            });
-            column::record(children.collect::<Result<Vec<_>>>()?, rows.len(), rows.nulls().cloned())?
-        }
-        _ => {
-            let (converted, misfits) = convert_column(values, ty)?;
-            failures = Failure::of_misfits(misfits);
-            converted
-        }
-    };
+    let (converted, misfits) = convert_column(values, ty)?;
+    let mut failures = Failure::of_misfits(misfits);
     merge_failures(&mut failures, Failure::of_misfits(nulls.check_column(ty, &converted)));
     Ok((converted, failures))
 }

@@ -2,7 +2,7 @@ use crate::base::{Result, text};
 use crate::graph::{Content, Node, Settings};
 use crate::operator::{Secrets, UsedFunction};
 use crate::row::{Type, Value, json};
-use crate::sandbox::{Function, FunctionInfo, FunctionKind, GrantedFiles, Request};
+use crate::sandbox::{Function, FunctionInfo, FunctionKind, GrantedFiles, Request, SideInputInfo, Tags};
 use crate::transforms::Binder;
 use crate::transforms::errors::Policy;
 
@@ -11,6 +11,17 @@ use crate::transforms::errors::Policy;
 pub struct Usage<'a> {
     pub kinds: &'a [FunctionKind],
     pub partitions: Option<usize>,
+    pub tags: Option<&'a Tags>,
+    /// The row's fields are the function's in order, whatever their names.
+    pub by_position: bool,
+}
+
+impl<'a> Usage<'a> {
+    pub const DO_FN: Self = Self::of(&[FunctionKind::Do, FunctionKind::Map, FunctionKind::FlatMap]);
+
+    pub const fn of(kinds: &'a [FunctionKind]) -> Self {
+        Self { kinds, partitions: None, tags: None, by_position: false }
+    }
 }
 
 /// The mapping that names a function: `{path, name, args, …}`.
@@ -60,6 +71,12 @@ impl<'a> FunctionSpec<'a> {
         let request = Request {
             args: self.args(&info, &binder.monitor.job.secrets)?,
             partitions: usage.partitions,
+            tags: usage.tags.cloned().unwrap_or_default(),
+            side_inputs: binder
+                .side_inputs
+                .iter()
+                .map(|side| Ok((side.name.text()?.to_owned(), side.row_type())))
+                .collect::<Result<_>>()?,
             limits: policy.limits,
             catch: policy.catch.clone(),
             partial: policy.partial,
@@ -70,7 +87,20 @@ impl<'a> FunctionSpec<'a> {
             input,
             files,
         };
-        Function::bind(request).map_err(|error| error.at(self.settings.get("args").unwrap_or(self.name).span))
+        let function = self.name.text()?;
+        let side_source =
+            |wanted: &SideInputInfo| match binder.side_inputs.iter().find(|side| side.is_called(&wanted.name)) {
+                Some(side) => side.view(function, wanted),
+                None => {
+                    let name = text::shorten(&wanted.name, 200);
+                    Err(self
+                        .name
+                        .error(format!("`{function}` takes the side input `{name}`"))
+                        .help(format!("add `side_inputs: {{{name}: TRANSFORM}}` to the config")))
+                }
+            };
+        Function::bind(request, side_source)
+            .map_err(|error| error.at(self.settings.get("args").unwrap_or(self.name).span))
     }
 
     fn check_digest(&self, found: &str) -> Result<()> {

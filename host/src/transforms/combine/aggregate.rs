@@ -8,13 +8,14 @@ use super::{extremes, lists, sums};
 use crate::base::{Error, Result};
 use crate::graph::Node;
 use crate::operator::Failures;
-use crate::row::{Batch, Field, Nulls, Schema, Selector, Type, check_fit, column};
+use crate::row::{Batch, Field, Nulls, Schema, Selector, Type, Value, check_fit, column};
 use crate::sandbox::wire::Declared;
 use crate::sandbox::{Combiner, FunctionKind};
 use crate::state::Groups;
 use crate::transforms::Binder;
 use crate::transforms::call::{FunctionSpec, Usage, fit};
 use crate::transforms::errors::Policy;
+use crate::window::Window;
 
 /// A CombineFn over many groups at once. It keeps nothing between calls.
 pub trait Aggregate: Send {
@@ -25,8 +26,13 @@ pub trait Aggregate: Send {
     fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)>;
 
     /// The result of each merged accumulator, and those that failed.
-    fn extract(&mut self, accumulators: &ArrayRef) -> Result<(ArrayRef, Failures)> {
+    fn extract(&mut self, accumulators: &ArrayRef, _windows: &[Window]) -> Result<(ArrayRef, Failures)> {
         Ok((accumulators.clone(), Failures::new()))
+    }
+
+    /// An accumulator that nothing was added to. A built-in has none, since its result is known.
+    fn create(&mut self, _window: Window) -> Result<Option<ArrayRef>> {
+        Ok(None)
     }
 
     fn close(&mut self) -> Result<()> {
@@ -41,12 +47,14 @@ pub struct Builtin {
     /// What values are converted to before they are added.
     pub input: Type,
     pub result: Type,
+    /// The result for no values.
+    pub empty: Value,
     pub make: MakeAggregate,
 }
 
 impl Builtin {
-    pub fn new(input: Type, result: Type, aggregate: impl Aggregate + Clone + Sync + 'static) -> Option<Self> {
-        Some(Self { input, result, make: Box::new(move || Box::new(aggregate.clone())) })
+    pub fn new(input: Type, result: Type, empty: Value, aggregate: impl Aggregate + Clone + Sync + 'static) -> Self {
+        Self { input, result, empty, make: Box::new(move || Box::new(aggregate.clone())) }
     }
 }
 
@@ -70,6 +78,7 @@ pub struct Aggregation {
     input: Declared,
     /// The function's name and digest, if it is sandboxed.
     label: Option<Arc<str>>,
+    empty: Value,
     pub result: Type,
     pub make: MakeAggregate,
 }
@@ -81,47 +90,82 @@ enum ValueSource {
 }
 
 impl Aggregation {
-    /// `node` is a function, or `{value, fn}`. With no `value`, the field `name` is the value.
-    pub fn bind(binder: &mut Binder<'_>, name: &Node, node: &Node, schema: &Schema, policy: &Policy) -> Result<Self> {
-        let (function, value) = match node.is_map() {
-            true => {
-                let settings = node.settings("an entry of `combine`", &["value", "fn"])?;
-                (settings.require("fn")?, settings.get("value"))
-            }
-            false => (node, None),
-        };
+    /// `value` is what the pipeline gave, or else the name of a field to fall back on, which `count` does not need.
+    pub fn bind(
+        binder: &mut Binder<'_>,
+        function: &Node,
+        value: Result<&Node, &Node>,
+        schema: &Schema,
+        policy: &Policy,
+    ) -> Result<Self> {
         let builtin = match function.get("type") {
             Some(_) => Some(function.settings("a built-in function", &["type"])?.require("type")?),
             None => Some(function).filter(|function| !function.is_map()),
         };
         let value = match value {
-            None if builtin.and_then(Node::spelling) == Some("count") => ValueSource::Struct(vec![]),
-            _ => ValueSource::parse(value.unwrap_or(name), schema)?,
+            Err(_) if builtin.and_then(Node::spelling) == Some("count") => ValueSource::Struct(vec![]),
+            Ok(node) | Err(node) => ValueSource::parse(node, schema)?,
         };
         let found = value.ty();
         if let Some(builtin) = builtin {
             let unsuited = || {
                 builtin.error(format!("`{}` cannot combine values of {found}", builtin.spelling().unwrap_or_default()))
             };
-            let Builtin { input, result, make } =
-                builtin.choice("combine function", &BUILTINS)?(&found).ok_or_else(unsuited)?;
-            return Ok(Self {
-                value,
-                input: Declared { ty: input, nulls: Nulls::default() },
-                label: None,
-                result,
-                make,
-            });
+            let builtin = builtin.choice("combine function", &BUILTINS)?(&found).ok_or_else(unsuited)?;
+            return Ok(Self::builtin(value, builtin));
         }
         let spec = FunctionSpec::parse(function, &[])?;
-        let function =
-            spec.bind(binder, found.clone(), policy, Usage { kinds: &[FunctionKind::Combine], partitions: None })?;
+        let function = spec.bind(binder, found.clone(), policy, Usage::of(&[FunctionKind::Combine]))?;
         check_fit(&found, &function.input().ty).map_err(|reason| {
             Error::invalid(format!("the value does not suit `{}`: {reason}", function.info.name)).at(spec.name.span)
         })?;
         let (input, result, label) =
             (function.input().clone(), function.result_type().clone(), Some(function.label.clone()));
-        Ok(Self { value, input, label, result, make: Box::new(move || Box::new(Combiner::new(function.clone()))) })
+        Ok(Self {
+            value,
+            input,
+            label,
+            result,
+            empty: Value::Null,
+            make: Box::new(move || Box::new(Combiner::new(function.clone()))),
+        })
+    }
+
+    fn builtin(value: ValueSource, Builtin { input, result, empty, make }: Builtin) -> Self {
+        Self { value, input: Declared { ty: input, nulls: Nulls::default() }, label: None, result, empty, make }
+    }
+
+    /// A list of the value that a setting names.
+    pub fn gather_setting(value: &Node, schema: &Schema) -> Result<Self> {
+        ValueSource::parse(value, schema).map(|value| Self::gather(value, lists::gather))
+    }
+
+    /// A list of the rows, without the fields in `except` unless the rows are open.
+    pub fn gather_rest(schema: &Schema, except: &[String]) -> Self {
+        let fields = schema.fields().iter().enumerate().filter(|(_, field)| !except.contains(&field.name));
+        let fields = fields.map(|(index, field)| (field.name.clone(), Selector::column(index, field.ty.clone())));
+        match schema {
+            Schema::Open => Self::gather(ValueSource::Field(Selector::column(0, Type::Any)), lists::gather),
+            Schema::Fixed(_) => Self::gather(ValueSource::Struct(fields.collect()), lists::gather),
+        }
+    }
+
+    /// A list of a field's values that are not null.
+    pub fn gather_present(field: Selector) -> Self {
+        Self::gather(ValueSource::Field(field), lists::gather_present)
+    }
+
+    fn gather(value: ValueSource, add: lists::Add) -> Self {
+        let ty = value.ty();
+        Self::builtin(value, lists::collecting(ty.clone(), Type::list(ty), add))
+    }
+
+    /// The result for no values at all, and its failure if it has one.
+    pub fn of_nothing(&self, aggregate: &mut dyn Aggregate, window: Window) -> Result<(ArrayRef, Failures)> {
+        match aggregate.create(window)? {
+            Some(accumulator) => aggregate.extract(&accumulator, &[window]),
+            None => Ok((column::from_values(&self.result, self.empty.clone().convert(&self.result))?, Failures::new())),
+        }
     }
 
     /// Each row's value as the function wants it, and the rows whose value does not fit.
@@ -162,25 +206,5 @@ impl ValueSource {
                 Type::Struct(fields.iter().map(|(name, field)| Field::new(name, field.ty.clone())).collect())
             }
         }
-    }
-}
-
-impl Aggregate for Combiner {
-    fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
-        let (accumulators, mut failures) = Combiner::add(self, &lists::gather(values, groups)?)?;
-        failures.iter_mut().for_each(|(index, _)| *index = groups.rows[*index as usize]);
-        Ok((accumulators, failures))
-    }
-
-    fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
-        Combiner::merge(self, &lists::join(accumulators, groups)?)
-    }
-
-    fn extract(&mut self, accumulators: &ArrayRef) -> Result<(ArrayRef, Failures)> {
-        Combiner::extract(self, accumulators)
-    }
-
-    fn close(&mut self) -> Result<()> {
-        Combiner::close(self)
     }
 }

@@ -15,19 +15,19 @@ use crate::row::{Type, Value, column};
 use crate::state::Groups;
 
 pub fn min(ty: &Type) -> Option<Builtin> {
-    Builtin::new(ty.clone(), ty.clone(), Extreme(Ordering::Less))
+    Some(Builtin::new(ty.clone(), ty.clone(), Value::Null, Extreme(Ordering::Less)))
 }
 
 pub fn max(ty: &Type) -> Option<Builtin> {
-    Builtin::new(ty.clone(), ty.clone(), Extreme(Ordering::Greater))
+    Some(Builtin::new(ty.clone(), ty.clone(), Value::Null, Extreme(Ordering::Greater)))
 }
 
 pub fn any(ty: &Type) -> Option<Builtin> {
-    Builtin::new(ty.clone(), Type::Bool, Quantifier { decisive: true })
+    Some(Builtin::new(ty.clone(), Type::Bool, Value::Bool(false), Quantifier { decisive: true }))
 }
 
 pub fn all(ty: &Type) -> Option<Builtin> {
-    Builtin::new(ty.clone(), Type::Bool, Quantifier { decisive: false })
+    Some(Builtin::new(ty.clone(), Type::Bool, Value::Bool(true), Quantifier { decisive: false }))
 }
 
 /// Keeps the value that compares this way with the others.

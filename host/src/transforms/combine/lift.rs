@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
-use super::Combine;
 use super::aggregate::Aggregate;
+use super::combining::Combine;
 use crate::base::Result;
 use crate::operator::{Emitter, Failures, Inlet, Operator, Progress, merge_failures};
 use crate::row::Batch;
 use crate::state::Groups;
+use crate::transforms::expression::{Evaluator, Expression};
 
 /// How many batches are grouped together. More find more repeated keys, and fewer stay in cache.
 const BUFFERED_BATCHES: usize = 16;
@@ -17,6 +18,7 @@ const REGROUPINGS: usize = 3;
 /// The half of a Combine before the shuffle. It emits a row for each key and window: the key, then accumulators.
 pub struct Lift {
     combine: Arc<Combine>,
+    keys: Vec<Evaluator>,
     aggregates: Vec<Box<dyn Aggregate>>,
     buffer: Vec<Batch>,
     buffered_rows: usize,
@@ -28,6 +30,7 @@ pub struct Lift {
 impl Lift {
     pub fn new(combine: Arc<Combine>, batch_rows: usize) -> Self {
         Self {
+            keys: combine.keys.iter().map(Expression::evaluator).collect(),
             aggregates: combine.aggregations.iter().map(|aggregation| (aggregation.make)()).collect(),
             combine,
             buffer: Vec::new(),
@@ -44,8 +47,12 @@ impl Lift {
         }
         let batch = Batch::concat(&std::mem::take(&mut self.buffer))?;
         (self.buffered_rows, self.buffered_bytes) = (0, 0);
-        let mut columns = self.combine.keys.iter().map(|key| key.get(&batch)).collect::<Result<Vec<_>>>()?;
-        let mut failures = Failures::new();
+        let (mut columns, mut failures, mut memory) = (Vec::new(), Failures::new(), self.combine.memory.reservation());
+        for key in &mut self.keys {
+            let (values, failed) = key.evaluate_all(&batch, &self.combine.catcher, &mut memory)?;
+            columns.push(values);
+            merge_failures(&mut failures, failed);
+        }
         for aggregation in &self.combine.aggregations {
             let (values, misfits) = aggregation.values(&batch)?;
             columns.push(values);
@@ -122,6 +129,7 @@ impl Operator for Lift {
     }
 
     fn close(&mut self) -> Result<()> {
+        self.keys.iter_mut().try_for_each(Evaluator::close)?;
         self.aggregates.iter_mut().try_for_each(|aggregate| aggregate.close())
     }
 }

@@ -6,11 +6,11 @@ use arrow_array::{Array, ArrayRef};
 use super::aggregate::{Aggregate, Builtin};
 use crate::base::Result;
 use crate::operator::Failures;
-use crate::row::{Type, column};
+use crate::row::{Type, Value, column};
 use crate::state::Groups;
 
 pub fn group(ty: &Type) -> Option<Builtin> {
-    Builtin::new(ty.clone(), Type::list(ty.clone()), Lists { add: gather })
+    Some(collecting(ty.clone(), Type::list(ty.clone()), gather))
 }
 
 pub fn concat(ty: &Type) -> Option<Builtin> {
@@ -19,7 +19,22 @@ pub fn concat(ty: &Type) -> Option<Builtin> {
         Type::Any => Type::list(Type::Any),
         _ => return None,
     };
-    Builtin::new(lists.clone(), lists, Lists { add: join })
+    Some(collecting(lists.clone(), lists, join))
+}
+
+/// Makes a list for each group.
+pub type Add = fn(&ArrayRef, &Groups) -> Result<ArrayRef>;
+
+pub fn collecting(input: Type, result: Type, add: Add) -> Builtin {
+    Builtin::new(input, result, Value::List(Vec::new()), Lists { add })
+}
+
+/// A list of each group's values that are not null.
+pub fn gather_present(values: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
+    let is_present = |row: &u32| values.is_valid(*row as usize);
+    let offsets = column::offsets(groups.iter().map(|rows| rows.iter().copied().filter(is_present).count()))?;
+    let rows: Vec<u32> = groups.rows.iter().copied().filter(is_present).collect();
+    Ok(column::list(offsets, column::take(values, &rows)?, None)?)
 }
 
 /// A list of each group's values.
@@ -44,7 +59,7 @@ pub fn join(lists: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
 
 #[derive(Clone)]
 struct Lists {
-    add: fn(&ArrayRef, &Groups) -> Result<ArrayRef>,
+    add: Add,
 }
 
 impl Aggregate for Lists {

@@ -1,78 +1,97 @@
-//! `Combine`: aggregates for each key and window.
+//! `Combine` and its relatives: aggregates for each key and window.
 //!
-//! [`Lift`] folds each thread's rows into partial accumulators before the shuffle, sessions included, and [`Merge`]
+//! [`lift`] folds each thread's rows into partial accumulators before the shuffle, sessions included, and [`merge`]
 //! keeps those until the window closes. An accumulator is an ordinary column.
 
 mod aggregate;
+mod combining;
 mod extremes;
+mod fanout;
 mod lift;
 mod lists;
 mod merge;
+mod sandboxed;
 mod sums;
+mod values;
 
-use std::sync::Arc;
+pub use aggregate::Aggregation;
+pub use combining::Combining;
+pub use values::bind as bind_values;
 
-use self::aggregate::Aggregation;
-use self::lift::Lift;
-use self::merge::Merge;
-use super::errors::{Catcher, ErrorHandling};
-use super::expression::Language;
 use super::{Binder, Outputs};
-use crate::base::Result;
-use crate::graph::Node;
-use crate::operator::{Collection, Edge, Exchange, Outlet, Port};
-use crate::row::{Field, Schema, Selector, Type};
+use crate::base::{Error, Result};
+use crate::graph::{Content, Node, Settings};
+use crate::row::Schema;
+use crate::window::Windowing;
 
-/// What both halves of one Combine share.
-struct Combine {
-    key_names: Vec<String>,
-    keys: Vec<Selector>,
-    aggregations: Vec<Aggregation>,
-    merges_windows: bool,
-    catcher: Arc<Catcher>,
+const SHARED_KEYS: [&str; 4] = ["language", "side_inputs", "limits", "error_handling"];
+
+fn settings<'a>(binder: &Binder<'a>, own_keys: &[&str]) -> Result<Settings<'a>> {
+    binder.settings(&[own_keys, &SHARED_KEYS].concat())
 }
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["group_by", "combine", "language", "limits", "error_handling"])?;
-    Language::of(settings)?;
-    let input = binder.input()?;
-    // A dead letter here holds either a row or a group.
-    let errors = ErrorHandling::new(binder, settings, &input, Type::Any)?;
-
-    let mut fields: Vec<Field> = Vec::new();
-    let mut declare = |name: &Node, ty: &Type| match name.text()? {
-        text if fields.iter().any(|field| field.name == text) => {
-            Err(name.error(format!("the output has two fields `{text}`")))
-        }
-        text => {
-            fields.push(Field::new(text, ty.clone()));
-            Ok(())
-        }
-    };
-    let (mut keys, mut aggregations) = (Vec::new(), Vec::new());
-    for name in settings.require("group_by")?.one_or_many() {
-        let key = input.schema.select(name.text()?).map_err(|error| error.at(name.span))?;
-        declare(name, &key.ty)?;
-        keys.push(key);
-    }
+    let settings = settings(binder, &["group_by", "combine", "hot_key_fanout"])?;
+    let mut combining = Combining::new(binder, settings)?;
+    combining.group_by(binder, settings.require("group_by")?)?;
     for (name, node) in settings.require("combine")?.entries()? {
-        let aggregation = Aggregation::bind(binder, name, node, &input.schema, &errors.policy)?;
-        declare(name, &aggregation.result)?;
-        aggregations.push(aggregation);
+        // An entry is a function, or `{value, fn}`.
+        let entry = node.is_map().then(|| node.settings("an entry of `combine`", &["value", "fn"])).transpose()?;
+        let function = entry.map_or(Ok(node), |entry| entry.require("fn"))?;
+        combining.aggregate(binder, name, function, entry.and_then(|entry| entry.get("value")))?;
     }
+    combining.fan_out(binder, settings.get("hot_key_fanout"))?;
+    combining.finish(binder)
+}
 
-    let key_names = fields[..keys.len()].iter().map(|field| field.name.clone()).collect();
-    let (merges_windows, catcher) = (input.windowing.merges(), errors.catcher.clone());
-    let combine = Arc::new(Combine { key_names, keys, aggregations, merges_windows, catcher });
-    let (shared, batch_rows) = (combine.clone(), binder.environment.batch_rows);
-    let lift = binder.operator("partial", vec![input.forward()], move || Lift::new(shared.clone(), batch_rows));
-    let shuffle = Edge { from: Outlet { step: lift, port: Port::MAIN }, exchange: Exchange::ByKey(combine.keys.len()) };
-    let memory = binder.monitor.job.memory.clone();
-    let merge = binder.operator("final", vec![shuffle], move || Merge::new(combine.clone(), &memory));
+pub fn bind_per_key(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = settings(binder, &["key", "value", "fn", "hot_key_fanout"])?;
+    let mut combining = Combining::new(binder, settings)?;
+    combining.group_by_or_first_field(binder, settings.get("key"))?;
+    add_only_aggregate(binder, settings, &mut combining)?;
+    combining.fan_out(binder, settings.get("hot_key_fanout"))?;
+    combining.finish(binder)
+}
 
-    let windowing = input.windowing.after_grouping();
-    let may_have_times = windowing != crate::window::Windowing::Global;
-    let output =
-        Collection { windowing, may_have_times, ..input.derive(merge, Port::MAIN, Schema::Fixed(fields.into())) };
-    errors.attach(binder, &input, &[lift, merge], output.into())
+pub fn bind_globally(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = settings(binder, &["value", "fn", "fanout", "without_defaults", "as_singleton_view"])?;
+    let mut combining = Combining::new(binder, settings)?;
+    add_only_aggregate(binder, settings, &mut combining)?;
+    combining.fan_out(binder, settings.get("fanout"))?;
+    let (has_defaults, is_view) = (!settings.flag("without_defaults")?, settings.flag("as_singleton_view")?);
+    let windowing = combining.input.windowing;
+    if has_defaults && !is_view && windowing != Windowing::Global {
+        return Err(Error::invalid(format!(
+            "rows in {windowing} have no default result, since empty windows are not known"
+        ))
+        .help("set `without_defaults: true`, or `as_singleton_view: true` for a side input"));
+    }
+    combining.emits_default = has_defaults && windowing == Windowing::Global;
+    combining.offers_default = has_defaults && is_view;
+    combining.finish(binder)
+}
+
+/// The result takes the value's name. With no `value`, that is the one field which is not the key.
+fn add_only_aggregate(binder: &mut Binder<'_>, settings: Settings<'_>, combining: &mut Combining<'_>) -> Result<()> {
+    let function = settings.require("fn")?;
+    let value = settings
+        .get("value")
+        .cloned()
+        .or_else(|| only_field(&combining.input.schema, &combining.input_key(), function));
+    match value {
+        Some(value) if value.spelling().is_some() => combining.aggregate(binder, &value, function, Some(&value)),
+        None if function.spelling() != Some("count") => settings.require("value").map(drop),
+        value => combining.aggregate(
+            binder,
+            &Node::new(Content::Text("value".into()), function.span),
+            function,
+            value.as_ref(),
+        ),
+    }
+}
+
+/// The name of the one field that is not in `except`, as if it stood `at` a setting.
+fn only_field(schema: &Schema, except: &[String], at: &Node) -> Option<Node> {
+    let mut others = schema.names().filter(|name| !except.iter().any(|key| key == name));
+    others.next().filter(|_| others.next().is_none()).map(|name| Node::new(Content::Text(name.to_owned()), at.span))
 }

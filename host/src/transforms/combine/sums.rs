@@ -16,19 +16,20 @@ use crate::base::Result;
 use crate::operator::{Failure, Failures};
 use crate::row::{Decimal, Type, Value, column};
 use crate::state::Groups;
+use crate::window::Window;
 
 pub fn count(ty: &Type) -> Option<Builtin> {
-    Builtin::new(ty.clone(), Type::Int64, Count)
+    Some(Builtin::new(ty.clone(), Type::Int64, Value::Int(0), Count))
 }
 
 pub fn sum(ty: &Type) -> Option<Builtin> {
     let wide = widened(ty)?;
-    Builtin::new(wide.clone(), wide.clone(), Sum(wide))
+    Some(Builtin::new(wide.clone(), wide.clone(), Value::Int(0), Sum(wide)))
 }
 
 pub fn mean(ty: &Type) -> Option<Builtin> {
     let wide = widened(ty)?;
-    Builtin::new(wide.clone(), Type::Float64, Mean(Sum(wide)))
+    Some(Builtin::new(wide.clone(), Type::Float64, Value::Null, Mean(Sum(wide))))
 }
 
 fn widened(ty: &Type) -> Option<Type> {
@@ -156,7 +157,7 @@ impl Aggregate for Sum {
         Ok((merge_totals(accumulators, groups)?, Failures::new()))
     }
 
-    fn extract(&mut self, totals: &ArrayRef) -> Result<(ArrayRef, Failures)> {
+    fn extract(&mut self, totals: &ArrayRef, _: &[Window]) -> Result<(ArrayRef, Failures)> {
         let narrowed =
             totals.as_primitive_opt::<Decimal128Type>().map(|wide| wide.try_unary::<_, Int64Type, _>(i64::try_from));
         match narrowed {
@@ -182,7 +183,7 @@ impl Aggregate for Mean {
         self.0.merge(accumulators, groups)
     }
 
-    fn extract(&mut self, accumulators: &ArrayRef) -> Result<(ArrayRef, Failures)> {
+    fn extract(&mut self, accumulators: &ArrayRef, _: &[Window]) -> Result<(ArrayRef, Failures)> {
         let (totals, counts) = (accumulators.as_struct().column(0), accumulators.as_struct().column(1));
         Sum::results(accumulators.len(), &Type::Float64, |group| {
             let count = counts.as_primitive::<Int64Type>().value(group) as f64;

@@ -36,7 +36,7 @@ impl Operator for Callback {
         while batch.rows > 0 {
             let processed = self.caller.process(&batch)?;
             for (_, failure) in &processed.failures {
-                *self.monitor.tally().counters.entry("on_failure_callback failures".into()).or_default() += 1;
+                self.monitor.count("on_failure_callback failures", 1);
                 self.logged += 1;
                 if self.logged <= LOGGED_FAILURES {
                     self.monitor.log(LogLevel::Warn, &format!("`on_failure_callback` failed: {}", failure.message));

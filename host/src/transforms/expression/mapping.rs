@@ -37,7 +37,8 @@ impl Mapping {
 }
 
 impl Operator for Mapping {
-    fn push(&mut self, _: Inlet, mut rest: Batch, out: &mut dyn Emitter) -> Result<()> {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let mut rest = self.evaluators.iter().try_fold(batch, |batch, evaluator| evaluator.arrange(batch))?;
         while rest.rows > 0 {
             // A function may stop short of the batch's end, and then the others' values are cut to match.
             let (mut piece, mut columns, mut failures) = (rest.clone(), Vec::new(), Failures::new());
@@ -58,9 +59,6 @@ impl Operator for Mapping {
     }
 
     fn close(&mut self) -> Result<()> {
-        self.evaluators.iter_mut().try_for_each(|evaluator| match evaluator {
-            Evaluator::Call(caller) => caller.close(),
-            Evaluator::Generic(_) => Ok(()),
-        })
+        self.evaluators.iter_mut().try_for_each(Evaluator::close)
     }
 }

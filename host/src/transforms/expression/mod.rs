@@ -3,19 +3,20 @@
 mod generic;
 mod mapping;
 
-use arrow_array::ArrayRef;
+use arrow_array::{Array, ArrayRef};
 
 pub use mapping::Mapping;
 
 use self::generic::Generic;
 use super::Binder;
 use super::call::{Call, Caller, Usage};
-use super::errors::Policy;
+use super::errors::{Catcher, Policy};
 use crate::base::Result;
 use crate::graph::{Node, Settings};
 use crate::operator::Failures;
-use crate::row::{Batch, Schema, Type, check_fit, column};
+use crate::row::{Batch, Schema, Selector, Type, check_fit, column};
 use crate::sandbox::FunctionKind;
+use crate::state::Reservation;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
@@ -44,7 +45,7 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(settings: Settings<'_>, schema: &'a Schema, policy: &'a Policy) -> Result<Self> {
-        let usage = Usage { kinds: &[FunctionKind::Map, FunctionKind::Filter], partitions: None };
+        let usage = Usage::of(&[FunctionKind::Map, FunctionKind::Filter]);
         Ok(Self { language: Language::of(settings)?, schema, policy, usage })
     }
 }
@@ -61,7 +62,7 @@ impl Expression {
         if let Language::Other(language) = scope.language {
             let text = node.get("expression").unwrap_or(node).spelling();
             return match text.and_then(|text| scope.schema.names().find(|name| *name == text)) {
-                Some(field) => Ok(Self::Generic(Generic::field(scope.schema.select(field)?))),
+                Some(field) => scope.schema.select(field).map(Self::field),
                 None => Err(node.error(format!("code in `language: {language}` cannot run here")).help(
                     "name a function of a component, as in `{path: udfs.wasm, name: parse}`, under `language: wasm`",
                 )),
@@ -76,6 +77,18 @@ impl Expression {
             node
         };
         Generic::parse(source, scope.schema).map(Self::Generic).map_err(|error| error.at(source.span))
+    }
+
+    /// Each name and expression of a mapping. A field's name, alone or in a list, stands for both.
+    pub fn named(node: &Node) -> Result<Vec<(&Node, &Node)>> {
+        Ok(match node.is_map() {
+            true => node.entries()?.iter().map(|(name, expression)| (name, expression)).collect(),
+            false => node.one_or_many().iter().map(|name| (name, name)).collect(),
+        })
+    }
+
+    pub fn field(selector: Selector) -> Self {
+        Self::Generic(Generic::field(selector))
     }
 
     /// Binds an expression whose results must convert to `wanted`.
@@ -94,7 +107,7 @@ impl Expression {
         }
     }
 
-    fn evaluator(&self) -> Evaluator {
+    pub fn evaluator(&self) -> Evaluator {
         match self {
             Self::Generic(generic) => Evaluator::Generic(generic.clone()),
             Self::Call(call) => Evaluator::Call(Box::new(call.caller())),
@@ -102,14 +115,53 @@ impl Expression {
     }
 }
 
-enum Evaluator {
+pub enum Evaluator {
     Generic(Generic),
     Call(Box<Caller>),
 }
 
 impl Evaluator {
+    /// The values for all rows of `batch`, which is not empty. After a failure that ends the job they are null.
+    pub fn evaluate_all(
+        &mut self,
+        batch: &Batch,
+        catcher: &Catcher,
+        memory: &mut Reservation,
+    ) -> Result<(ArrayRef, Failures)> {
+        let (mut pieces, mut failures, mut done) = (Vec::new(), Failures::new(), 0);
+        while done < batch.rows {
+            let (values, failed) = self.evaluate(&batch.slice(done..batch.rows))?;
+            if matches!(self, Self::Call(_)) {
+                memory.grow(column::bytes(&values, 0..values.len()))?;
+            }
+            let is_fatal = !catcher.catches(&failed);
+            failures.extend(failed.into_iter().map(|(row, failure)| (done as u32 + row, failure)));
+            done += values.len();
+            pieces.push(values);
+            if is_fatal {
+                pieces.push(arrow_array::new_null_array(pieces[0].data_type(), batch.rows - done));
+                break;
+            }
+        }
+        Ok((column::concat(&Type::Any, &pieces)?, failures))
+    }
+
+    fn arrange(&self, batch: Batch) -> Result<Batch> {
+        match self {
+            Self::Generic(_) => Ok(batch),
+            Self::Call(caller) => caller.arrange(batch),
+        }
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        match self {
+            Self::Generic(_) => Ok(()),
+            Self::Call(caller) => caller.close(),
+        }
+    }
+
     /// The values for some of the first rows of `batch`, at least one, with null where a row failed.
-    fn evaluate(&mut self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
+    pub fn evaluate(&mut self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
         match self {
             Self::Generic(generic) => generic.evaluate(batch),
             Self::Call(caller) => {

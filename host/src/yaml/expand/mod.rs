@@ -3,28 +3,28 @@
 mod scope;
 mod spec;
 
-use self::scope::{Ports, Scope};
+pub use scope::select;
+
+use self::scope::Scope;
 use self::spec::Spec;
 use crate::base::Result;
-use crate::graph::{Content, Input, Node, OutputName, Reference, Role, Transform};
+use crate::graph::{Composite, Content, Graph, Input, Node, OutputName, Ports, Reference, Role, Transform};
 
-/// Fused steps call each other, so their number bounds the stack.
-const MAX_TRANSFORMS: usize = 2000;
-
-pub fn expand(pipeline: &Node) -> Result<Vec<Transform>> {
+pub fn expand(pipeline: &Node) -> Result<Graph> {
     let mut graph = Expansion::default();
     graph.composite(&Spec::pipeline(pipeline)?, "", Vec::new(), None)?;
     match graph.unhandled.first() {
         Some((handler, _)) => Err(handler
             .error(format!("there is no transform `{}` to handle these errors", handler.text()?))
             .help("an error handler is a transform with that `name` and no `input`; in a chain, put it under `extra_transforms`")),
-        None => Ok(graph.transforms),
+        None => Ok(Graph { transforms: graph.transforms, composites: graph.composites, ..Graph::default() }),
     }
 }
 
 #[derive(Default)]
 struct Expansion {
     transforms: Vec<Transform>,
+    composites: Vec<Composite>,
     /// Dead letters that wait for their handler, each with the name that was given for it.
     unhandled: Vec<(Node, Reference)>,
 }
@@ -38,16 +38,19 @@ impl Expansion {
         inputs: Vec<Input>,
         inherited: Option<&Node>,
     ) -> Result<Ports> {
-        let windowing = spec.node.get("windowing").or(inherited.filter(|_| inputs.is_empty()));
+        let windowing =
+            spec.node.get("windowing").or(inherited.filter(|_| inputs.iter().all(|input| input.role == Role::Side)));
         if !spec.is_composite() {
             return self.leaf(spec, name, inputs, windowing).map(Ports::Leaf);
         }
         let inputs = inputs.into_iter().map(|input| match windowing {
-            Some(windowing) => self.window(&name, input, windowing),
-            None => Ok(input),
+            Some(windowing) if input.role == Role::Main => self.window(&name, input, windowing),
+            _ => Ok(input),
         });
         let inputs = inputs.collect::<Result<_>>()?;
-        self.composite(spec, &format!("{name}/"), inputs, windowing)
+        let ports = self.composite(spec, &format!("{name}/"), inputs, windowing)?;
+        self.composites.push(Composite { name, ports: ports.clone() });
+        Ok(ports)
     }
 
     fn composite(
@@ -57,6 +60,7 @@ impl Expansion {
         inputs: Vec<Input>,
         inherited: Option<&Node>,
     ) -> Result<Ports> {
+        let inputs = inputs.into_iter().partition(|input| input.role == Role::Side);
         Scope::new(spec, prefix, inputs, spec.node.get("windowing").or(inherited))?.expand(self)
     }
 
@@ -95,7 +99,7 @@ impl Expansion {
     }
 
     fn push(&mut self, transform: Transform) -> Result<usize> {
-        if self.transforms.len() == MAX_TRANSFORMS {
+        if self.transforms.len() == Graph::MAX_TRANSFORMS {
             return Err(transform.kind.error("a pipeline may have at most 2,000 transforms"));
         }
         self.transforms.push(transform);

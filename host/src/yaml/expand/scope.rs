@@ -2,19 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::Expansion;
 use super::spec::{self, Spec};
-use super::{Expansion, MAX_TRANSFORMS};
 use crate::base::{Result, text};
-use crate::graph::{Input, Node, OutputName, Reference, Role};
-
-/// What an expanded transform offers its readers.
-#[derive(Clone)]
-pub enum Ports {
-    /// Whatever outputs this transform of the graph turns out to have.
-    Leaf(usize),
-    /// A composite's `output`.
-    Named(Vec<Input>),
-}
+use crate::graph::{Graph, Input, Node, OutputName, Ports, Reference, Role};
 
 enum State {
     Waiting,
@@ -26,6 +17,8 @@ pub struct Scope<'a> {
     spec: Spec<'a>,
     prefix: &'a str,
     inputs: Vec<Input>,
+    /// Outputs from around the composite, by the names that its side inputs use.
+    outer: Vec<Input>,
     windowing: Option<&'a Node>,
     members: Vec<Spec<'a>>,
     /// Each member's name, made unique.
@@ -38,9 +31,14 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(spec: &Spec<'a>, prefix: &'a str, inputs: Vec<Input>, windowing: Option<&'a Node>) -> Result<Self> {
+    pub fn new(
+        spec: &Spec<'a>,
+        prefix: &'a str,
+        (outer, inputs): (Vec<Input>, Vec<Input>),
+        windowing: Option<&'a Node>,
+    ) -> Result<Self> {
         let (members, main) = spec.members()?;
-        if let Some(excess) = members.get(MAX_TRANSFORMS) {
+        if let Some(excess) = members.get(Graph::MAX_TRANSFORMS) {
             return Err(excess.node.error("a pipeline may have at most 2,000 transforms"));
         }
         // As in Beam, a composite that has an input, and in which nothing names one, is a chain.
@@ -48,15 +46,16 @@ impl<'a> Scope<'a> {
         let is_chain = spec.kind == "chain" || (!inputs.is_empty() && names_no_input);
         let mut taken = HashSet::new();
         let names = members.iter().map(|member| {
-            let base = member.name().unwrap_or(member.kind);
-            let mut candidates = std::iter::once(base.to_owned()).chain((2..).map(|number| format!("{base}#{number}")));
-            candidates.find(|name| taken.insert(name.clone())).unwrap_or_default()
+            crate::graph::numbered_names(member.name().unwrap_or(member.kind))
+                .find(|name| taken.insert(name.clone()))
+                .unwrap_or_default()
         });
         let (names, states) = (names.collect(), members.iter().map(|_| State::Waiting).collect());
         Ok(Self {
             spec: *spec,
             prefix,
             inputs,
+            outer,
             windowing,
             members,
             names,
@@ -95,7 +94,8 @@ impl<'a> Scope<'a> {
             }
         }
         self.path.push(index);
-        let inputs = self.inputs_of(index, graph)?;
+        let mut inputs = self.inputs_of(index, graph)?;
+        inputs.extend(self.inputs_in_config(index, graph)?);
         let ports = graph.transform(
             &self.members[index],
             format!("{}{}", self.prefix, self.names[index]),
@@ -138,6 +138,26 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// A member's side inputs, and what it is flattened with. For a composite, those of its parts that are out here.
+    fn inputs_in_config(&mut self, index: usize, graph: &mut Expansion) -> Result<Vec<Input>> {
+        let (member, mut inputs) = (self.members[index], Vec::new());
+        if !member.is_composite() {
+            for (name, role, node) in spec::config_inputs(member.node)? {
+                inputs.push(Input { name, role, sources: self.references(node, graph)? });
+            }
+            return Ok(inputs);
+        }
+        for node in spec::outward_references(member.node) {
+            let name = node.text()?;
+            let is_here = self.inputs.iter().chain(&self.outer).any(|input| input.name == name)
+                || [name, spec::owner(name)].iter().any(|name| !self.called(name).is_empty());
+            if is_here {
+                inputs.push(Input { name: name.to_owned(), role: Role::Side, sources: self.references(node, graph)? });
+            }
+        }
+        Ok(inputs)
+    }
+
     /// The dead letters that name a member as their `error_handler`.
     fn errors_for(&mut self, index: usize, graph: &mut Expansion) -> Result<Vec<Reference>> {
         let (Some(name), at) = (self.members[index].name(), self.members[index].kind_node()) else { return Ok(vec![]) };
@@ -153,7 +173,7 @@ impl<'a> Scope<'a> {
         let mut references = Vec::new();
         for item in node.one_or_many() {
             let text = item.text()?;
-            if let Some(input) = self.inputs.iter().find(|input| input.name == text) {
+            if let Some(input) = self.inputs.iter().chain(&self.outer).find(|input| input.name == text) {
                 references.extend(input.sources.iter().cloned());
                 continue;
             }
@@ -201,7 +221,7 @@ fn named<'n>(node: &'n Node, default: &str) -> Result<Vec<(String, &'n Node)>> {
     }
 }
 
-fn select(ports: &Ports, tag: Option<&str>, owner: &str, at: &Node) -> Result<Vec<Reference>> {
+pub fn select(ports: &Ports, tag: Option<&str>, owner: &str, at: &Node) -> Result<Vec<Reference>> {
     let outputs = match ports {
         Ports::Named(outputs) => outputs,
         Ports::Leaf(transform) => {

@@ -1,5 +1,5 @@
 use crate::base::Result;
-use crate::graph::Node;
+use crate::graph::{Node, Role};
 
 const COMMON_KEYS: [&str; 5] = ["type", "name", "input", "windowing", "resource_hints"];
 const MEMBER_KEYS: [&str; 4] = ["source", "transforms", "sink", "extra_transforms"];
@@ -63,8 +63,50 @@ pub fn error_handler(transform: &Node) -> Option<&Node> {
     transform.get("config")?.get("error_handling")?.get("error_handler")
 }
 
+/// The references that a transform has in its `config`: side inputs, and FlattenWith's `others`.
+pub fn config_inputs(transform: &Node) -> Result<Vec<(String, Role, &Node)>> {
+    let setting = |key| transform.get("config").and_then(|config| config.get(key));
+    let sides =
+        setting("side_inputs").map(Node::entries).transpose()?.unwrap_or_default().iter().map(|(name, side)| {
+            let reference = if side.is_map() {
+                side.get("input").ok_or_else(|| side.error("a side input needs the key `input`"))?
+            } else {
+                side
+            };
+            Ok((name.text()?.to_owned(), Role::Side, reference))
+        });
+    let others = setting("others").map(Node::one_or_many).unwrap_or_default().iter();
+    sides.chain(others.map(|other| Ok((other.text()?.to_owned(), Role::Main, other)))).collect()
+}
+
+/// The transform in `Name` or `Name.output`.
+pub fn owner(reference: &str) -> &str {
+    reference.rsplit_once('.').map_or(reference, |(name, _)| name)
+}
+
+fn members(transform: &Node) -> impl Iterator<Item = &Node> + Clone {
+    MEMBER_KEYS.iter().filter_map(|key| transform.get(key)).flat_map(Node::one_or_many)
+}
+
+/// Those of [`config_inputs`], in `transform` or anywhere inside it, that name nothing inside it.
+pub fn outward_references(transform: &Node) -> Vec<&Node> {
+    let names: Vec<_> =
+        members(transform).filter_map(|member| member.get("name").or(member.get("type"))?.spelling()).collect();
+    let aliases =
+        transform.get("input").filter(|_| !names.is_empty()).and_then(|input| input.entries().ok()).unwrap_or_default();
+    let is_inside = |name: &str| {
+        names.contains(&name)
+            || names.contains(&owner(name))
+            || aliases.iter().any(|(alias, _)| alias.spelling() == Some(name))
+    };
+    let own = config_inputs(transform).unwrap_or_default().into_iter().flat_map(|(_, _, node)| node.one_or_many());
+    own.chain(members(transform).flat_map(outward_references))
+        .filter(|node| node.spelling().is_some_and(|name| !is_inside(name)))
+        .collect()
+}
+
 /// Whether `transform`, or one inside it, sends its dead letters to the handler `name`.
 pub fn uses_handler(transform: &Node, name: &str) -> bool {
-    let mut members = MEMBER_KEYS.iter().filter_map(|key| transform.get(key)).flat_map(Node::one_or_many);
-    error_handler(transform).and_then(Node::spelling) == Some(name) || members.any(|member| uses_handler(member, name))
+    error_handler(transform).and_then(Node::spelling) == Some(name)
+        || members(transform).any(|member| uses_handler(member, name))
 }

@@ -1,0 +1,38 @@
+use clap::Args;
+
+use super::{PipelineFile, terminal};
+use crate::base::{Error, ErrorKind, Result, text};
+use crate::yaml::tests_block;
+
+#[derive(Args)]
+pub struct Test {
+    #[command(flatten)]
+    pipeline: PipelineFile,
+}
+
+impl Test {
+    pub fn execute(self) -> Result<()> {
+        let tests = tests_block::pipelines(&self.pipeline.load()?)?;
+        if tests.is_empty() {
+            return Err(Error::invalid(format!("{} has no `tests`", self.pipeline.file.display())));
+        }
+        let (options, mut failures) = (super::base_options()?, Vec::new());
+        for (name, pipeline) in &tests {
+            let name = text::printable(name);
+            match pipeline.run(&options) {
+                Ok(_) => terminal::tell(&format!("ok      {name}")),
+                Err(error) => {
+                    terminal::tell(&format!("FAILED  {name}\n{error}\n"));
+                    failures.push(error.kind());
+                }
+            }
+        }
+        let summary = format!("{} passed, {} failed", tests.len() - failures.len(), failures.len());
+        match failures[..] {
+            [] => terminal::tell(&summary),
+            _ if failures.contains(&ErrorKind::Invalid) => return Err(Error::invalid(summary)),
+            _ => return Err(Error::failed(summary)),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! Side inputs, loaded into an instance once for each window and then only named.
+
+use arrow_array::{Array, ArrayRef};
+use serde_json::json;
+
+use super::Function;
+use super::instance::Instance;
+use super::wire::Outgoing;
+use crate::base::Result;
+use crate::row::column;
+use crate::window::Window;
+
+/// A side input that is complete.
+pub trait SideSource: Send + Sync {
+    /// The window of the side input that a main row in `main` sees.
+    fn window_for(&self, main: Window) -> Window;
+
+    /// Whether that can differ between rows.
+    fn is_windowed(&self) -> bool;
+
+    /// The rows of one window, as the function wants them. There is at least one piece.
+    fn rows(&self, window: Window) -> Result<Vec<ArrayRef>>;
+}
+
+/// The values that one instance holds, least recently used first.
+#[derive(Default)]
+pub struct LoadedValues {
+    values: Vec<Loaded>,
+    next_id: u64,
+}
+
+struct Loaded {
+    side: usize,
+    window: Window,
+    id: u64,
+    bytes: usize,
+}
+
+impl LoadedValues {
+    const MAX_VALUES: usize = 256;
+
+    /// Loads what rows in `main` need. Returns the part that names it.
+    pub fn prepare(&mut self, function: &Function, instance: &mut Instance, main: Window) -> Result<Outgoing> {
+        let mut ids = serde_json::Map::new();
+        for (side, (name, source)) in function.side_inputs.iter().enumerate() {
+            let window = source.window_for(main);
+            let value = match self.values.iter().rposition(|value| (value.side, value.window) == (side, window)) {
+                Some(position) => self.values.remove(position),
+                None => self.load(function, instance, side, window)?,
+            };
+            ids.insert(name.clone(), value.id.into());
+            self.values.push(value);
+        }
+        // A guest's form of a value is often several times its size here, so spare ones get a small share.
+        while let Some(spare) = self.values.get(..self.values.len() - ids.len())
+            && (spare.len() > Self::MAX_VALUES
+                || spare.iter().map(|value| value.bytes).sum::<usize>() > function.limits.memory / 32)
+        {
+            let Loaded { side, id, .. } = self.values.remove(0);
+            let config = json!({"name": function.side_inputs[side].0, "id": id});
+            function.run_hook(instance, "unload", &[Outgoing::document("config", &config.to_string())])?;
+        }
+        Ok(Outgoing::document("side-inputs", &serde_json::Value::Object(ids).to_string()))
+    }
+
+    fn load(&mut self, function: &Function, instance: &mut Instance, side: usize, window: Window) -> Result<Loaded> {
+        let (name, source) = &function.side_inputs[side];
+        let named = |error: crate::Error| error.prefixed(&format!("cannot load the side input `{name}`"));
+        let (pieces, mut bytes) = (source.rows(window).map_err(named)?, 0);
+        let pages = pieces.iter().flat_map(|rows| {
+            let first = column::page(rows, 0..rows.len(), function.limits.page_bytes());
+            let next = |page: &std::ops::Range<usize>| {
+                Some(column::page(rows, page.end..rows.len(), function.limits.page_bytes()))
+            };
+            std::iter::successors(Some(first), move |page| next(page).filter(|page| !page.is_empty()))
+                .map(move |page| (rows, page))
+        });
+        let mut pages = pages.peekable();
+        self.next_id += 1;
+        while let Some((rows, page)) = pages.next() {
+            bytes += column::bytes(rows, page.clone());
+            let config = json!({"name": name, "id": self.next_id, "last": pages.peek().is_none()});
+            let parts = [Outgoing::document("config", &config.to_string()), Outgoing::column("rows", rows, page)];
+            function.run_hook(instance, "load", &parts).map_err(named)?;
+        }
+        Ok(Loaded { side, window, id: self.next_id, bytes })
+    }
+}

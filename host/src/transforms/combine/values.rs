@@ -1,0 +1,151 @@
+//! `CombineValues`: combines the items of a list in each row, with no shuffle. The result takes the list's place.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+
+use super::aggregate::{Aggregate, Aggregation};
+use crate::base::{Error, Result};
+use crate::operator::{Emitter, Failure, Failures, Inlet, Operator, Port, merge_failures};
+use crate::row::{Batch, Extension, Field, Schema, Selector, Type, column, convert_column};
+use crate::state::Groups;
+use crate::transforms::errors::{Catcher, ErrorHandling};
+use crate::transforms::{Binder, Outputs};
+
+struct Shared {
+    list: Selector,
+    list_type: Type,
+    aggregation: Aggregation,
+    extension: Extension,
+    catcher: Arc<Catcher>,
+}
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = super::settings(binder, &["field", "value", "fn"])?;
+    let input = binder.input()?;
+    let errors = ErrorHandling::of_rows(binder, settings, &input)?;
+    let (function, field) = (settings.require("fn")?, settings.get("field"));
+    let (name, span) =
+        field.map_or(Ok(("values", binder.config.span)), |field| field.text().map(|name| (name, field.span)))?;
+    let list = input.schema.select(name).map_err(|error| error.at(span))?;
+    let item = match &list.ty {
+        Type::List(item) => (**item).clone(),
+        Type::Any => Type::Any,
+        other => return Err(Error::invalid(format!("`{name}` is {other}, and not a list")).at(span)),
+    };
+    // An item is seen as a row, so `value` names a field of it, and a scalar is the field `element`.
+    let items = Schema::of(&item);
+    let element = crate::graph::Node::new(crate::graph::Content::Text("element".into()), function.span);
+    let value = settings.get("value").cloned().or_else(|| super::only_field(&items, &[], function));
+    let aggregation = Aggregation::bind(binder, function, value.as_ref().ok_or(&element), &items, &errors.policy)?;
+    let extension =
+        Extension::new(&input.schema, vec![], Schema::Fixed([Field::new(name, aggregation.result.clone())].into()));
+    let schema = extension.schema.clone();
+    let shared =
+        Arc::new(Shared { list, list_type: Type::list(item), aggregation, extension, catcher: errors.catcher.clone() });
+    let make = move || CombineValues { aggregate: (shared.aggregation.make)(), shared: shared.clone() };
+    let step = binder.operator("", vec![input.forward()], make);
+    errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, schema).into())
+}
+
+struct CombineValues {
+    shared: Arc<Shared>,
+    aggregate: Box<dyn Aggregate>,
+}
+
+impl CombineValues {
+    /// The rows among `rows` whose lists have items and do not fail, and their results.
+    fn combine(
+        &mut self,
+        batch: &Batch,
+        lists: &ArrayRef,
+        rows: Vec<u32>,
+        failures: &mut Failures,
+    ) -> Result<(Vec<u32>, ArrayRef)> {
+        let lists = column::take(lists, &rows)?;
+        let (offsets, items) = (lists.as_list::<i32>().offsets(), lists.as_list::<i32>().values());
+        let (values, mut rejected) =
+            self.shared.aggregation.values(&Batch::new(Schema::columns_of(items)?, items.len()))?;
+        let windows = rows.iter().map(|&row| batch.window(row as usize)).collect();
+        let groups = Groups {
+            rows: (0..items.len() as u32).collect(),
+            offsets: offsets.iter().map(|&end| end as u32).collect(),
+            windows,
+        };
+        let group_of = |(item, failure): (u32, Failure)| {
+            (offsets.partition_point(|&offset| offset as u32 <= item) as u32 - 1, failure)
+        };
+
+        // Each phase goes on with the groups that are left.
+        let mut alive = Alive { rows, failures, catcher: &self.shared.catcher };
+        let groups = groups.select(&alive.drop(rejected.into_iter().map(group_of)));
+        let accumulators;
+        (accumulators, rejected) = self.aggregate.add(&values, &groups)?;
+        let position = |(item, failure): (u32, Failure)| {
+            let after = groups.offsets[..groups.len()].partition_point(|&offset| groups.rows[offset as usize] <= item);
+            (after as u32 - 1, failure)
+        };
+        let singles = Groups {
+            rows: (0..groups.len() as u32).collect(),
+            offsets: (0..=groups.len() as u32).collect(),
+            windows: groups.windows.clone(),
+        };
+        let singles = singles.select(&alive.drop(rejected.into_iter().map(position)));
+        let (merged, unmerged) = self.aggregate.merge(&accumulators, &singles)?;
+        let kept = alive.drop(unmerged);
+        let (results, unextracted) =
+            self.aggregate.extract(&column::take(&merged, &kept)?, &singles.select(&kept).windows)?;
+        let results = column::take(&results, &alive.drop(unextracted))?;
+        Ok((alive.rows, results))
+    }
+}
+
+/// The rows that have not failed yet.
+struct Alive<'a> {
+    rows: Vec<u32>,
+    failures: &'a mut Failures,
+    catcher: &'a Catcher,
+}
+
+impl Alive<'_> {
+    /// Takes out those that `failed`, by position, or all if that ends the job. Returns the others' old positions.
+    fn drop(&mut self, failed: impl IntoIterator<Item = (u32, Failure)>) -> Vec<u32> {
+        let failed: Failures = failed.into_iter().collect();
+        let survivors = if self.catcher.catches(&failed) { self.rows.len() } else { 0 };
+        let kept = Batch::rows_except(survivors, failed.iter().map(|(at, _)| *at).filter(|_| survivors > 0));
+        merge_failures(self.failures, failed.into_iter().map(|(at, failure)| (self.rows[at as usize], failure)));
+        self.rows = kept.iter().map(|&at| self.rows[at as usize]).collect();
+        kept
+    }
+}
+
+impl Operator for CombineValues {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let shared = self.shared.clone();
+        let (lists, misfits) = convert_column(&shared.list.get(&batch)?, &shared.list_type)?;
+        let mut failures = Failure::of_misfits(misfits);
+        let has_items =
+            |&row: &u32| lists.is_valid(row as usize) && lists.as_list::<i32>().value_length(row as usize) > 0;
+        let (full, empty): (Vec<u32>, Vec<u32>) =
+            Batch::rows_except(batch.rows, failures.iter().map(|(row, _)| *row)).into_iter().partition(has_items);
+        let (mut rows, results) = self.combine(&batch, &lists, full, &mut failures)?;
+        let mut pieces = vec![results];
+        for row in empty {
+            match shared.aggregation.of_nothing(self.aggregate.as_mut(), batch.window(row as usize))? {
+                (result, failed) if failed.is_empty() => {
+                    rows.push(row);
+                    pieces.push(result);
+                }
+                (_, failed) => merge_failures(&mut failures, failed.into_iter().map(|(_, failure)| (row, failure))),
+            }
+        }
+        shared.catcher.settle(&batch, &failures, out)?;
+        let rest = shared.extension.without_replaced(&batch)?.take(&rows)?;
+        out.emit(shared.extension.apply(&rest, vec![column::concat(&shared.aggregation.result, &pieces)?])?)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.aggregate.close()
+    }
+}

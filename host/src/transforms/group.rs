@@ -1,0 +1,106 @@
+//! `GroupByKey`, `GroupBy` and `CoGroupByKey`. Each is a combine that gathers rows into lists.
+
+use super::combine::{Aggregation, Combining};
+use super::expression::Expression;
+use super::{Binder, Outputs, flatten};
+use crate::base::{Error, Result};
+use crate::graph::Node;
+use crate::operator::Collection;
+use crate::row::{Field, Schema, Selector, Type, column};
+
+/// The key's fields, and `values`: a list of the field `value`, or else of all the other fields.
+pub fn bind_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = binder.settings(&["key", "value"])?;
+    let mut combining = Combining::new(binder, settings)?;
+    combining.group_by_or_first_field(binder, settings.get("key"))?;
+    let schema = combining.input.schema.clone();
+    let values = match settings.get("value") {
+        Some(value) => Aggregation::gather_setting(value, &schema)?,
+        None => Aggregation::gather_rest(&schema, &combining.input_key()),
+    };
+    combining.add("values", binder.config, values)?;
+    combining.finish(binder)
+}
+
+/// Like `GroupByKey`, but a key may be computed and `values` has whole rows. `aggregate_field` gives aggregates instead.
+pub fn bind_group_by(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings =
+        binder.settings(&["key", "aggregate_field", "language", "side_inputs", "limits", "error_handling"])?;
+    let mut combining = Combining::new(binder, settings)?;
+    combining.group_by(binder, settings.require("key")?)?;
+    let Some(aggregates) = settings.get("aggregate_field") else {
+        combining.add("values", binder.config, Aggregation::gather_rest(&combining.input.schema, &[]))?;
+        return combining.finish(binder);
+    };
+    for node in aggregates.one_or_many() {
+        let aggregate = node.settings("`aggregate_field`", &["field", "fn", "dest"])?;
+        let (field, function) = (aggregate.require("field")?, aggregate.require("fn")?);
+        combining.aggregate(binder, aggregate.get("dest").unwrap_or(field), function, Some(field))?;
+    }
+    combining.finish(binder)
+}
+
+/// The key's fields, and for each input a list of its other fields, under the input's name.
+pub fn bind_co_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let key = binder.settings(&["key"])?.require("key")?;
+    let names: Vec<String> =
+        key.one_or_many().iter().map(|name| name.text().map(str::to_owned)).collect::<Result<_>>()?;
+    if binder.inputs.len() < 2 {
+        return Err(
+            Error::invalid("CoGroupByKey needs several inputs").help("name them, as in `input: {orders: A, users: B}`")
+        );
+    }
+    let sides = binder.inputs.iter().map(|(name, rows)| {
+        let select = |field: &Node| {
+            rows.schema.select(field.text()?).map_err(|error| error.prefixed(&format!("in `{name}`")).at(field.span))
+        };
+        let keys = key.one_or_many().iter().map(select).collect::<Result<_>>()?;
+        Ok(Side { name: name.clone(), rows: rows.clone(), keys, left_out: names.clone() })
+    });
+    let sides = sides.collect::<Result<_>>()?;
+    Ok(co_group(binder, &names, sides)?.into())
+}
+
+/// One input of [`co_group`].
+pub struct Side {
+    pub name: String,
+    pub rows: Collection,
+    pub keys: Vec<Selector>,
+    /// The fields that its lists do without.
+    pub left_out: Vec<String>,
+}
+
+/// A row for each key and window: the key under `key_names`, then a list of each side's rows.
+pub fn co_group(binder: &mut Binder<'_>, key_names: &[String], sides: Vec<Side>) -> Result<Collection> {
+    let side_names: Vec<String> = sides.iter().map(|side| side.name.clone()).collect();
+    if let Some(clash) = side_names.iter().find(|name| key_names.contains(name)) {
+        return Err(Error::invalid(format!("`{clash}` is the name of both an input and a key")));
+    }
+    let tagged: Vec<_> = sides.into_iter().map(|side| tag(binder, key_names, side)).collect();
+    let united = flatten::union(binder, &tagged)?;
+    let mut combining = Combining::infallible(binder, united.clone())?;
+    for name in key_names {
+        combining.add_key(name, binder.config, Expression::field(united.schema.select(name)?))?;
+    }
+    for name in &side_names {
+        combining.add(name, binder.config, Aggregation::gather_present(united.schema.select(name)?))?;
+    }
+    combining.finish(binder)?.main.ok_or_else(|| Error::internal("a combine has no output"))
+}
+
+/// A side's key, and its row in a field of the side's name. In the union of all sides, that is null for the others.
+fn tag(binder: &mut Binder<'_>, key_names: &[String], Side { name, rows, keys, left_out }: Side) -> Collection {
+    let fields = rows.schema.fields().iter().cloned().enumerate();
+    let kept: Vec<(usize, Field)> = fields.filter(|(_, field)| !left_out.contains(&field.name)).collect();
+    let is_open = rows.schema == Schema::Open;
+    let row_type =
+        if is_open { Type::Any } else { Type::Struct(kept.iter().map(|(_, field)| field.clone()).collect()) };
+    let key_fields = key_names.iter().zip(&keys).map(|(name, key)| Field::new(name, key.ty.clone()));
+    let schema = Schema::Fixed(key_fields.chain([Field::new(name, row_type)]).collect());
+    binder.stateless("tag", &rows, schema, move |batch, out| {
+        let mut columns = keys.iter().map(|key| key.get(&batch)).collect::<Result<Vec<_>>>()?;
+        let fields = kept.iter().map(|(index, field)| (field.name.as_str(), batch.columns[*index].clone()));
+        columns.push(if is_open { batch.columns[0].clone() } else { column::record(fields, batch.rows, None)? });
+        out.emit(batch.with_columns(columns))
+    })
+}

@@ -1,0 +1,60 @@
+//! `Join`: an equi-join of two or more inputs in each window, one input at a time. As in SQL, a null key matches nothing.
+//!
+//! A row on its way has a field for each input so far, named by its position, that holds that input's whole row.
+
+mod pairs;
+mod spec;
+
+use self::spec::{Column, Join};
+use super::group::{Side, co_group};
+use super::{Binder, Outputs};
+use crate::base::{Error, Result};
+use crate::operator::Collection;
+use crate::row::{Field, Schema, Selector, Type};
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = binder.settings(&["type", "equalities", "fields"])?;
+    if binder.inputs.len() < 2 {
+        return Err(Error::invalid("Join needs several inputs").help("name them, as in `input: {orders: A, users: B}`"));
+    }
+    let inputs = binder.inputs.clone();
+    let join = Join::parse(settings, &inputs)?;
+
+    let (mut joined, mut rows) = (vec![0], wrap(binder, 0, &inputs[0].1));
+    while joined.len() < inputs.len() {
+        let mut waiting = (0..inputs.len()).filter(|input| !joined.contains(input)).peekable();
+        let first = &inputs[waiting.peek().copied().unwrap_or(0)].0;
+        let unlinked =
+            || Error::invalid(format!("no equality links `{first}` to `{}`", inputs[0].0)).at(join.equalities_span);
+        let next = waiting.find(|&input| join.links(&joined, input).next().is_some()).ok_or_else(unlinked)?;
+        let more = wrap(binder, next, &inputs[next].1);
+        let keys = join.links(&joined, next).map(|(old, new)| Ok((select(&rows, old)?, select(&more, new)?)));
+        let (old_keys, new_keys): (Vec<_>, Vec<_>) = keys.collect::<Result<_>>()?;
+        let key_names: Vec<_> = (0..old_keys.len()).map(|index| format!("key {index}")).collect();
+        let fields: Vec<Field> = [&rows, &more].iter().flat_map(|side| side.schema.fields()).cloned().collect();
+        let side = |name: &str, rows, keys| Side { name: name.into(), rows, keys, left_out: vec![] };
+        let grouped = co_group(binder, &key_names, vec![side("left", rows, old_keys), side("right", more, new_keys)])?;
+        let keeps_unmatched = [joined[joined.len() - 1], next].map(|input| join.is_outer[input]);
+        rows = binder.stateless("pair", &grouped, Schema::Fixed(fields.into()), move |batch, out| {
+            pairs::emit(&batch, keeps_unmatched, out)
+        });
+        joined.push(next);
+    }
+
+    let columns = join.fields.iter().map(|(_, column)| select(&rows, column)).collect::<Result<Vec<_>>>()?;
+    let fields = join.fields.iter().zip(&columns).map(|((name, _), column)| Field::new(name, column.ty.clone()));
+    let output = binder.stateless("", &rows, Schema::Fixed(fields.collect()), move |batch, out| {
+        out.emit(batch.with_columns(columns.iter().map(|column| column.get(&batch)).collect::<Result<_>>()?))
+    });
+    Ok(output.into())
+}
+
+fn wrap(binder: &mut Binder<'_>, position: usize, input: &Collection) -> Collection {
+    let (schema, row_type): (_, Type) = (input.schema.clone(), input.schema.row_type());
+    let wrapped = Schema::Fixed([Field::new(position.to_string(), row_type)].into());
+    binder.stateless("wrap", input, wrapped, move |batch, out| out.emit(batch.with_columns(vec![schema.rows(&batch)?])))
+}
+
+fn select(rows: &Collection, column: &Column) -> Result<Selector> {
+    rows.schema.select(&format!("{}.{}", column.input, column.name))
+}

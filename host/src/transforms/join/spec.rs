@@ -1,0 +1,137 @@
+use crate::base::{Error, Result, Span};
+use crate::graph::{Node, Settings};
+use crate::operator::Collection;
+use crate::row::{Schema, Type};
+
+type Inputs<'a> = &'a [(String, Collection)];
+
+#[derive(Clone)]
+pub struct Column {
+    /// The input's position.
+    pub input: usize,
+    pub name: String,
+    ty: Type,
+}
+
+pub struct Join {
+    /// For each input, whether its unmatched rows are kept.
+    pub is_outer: Vec<bool>,
+    /// Sets of columns that must all be equal.
+    equalities: Vec<Vec<Column>>,
+    pub equalities_span: Span,
+    /// The output's fields.
+    pub fields: Vec<(String, Column)>,
+}
+
+impl Join {
+    pub fn parse(settings: Settings<'_>, inputs: Inputs<'_>) -> Result<Self> {
+        let equalities = settings.require("equalities")?;
+        Ok(Self {
+            is_outer: settings.read("type", |node| read_type(node, inputs))?.unwrap_or(vec![false; inputs.len()]),
+            equalities: equalities
+                .one_or_many()
+                .iter()
+                .map(|node| read_equality(node, inputs))
+                .collect::<Result<_>>()?,
+            equalities_span: equalities.span,
+            fields: read_fields(settings.entries("fields")?, inputs)?,
+        })
+    }
+
+    /// For each equality between `next` and the inputs `joined`, a column of those and its own.
+    pub fn links(&self, joined: &[usize], next: usize) -> impl Iterator<Item = (&Column, &Column)> {
+        self.equalities.iter().filter_map(move |columns| {
+            let old = columns.iter().find(|column| joined.contains(&column.input))?;
+            Some((old, columns.iter().find(|column| column.input == next)?))
+        })
+    }
+}
+
+fn position(alias: &Node, inputs: Inputs<'_>) -> Result<usize> {
+    let (name, names) = (alias.text()?, inputs.iter().map(|(name, _)| name));
+    names
+        .clone()
+        .position(|known| known == name)
+        .ok_or_else(|| alias.error(format!("there is no input `{name}`")).suggest(name, names))
+}
+
+fn column(input: usize, name: &Node, inputs: Inputs<'_>) -> Result<Column> {
+    let (alias, rows) = &inputs[input];
+    let selector =
+        rows.schema.select(name.text()?).map_err(|error| error.prefixed(&format!("in `{alias}`")).at(name.span))?;
+    Ok(Column { input, name: name.text()?.to_owned(), ty: selector.ty })
+}
+
+fn read_type(node: &Node, inputs: Inputs<'_>) -> Result<Vec<bool>> {
+    if node.is_map() {
+        let outer = node.settings("a join's `type`", &["outer"])?.require("outer")?.one_or_many();
+        let outer = outer.iter().map(|alias| position(alias, inputs)).collect::<Result<Vec<_>>>()?;
+        return Ok((0..inputs.len()).map(|input| outer.contains(&input)).collect());
+    }
+    let kinds = [("inner", [false, false]), ("left", [true, false]), ("right", [false, true]), ("outer", [true, true])];
+    match node.choice("join type", &kinds)? {
+        [left, right] if left == right => Ok(vec![left; inputs.len()]),
+        sides if inputs.len() == 2 => Ok(sides.into()),
+        _ => Err(node
+            .error("`left` and `right` need exactly two inputs")
+            .help("list the outer ones, as in `type: {outer: [A]}`")),
+    }
+}
+
+/// A column for each of several inputs, or one name that all inputs have.
+fn read_equality(node: &Node, inputs: Inputs<'_>) -> Result<Vec<Column>> {
+    let columns: Vec<Column> = match node.is_map() {
+        true => node
+            .entries()?
+            .iter()
+            .map(|(alias, name)| column(position(alias, inputs)?, name, inputs))
+            .collect::<Result<_>>()?,
+        false => (0..inputs.len()).map(|input| column(input, node, inputs)).collect::<Result<_>>()?,
+    };
+    if columns.len() < 2 {
+        return Err(node.error("an equality needs columns of at least two inputs"));
+    }
+    let can_match = |a: &Type, b: &Type| {
+        a == b || [a, b].contains(&&Type::Any) || (a.is_number() && b.is_number()) || a.unite(b) != Type::Any
+    };
+    match columns.iter().find(|other| !can_match(&columns[0].ty, &other.ty)) {
+        Some(other) => {
+            let [a, b] = [&columns[0], other]
+                .map(|column| format!("`{}.{}` is {}", inputs[column.input].0, column.name, column.ty));
+            Err(node.error(format!("{a} and {b}, so they are never equal")))
+        }
+        None => Ok(columns),
+    }
+}
+
+/// An input that is not listed gives all its fields. A name that is taken gets a number, as in Beam's SQL.
+fn read_fields(listed: &[(Node, Node)], inputs: Inputs<'_>) -> Result<Vec<(String, Column)>> {
+    let mut fields: Vec<(String, Column)> = Vec::new();
+    let mut unlisted = vec![true; inputs.len()];
+    for (alias, wanted) in listed {
+        let input = position(alias, inputs)?;
+        unlisted[input] = false;
+        for (name, source) in crate::transforms::expression::Expression::named(wanted)? {
+            if fields.iter().any(|(taken, _)| name.spelling() == Some(taken)) {
+                return Err(name
+                    .error(format!("the output has two fields `{}`", name.text()?))
+                    .help("rename one, as in `{new: old}`"));
+            }
+            fields.push((name.text()?.to_owned(), column(input, source, inputs)?));
+        }
+    }
+    for (input, (alias, rows)) in inputs.iter().enumerate().filter(|(input, _)| unlisted[*input]) {
+        if rows.schema == Schema::Open {
+            return Err(Error::invalid(format!(
+                "`{alias}` has open rows, so `fields` must say which of its fields to keep"
+            )));
+        }
+        for field in rows.schema.fields() {
+            let mut names =
+                std::iter::once(field.name.clone()).chain((0..).map(|number| format!("{}{number}", field.name)));
+            let name = names.find(|name| fields.iter().all(|(taken, _)| taken != name)).unwrap_or_default();
+            fields.push((name, Column { input, name: field.name.clone(), ty: field.ty.clone() }));
+        }
+    }
+    Ok(fields)
+}

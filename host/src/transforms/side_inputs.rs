@@ -1,0 +1,204 @@
+//! Side inputs: whole collections that a transform's functions can look into.
+//!
+//! One step gathers each into a table that all threads read. A gate holds the main input until the tables are complete.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{ArrayRef, new_empty_array};
+
+use super::Binder;
+use super::call::{InputMap, fit};
+use crate::base::{Error, Result, sync};
+use crate::graph::Node;
+use crate::operator::{
+    Collection, DefaultRow, Edge, Emitter, Exchange, Inlet, Operator, Outlet, Port, Progress, Stateless,
+};
+use crate::row::{Batch, Type, Value, column};
+use crate::sandbox::wire::Declared;
+use crate::sandbox::{SideInputInfo, SideSource, View};
+use crate::state::{Groups, Reservation};
+use crate::window::{END_OF_TIME, NO_TIME, Window, Windowing};
+
+pub struct SideInput {
+    pub name: Node,
+    /// `inputs` and `default`, when the side input is given in its long form.
+    options: Node,
+    rows: Collection,
+    table: Arc<Mutex<Table>>,
+    is_used: AtomicBool,
+}
+
+struct Table {
+    windows: HashMap<Window, Vec<Batch>>,
+    memory: Reservation,
+}
+
+/// Gathers `sides`, and puts the gate before the binder's main input.
+pub fn attach(binder: &mut Binder<'_>, sides: &[(String, Collection)]) -> Result<()> {
+    let entries = binder.config.get("side_inputs").map(Node::entries).transpose()?.unwrap_or_default();
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let main = binder.input()?;
+    let mut edges = vec![main.forward()];
+    for (name, options) in entries {
+        let found = sides.iter().find(|(side, _)| name.spelling() == Some(side));
+        let (_, rows) = found.cloned().ok_or_else(|| name.error("this side input has no rows to read"))?;
+        if options.is_map() {
+            options.settings("a side input", &["input", "inputs", "default"])?;
+        }
+        match (main.windowing, rows.windowing) {
+            (_, Windowing::Global) => {}
+            (_, Windowing::Sessions { .. } | Windowing::MergedSessions { .. }) => {
+                return Err(name
+                    .error("a side input cannot be in sessions")
+                    .help("give it other windows with WindowInto"));
+            }
+            (Windowing::Global, side) => {
+                return Err(name.error(format!(
+                    "the main input is in the global window, so it cannot pick from a side input in {side}"
+                )));
+            }
+            _ => {}
+        }
+        let table =
+            Arc::new(Mutex::new(Table { windows: HashMap::new(), memory: binder.monitor.job.memory.reservation() }));
+        let shared = table.clone();
+        let step = binder.operator("side input", vec![rows.edge(Exchange::Gather)], move || {
+            let table = shared.clone();
+            Stateless(move |batch: Batch, _: &mut dyn Emitter| sync::lock(&table).add(&batch))
+        });
+        edges.push(Edge { from: Outlet { step, port: Port::MAIN }, exchange: Exchange::Await });
+        binder.side_inputs.push(SideInput {
+            name: name.clone(),
+            options: options.clone(),
+            rows,
+            table,
+            is_used: AtomicBool::new(false),
+        });
+    }
+    let memory = binder.monitor.job.memory.clone();
+    let gate = binder.operator("wait", edges, move || Gate { held: Some((Vec::new(), memory.reservation())) });
+    binder.inputs[0].1 = main.derive(gate, Port::MAIN, main.schema.clone());
+    Ok(())
+}
+
+impl Table {
+    fn add(&mut self, batch: &Batch) -> Result<()> {
+        self.memory.grow(batch.bytes())?;
+        let groups = Groups::of(batch, 0, false);
+        groups.iter().zip(&groups.windows).try_for_each(|(rows, window)| {
+            batch.take(rows).map(|rows| self.windows.entry(*window).or_default().push(rows))
+        })
+    }
+}
+
+impl SideInput {
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.spelling() == Some(name)
+    }
+
+    pub fn is_used(&self) -> bool {
+        self.is_used.load(Relaxed)
+    }
+
+    pub fn row_type(&self) -> Type {
+        self.rows.schema.row_type()
+    }
+
+    /// This side input as `function` asked for it.
+    pub fn view(&self, function: &str, wanted: &SideInputInfo) -> Result<Box<dyn SideSource>> {
+        self.is_used.store(true, Relaxed);
+        let (schema, declared) = (&self.rows.schema, wanted.declared.clone());
+        let sources = InputMap::sources(self.options.get("inputs"), schema)?;
+        // Any two fields make a key and a value, as any pair does in Beam.
+        let is_pair =
+            matches!(wanted.view, View::Dict | View::Multimap) && sources.is_empty() && schema.fields().len() == 2;
+        let input = match is_pair && !schema.names().any(|name| name == "key" || name == "value") {
+            true => InputMap::by_position(function, &declared, schema),
+            false => InputMap::new(function, &declared, sources, schema),
+        };
+        let input = input
+            .map_err(|error| error.prefixed(&format!("in the side input `{}`", wanted.name)).at(self.name.span))?;
+        let default = match (self.options.get("default"), wanted.view) {
+            (Some(node), View::Singleton) => {
+                let value = node
+                    .to_value()
+                    .convert(&declared.ty)
+                    .and_then(|value| declared.nulls.check(&declared.ty, &value).map(|()| value));
+                Some(Fallback::Given(value.map_err(|reason| node.error(reason))?))
+            }
+            (Some(node), _) => {
+                return Err(node.error(format!("only a singleton has a default, and `{function}` wants another view")));
+            }
+            (None, View::Singleton) => self.rows.default.clone().map(Fallback::OfCombine),
+            (None, _) => None,
+        };
+        Ok(Box::new(SideView { table: self.table.clone(), windowing: self.rows.windowing, input, declared, default }))
+    }
+}
+
+/// What a singleton is in a window that has no row.
+enum Fallback {
+    Given(Value),
+    OfCombine(DefaultRow),
+}
+
+struct SideView {
+    table: Arc<Mutex<Table>>,
+    windowing: Windowing,
+    input: InputMap,
+    declared: Declared,
+    default: Option<Fallback>,
+}
+
+impl SideSource for SideView {
+    /// The earliest of those that hold the main window's last instant. Between sparse windows there is none.
+    fn window_for(&self, main: Window) -> Window {
+        self.windowing.assign(main.last_instant()).next().unwrap_or(Window { start: NO_TIME, end: NO_TIME })
+    }
+
+    fn is_windowed(&self) -> bool {
+        self.windowing != Windowing::Global
+    }
+
+    fn rows(&self, window: Window) -> Result<Vec<ArrayRef>> {
+        let found = sync::lock(&self.table).windows.get(&window).cloned();
+        let batches = match (found, &self.default) {
+            (Some(batches), _) => batches,
+            (None, Some(Fallback::OfCombine(default))) => vec![default.0(window)?],
+            (None, Some(Fallback::Given(value))) => {
+                return Ok(vec![column::from_values(&self.declared.ty, [value.clone()])?]);
+            }
+            (None, None) => return Ok(vec![new_empty_array(&self.declared.ty.to_arrow())]),
+        };
+        let convert = |batch: &Batch| match fit(&self.input.gather(batch)?, &self.declared)? {
+            (values, misfits) if misfits.is_empty() => Ok(values),
+            (_, misfits) => Err(Error::failed(format!("a row does not fit the function: {}", misfits[0].1.message))),
+        };
+        batches.iter().map(convert).collect()
+    }
+}
+
+/// Holds rows only when the main input shares a source with a side input. Any other source waits its turn.
+struct Gate {
+    held: Option<(Vec<Batch>, Reservation)>,
+}
+
+impl Operator for Gate {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let Some((held, memory)) = &mut self.held else { return out.emit(batch) };
+        memory.grow(batch.bytes()).map(|()| held.push(batch))
+    }
+
+    fn advance(&mut self, progress: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {
+        let is_ready = progress.watermarks[1..].iter().all(|&side| side == END_OF_TIME);
+        self.held.take_if(|_| is_ready).into_iter().flat_map(|(held, _)| held).try_for_each(|batch| out.emit(batch))
+    }
+
+    fn watermark_hold(&self) -> i64 {
+        if self.held.is_some() { NO_TIME } else { END_OF_TIME }
+    }
+}

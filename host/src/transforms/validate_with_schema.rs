@@ -1,0 +1,66 @@
+//! `ValidateWithSchema`: passes on the rows that satisfy a JSON Schema, as a JSON sink would write them.
+//! A null field counts as absent.
+
+use boon::{Compiler, Schemas, SchemeUrlLoader, ValidationError};
+
+use super::errors::ErrorHandling;
+use super::{Binder, Outputs};
+use crate::base::{Result, text};
+use crate::graph::Node;
+use crate::operator::{Failure, Failures};
+use crate::row::{Value, column, json};
+
+const LOCATION: &str = "urn:cofferdam:schema";
+
+pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = binder.settings(&["schema", "limits", "error_handling"])?;
+    let input = binder.input()?;
+    let errors = ErrorHandling::of_rows(binder, settings, &input)?;
+    let node = settings.require("schema")?;
+    // JSON Schema ignores what it does not know, so a mapping of fields to types would pass every row.
+    if !["type", "properties", "required", "$ref", "allOf", "anyOf", "oneOf", "not"]
+        .iter()
+        .any(|key| node.get(key).is_some())
+    {
+        return Err(node.expected("a JSON Schema, such as `{type: object, properties: …}`"));
+    }
+    for required in node.get("required").map(Node::one_or_many).unwrap_or_default() {
+        input.schema.select(required.text()?).map_err(|error| error.at(required.span))?;
+    }
+    let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
+    // With no loader, a `$ref` can reach no file and no address.
+    compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+    let document = to_json(&node.to_value()).map_err(|reason| node.error(reason))?;
+    let compiled = compiler.add_resource(LOCATION, document).and_then(|()| compiler.compile(LOCATION, &mut schemas));
+    let compiled =
+        compiled.map_err(|error| node.error("this is not a valid JSON Schema").note("cause", format!("{error:#}")))?;
+
+    let (schema, catcher) = (input.schema.clone(), errors.catcher.clone());
+    let output = binder.stateless("", &input, schema.clone(), move |batch, out| {
+        let check = |row: Value| {
+            schemas.validate(&to_json(&row.without_null_fields())?, compiled).map_err(|error| describe(&error))
+        };
+        let rows = schema.rows(&batch)?;
+        let failed = (0..)
+            .zip(column::values(&rows))
+            .filter_map(|(row, value)| Some((row, Failure::invalid(check(value).err()?))));
+        let failures: Failures = failed.collect();
+        catcher.settle(&batch, &failures, out)?;
+        out.emit(batch.without(failures.iter().map(|(row, _)| *row))?)
+    });
+    errors.attach(binder, &input, &[output.outlet.step], output.into())
+}
+
+fn to_json(value: &Value) -> Result<serde_json::Value, String> {
+    serde_json::from_str(&json::to_string(value)).map_err(|error| error.to_string())
+}
+
+/// The first of the innermost causes.
+fn describe(error: &ValidationError<'_, '_>) -> String {
+    let reason = match (&error.causes[..], error.instance_location.to_string()) {
+        ([cause, ..], _) => return describe(cause),
+        ([], place) if place.is_empty() => error.kind.to_string(),
+        ([], place) => format!("field `{}`: {}", place[1..].replace('/', "."), error.kind),
+    };
+    text::shorten(&reason, 1000).into_owned()
+}
