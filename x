@@ -47,6 +47,7 @@ test_guests() {
 # Prints the folder of a Python environment that has the packages of one requirements file.
 python_tools() {
   local requirements=$1 folder
+  set -e
   folder=$target/python/$(echo "$requirements" | tr '/.' '--')
   if ! cmp -s "$requirements" "$folder/installed.txt"; then
     python3 -m venv "$folder" >&2
@@ -55,6 +56,17 @@ python_tools() {
     cp "$requirements" "$folder/installed.txt"
   fi
   echo "$folder"
+}
+
+# The differential test needs Python, for Beam itself.
+against_beam() {
+  if [ -z "${CI:-}" ] && ! python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    echo "SKIPPED: the comparison with Apache Beam needs Python 3.11 or later, with its venv module" >&2
+    return
+  fi
+  local tools
+  tools=$(python_tools host/tests/beam/requirements.txt)
+  "$tools/bin/python" host/tests/beam/differential.py "$cofferdam"
 }
 
 demo() {
@@ -123,6 +135,7 @@ case $task in
   test)
     test_guests
     cargo test --locked --release --workspace --no-fail-fast -- "$@"
+    [ $# -gt 0 ] || against_beam
     ;;
   bench)
     test_guests

@@ -66,7 +66,7 @@ impl Pipeline {
 
     /// Adds the rows of `stream`, which is read to its end now. Columns whose layout is the one used here are not
     /// copied. Nanoseconds are rounded down to microseconds, and any other value that does not fit is an error.
-    pub fn from_arrow(&mut self, stream: ArrowStream) -> Result<Rows> {
+    pub fn read_arrow(&mut self, stream: ArrowStream) -> Result<Rows> {
         let table = self.add_table(Some(stream.read()?));
         Ok(self.apply(Transform::new("FromArrow").set("table", table)))
     }

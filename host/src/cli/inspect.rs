@@ -34,7 +34,12 @@ impl Inspect {
         lines.extend(["", "functions"].map(str::to_owned));
         lines.extend(functions.iter().flat_map(describe));
         lines.extend(["", "imports"].map(str::to_owned));
-        lines.extend(component.imports().iter().map(|import| format!("  {import}{}", remark(import))));
+        lines.extend(
+            component
+                .imports()
+                .iter()
+                .map(|(import, is_provided)| format!("  {import}{}", remark(import, *is_provided))),
+        );
         terminal::print(&lines.iter().map(|line| format!("{}\n", text::printable(line))).collect::<String>())
     }
 }
@@ -53,11 +58,11 @@ fn describe(function: &FunctionInfo) -> Vec<String> {
     [title].into_iter().chain(details.map(|detail| format!("      {detail}"))).collect()
 }
 
-fn remark(import: &str) -> &'static str {
+fn remark(import: &str, is_provided: bool) -> &'static str {
     match import.split('/').next().unwrap_or_default() {
-        "cofferdam:function" | "wasi:io" | "wasi:clocks" | "wasi:random" | "wasi:cli" => "",
+        _ if !is_provided => "  (not provided: a call to it traps)",
         "wasi:filesystem" => "  (only the files that a pipeline grants)",
         "wasi:sockets" => "  (always refused)",
-        _ => "  (not provided: a call to it traps)",
+        _ => "",
     }
 }

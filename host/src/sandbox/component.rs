@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 use wasmtime::component::{ComponentExportIndex, InstancePre};
 
-use super::guest::{Grants, Guest};
+use super::guest::{Grants, Guest, unknown};
 use super::instance::Instance;
 use super::runtime::Runtime;
 use super::{Descriptor, Limits, cache, compile};
@@ -33,9 +33,13 @@ pub(super) struct Code {
 }
 
 impl Component {
-    pub fn imports(&self) -> Vec<String> {
+    /// Each import, and whether the host has it.
+    pub fn imports(&self) -> Vec<(String, bool)> {
         let component = self.code.linked.component().component_type();
-        component.imports(&self.code.runtime.engine).map(|(name, _)| name.to_owned()).collect()
+        component
+            .imports(&self.code.runtime.engine)
+            .map(|(name, _)| (name.to_owned(), unknown::is_provided(name)))
+            .collect()
     }
 }
 
@@ -147,7 +151,7 @@ fn link(runtime: &'static Runtime, component: &wasmtime::component::Component) -
     let (describe, call) = (export("describe")?, export("call")?);
     let linked = runtime.linker.instantiate_pre(component).or_else(|_| {
         let mut linker = runtime.linker.clone();
-        linker.allow_shadowing(false).define_unknown_imports_as_traps(component)?;
+        unknown::define_as_traps(&mut linker, component)?;
         linker.instantiate_pre(component)
     });
     let reason = |error| format!("its imports do not fit the host: {error:#}");

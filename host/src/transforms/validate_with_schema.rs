@@ -31,9 +31,9 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     // With no loader, a `$ref` can reach no file and no address.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     let document = to_json(&node.to_value()).map_err(|reason| node.error(reason))?;
-    let compiled = compiler.add_resource(LOCATION, document).and_then(|()| compiler.compile(LOCATION, &mut schemas));
-    let compiled =
-        compiled.map_err(|error| node.error("this is not a valid JSON Schema").note("cause", format!("{error:#}")))?;
+    let invalid = |error| node.error("this is not a valid JSON Schema").note("cause", format!("{error:#}"));
+    compiler.add_resource(LOCATION, document).map_err(invalid)?;
+    let compiled = compiler.compile(LOCATION, &mut schemas).map_err(invalid)?;
 
     let (schema, catcher) = (input.schema.clone(), errors.catcher.clone());
     let output = binder.stateless("", &input, schema.clone(), move |batch, out| {

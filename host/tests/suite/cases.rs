@@ -97,4 +97,17 @@ macro_rules! files {
     )*};
 }
 
-files!(combine, error_handling, files, functions, mapping, mistakes, structure, windows);
+files!(
+    combine,
+    do_fns,
+    error_handling,
+    files,
+    functions,
+    grouping,
+    mapping,
+    mistakes,
+    reshaping,
+    side_inputs,
+    structure,
+    windows
+);

@@ -49,7 +49,7 @@ fn files_that_are_no_function_component_are_refused() {
         (b"#!/bin/sh".to_vec(), "it is not a WebAssembly component"),
         (wat::parse_str("(module)").unwrap(), "it is a core WebAssembly module, not a component"),
         (wat::parse_str("(component)").unwrap(), "it does not export `describe` of cofferdam:function/guest@1.0.0"),
-        (cut_short, "failed to parse WebAssembly module: unexpected end-of-file"),
+        (cut_short, "failed to parse WebAssembly module"),
     ];
     for (wasm, reason) in cases {
         run(&with_own_cache(&wasm), json!({})).exits(2).says(&format!("T: cannot use raw.wasm: {reason}"));

@@ -35,6 +35,9 @@ fn each_example_gives_its_expected_output() {
         let (project, mut pipelines) = (Project::new(), children(&example));
         pipelines.retain(|path| path.extension().is_some_and(|extension| extension == "yaml"));
         for pipeline in &pipelines {
+            if fs::read_to_string(pipeline).unwrap().contains("\ntests:") {
+                project.cofferdam(&["test", pipeline.to_str().unwrap()]).exits(0).says(" passed, 0 failed");
+            }
             project
                 .cofferdam(&[
                     "run",

@@ -50,7 +50,7 @@ fn a_fault_in_a_row_costs_that_row() {
         project
             .run(&around(rows.clone(), kind, config, &outputs), &[])
             .exits(0)
-            .says("1 error, 3 trap, 1 timeout, 2 memory");
+            .says("1 error, 2 memory, 1 timeout, 3 trap");
         assert_eq!(pick(&project.rows("out"), &["/id"]), json!([[0], [8]]), "{kind}");
         assert_eq!(pick(&project.rows("dead"), &["/element", "/kind", "/msg", "/transform"]), json!(dead), "{kind}");
     }

@@ -37,7 +37,7 @@ fn each_abuse_costs_one_row() {
         [
             "unknown-import",
             "trap",
-            "the function trapped: unknown import: `test:absent/api#launch` has not been defined",
+            "the function trapped: it called `test:absent/api#launch`, which the sandbox does not provide",
         ],
         ["random 4000000000", "trap", "the function trapped: requested len 4000000000 exceeds limit 65536"],
         [

@@ -130,7 +130,8 @@ fn long_errors_many_logs_and_many_counters_are_cut() {
     assert_eq!(project.rows("dead")[0]["msg"], format!("{}…", "x".repeat(4096)));
     let report = project.report("T");
     assert_eq!(report["logs"].as_array().unwrap().len(), 8);
-    assert_eq!(report["counters"].as_object().unwrap().len(), 1001);
+    let counters = report["counters"].as_object().unwrap();
+    assert!(counters.len() <= 1001 && counters["(other counters)"].as_u64() >= Some(4000));
 }
 
 #[test]

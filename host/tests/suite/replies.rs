@@ -139,8 +139,8 @@ fn huge_counts_with_few_bytes() {
         "output",
         message,
     );
-    let nulls = [&[0x9a, 0, 0x10, 0, 0][..], &[0xf6; 300_000]].concat();
-    assert_blamed(json!({"type": "any"}), one(json!([[], ints(&[0, nulls.len() as i32]), nulls])), "output", message);
+    let nulls = json!({"head": [0x9a, 0, 0x10, 0, 0], "repeat": [0xf6], "times": 1 << 20});
+    assert_blamed(json!({"type": "any"}), one(json!([[], ints(&[0, 5 + (1 << 20)]), nulls])), "output", message);
 }
 
 #[test]

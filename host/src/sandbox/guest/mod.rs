@@ -5,6 +5,7 @@ mod effects;
 mod entropy;
 mod imports;
 mod memory;
+pub mod unknown;
 
 use std::sync::Arc;
 

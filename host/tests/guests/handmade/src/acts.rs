@@ -35,7 +35,7 @@ pub fn perform(act: &str) -> String {
             std::process::abort();
         }
         "exit" => exit::exit(Err(())),
-        "unknown-import" => crate::test::absent::api::launch(),
+        "unknown-import" => drop(crate::test::absent::api::launch(None)),
         "unknown-request" => return host::request("launch", &[]).unwrap_err(),
         "random" => return format!("{:?}", random::get_random_bytes(amount)),
         "host-random" => return format!("{:?}", host::random(amount as u32)),

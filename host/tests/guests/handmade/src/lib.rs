@@ -69,11 +69,13 @@ fn binding(function: &str, args: &Value) -> Value {
     json!({"input": string, "outputs": args.get("outputs").unwrap_or(&outputs)})
 }
 
-/// A buffer is a list of bytes, or `{"repeat": bytes, "times": n}`.
+/// A buffer is a list of bytes, or `{"head": bytes, "repeat": bytes, "times": n}`.
 fn scripted(reply: &Value) -> Vec<Part> {
-    let bytes = |list: &Value| serde_json::from_value::<Vec<u8>>(list.clone()).unwrap();
+    let bytes = |list: &Value| serde_json::from_value::<Vec<u8>>(list.clone()).unwrap_or_default();
     let buffer = |spec: &Value| {
-        spec["times"].as_u64().map_or_else(|| bytes(spec), |n| bytes(&spec["repeat"]).repeat(n as usize))
+        spec["times"]
+            .as_u64()
+            .map_or_else(|| bytes(spec), |n| [bytes(&spec["head"]), bytes(&spec["repeat"]).repeat(n as usize)].concat())
     };
     let parts = reply.as_array().unwrap().iter().map(|spec| {
         part(
