@@ -15,9 +15,16 @@ pub struct BoundTransform {
     pub kind: String,
     pub span: Span,
     pub monitor: Arc<Monitor>,
-    /// What it reads: the transform, the output's tag and that output.
-    pub inputs: Vec<(usize, String, Outlet)>,
+    pub inputs: Vec<Read>,
     pub outputs: Outputs,
+}
+
+/// One output of an earlier transform that a transform reads.
+pub struct Read {
+    pub transform: usize,
+    pub tag: String,
+    pub outlet: Outlet,
+    pub role: Role,
 }
 
 impl BoundTransform {
@@ -104,7 +111,7 @@ fn bind_transform(
         for Reference { transform, output, span } in &input.sources {
             let source = earlier.get(*transform).ok_or_else(|| Error::invalid("an input is from another pipeline"))?;
             let (tag, collection) = source.output(output).map_err(|error| error.at(*span))?;
-            read.push((*transform, tag.to_owned(), collection.outlet));
+            read.push(Read { transform: *transform, tag: tag.to_owned(), outlet: collection.outlet, role: input.role });
             // An error handler gathers dead letters from anywhere, so their windows must not matter.
             sources.push(match output {
                 OutputName::Errors => window_into::apply(&mut binder, "window", collection, Windowing::Global),
@@ -149,7 +156,7 @@ fn apply_windowing(binder: &mut Binder<'_>, transform: &Transform, rows: &Collec
 
 /// Dead letters that nothing reads would be rows lost in silence.
 fn check_errors_are_read(bound: &[BoundTransform]) -> Result<()> {
-    let is_read = |outlet: Outlet| bound.iter().flat_map(|reader| &reader.inputs).any(|input| input.2 == outlet);
+    let is_read = |outlet: Outlet| bound.iter().flat_map(|reader| &reader.inputs).any(|input| input.outlet == outlet);
     for transform in bound {
         if let Some(errors) = transform.outputs.errors.as_ref().filter(|errors| !is_read(errors.collection.outlet)) {
             let name = transform.name.rsplit('/').next().unwrap_or_default();

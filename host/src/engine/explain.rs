@@ -1,6 +1,7 @@
 //! A checked job's stages and schemas, for people.
 
 use super::Job;
+use super::bind::Read;
 use crate::base::text::printable;
 use crate::operator::Exchange;
 use crate::window::Windowing;
@@ -10,7 +11,8 @@ impl Job {
     pub fn explain(&self) -> String {
         let mut lines = Vec::new();
         for transform in &self.statistics.transforms {
-            let inputs: Vec<_> = transform.inputs.iter().map(|(from, tag, _)| self.output_name(*from, tag)).collect();
+            let inputs: Vec<_> =
+                transform.inputs.iter().map(|input| self.output_name(input.transform, &input.tag)).collect();
             let reads = if inputs.is_empty() { String::new() } else { format!(" <- {}", inputs.join(", ")) };
             lines.push(format!("{} ({}){reads}", transform.name, transform.kind));
             for (tag, collection) in transform.data_outputs().chain(transform.error_output()) {
@@ -42,7 +44,7 @@ impl Job {
         let mut chart = "flowchart TD\n".to_owned();
         for (index, transform) in self.statistics.transforms.iter().enumerate() {
             chart += &format!("    t{index}[\"{}<br>{}\"]\n", escape(&transform.name), transform.kind);
-            for (from, tag, outlet) in &transform.inputs {
+            for Read { transform: from, tag, outlet, .. } in &transform.inputs {
                 let errors = self.statistics.transforms[*from].error_output();
                 let arrow = if errors.is_some_and(|(_, errors)| errors.outlet == *outlet) { "-.->" } else { "-->" };
                 let label = if tag.is_empty() { String::new() } else { format!("|\"{}\"|", escape(tag)) };

@@ -1,4 +1,5 @@
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -29,10 +30,7 @@ impl Default for Options {
             cache: cache_folder(),
             compiler: None,
             secrets: HashMap::new(),
-            logger: Arc::new(|line| match line.level {
-                LogLevel::Row => println!("{}", line.text),
-                level => eprintln!("[{}] {}: {}", line.transform, level.name(), line.text),
-            }),
+            logger: Arc::new(print),
             cancellation: Cancellation::new(),
         }
         .threads(std::thread::available_parallelism().map_or(1, usize::from))
@@ -104,6 +102,14 @@ impl Options {
     pub(crate) fn loader(&self, job: &Arc<JobContext>) -> Loader {
         Loader::new(job.clone(), self.cache.clone(), self.compiler.clone())
     }
+}
+
+/// `println!` would panic when nobody reads the stream any more.
+fn print(line: LogLine<'_>) {
+    let _ = match line.level {
+        LogLevel::Row => writeln!(std::io::stdout(), "{}", line.text),
+        level => writeln!(std::io::stderr(), "[{}] {}: {}", line.transform, level.name(), line.text),
+    };
 }
 
 /// The machine's memory, or its container's if that is less. Where neither can be read, 8 GiB is assumed.

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::bind::BoundTransform;
 use super::schedule::Schedule;
 use crate::base::Error;
+use crate::graph::Role;
 use crate::operator::{Plan, Source, Work};
 
 /// The figures of one job.
@@ -35,7 +36,7 @@ pub struct TransformReport {
     /// Its `type`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// The rows that it was given.
+    /// The rows that it was given, not counting side inputs.
     pub rows_in: u64,
     /// The rows that it gave on all outputs but the dead letters. For a sink, those that it wrote.
     pub rows_out: u64,
@@ -141,7 +142,12 @@ impl Statistics {
         TransformReport {
             name: transform.name.clone(),
             kind: transform.kind.clone(),
-            rows_in: transform.inputs.iter().map(|(_, _, outlet)| self.schedule.rows(*outlet)).sum(),
+            rows_in: transform
+                .inputs
+                .iter()
+                .filter(|input| input.role == Role::Main)
+                .map(|input| self.schedule.rows(input.outlet))
+                .sum(),
             rows_out: transform.data_outputs().map(|(_, collection)| self.schedule.rows(collection.outlet)).sum(),
             dead: tally.dead.into_iter().map(|(kind, rows)| (kind.name().to_owned(), rows)).collect(),
             seconds: Duration::from_nanos(self.nanos[index].load(Relaxed)).as_secs_f64(),

@@ -78,6 +78,18 @@ impl Node {
         self.items().unwrap_or(std::slice::from_ref(self))
     }
 
+    /// One name or a list of them, with at least one and none repeated.
+    pub fn distinct_names(&self) -> Result<&[Node]> {
+        let names = self.one_or_many();
+        for (position, name) in names.iter().enumerate() {
+            let text = name.text()?;
+            if names[..position].iter().any(|earlier| earlier.spelling() == Some(text)) {
+                return Err(name.error(format!("`{text}` is listed twice")));
+            }
+        }
+        if names.is_empty() { Err(self.error("the list is empty")) } else { Ok(names) }
+    }
+
     pub fn entries(&self) -> Result<&[(Node, Node)]> {
         match &self.content {
             Content::Map(entries) => Ok(entries),

@@ -65,7 +65,9 @@ impl LoadedValues {
 
     fn load(&mut self, function: &Function, instance: &mut Instance, side: usize, window: Window) -> Result<Loaded> {
         let (name, source) = &function.side_inputs[side];
-        let named = |error: crate::Error| error.prefixed(&format!("cannot load the side input `{name}`"));
+        let context = format!("cannot load the side input `{name}`");
+        let named =
+            |error: crate::Error| if error.message().contains(&context) { error } else { error.prefixed(&context) };
         let (pieces, mut bytes) = (source.rows(window).map_err(named)?, 0);
         let pages = pieces.iter().flat_map(|rows| {
             let first = column::page(rows, 0..rows.len(), function.limits.page_bytes());

@@ -1,11 +1,12 @@
 //! `AssignTimestamps`: sets each row's event time. A number is seconds since the epoch.
+//! As in Beam's Python SDK, a row moves to the windows of its new time.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 
 use super::errors::ErrorHandling;
 use super::expression::{Expression, Mapping, Scope};
-use super::{Binder, Outputs};
+use super::{Binder, Outputs, window_into};
 use crate::base::Result;
 use crate::operator::{Collection, Failure, Port, merge_failures};
 use crate::row::{Batch, PerRow, Type, column, convert_column};
@@ -29,5 +30,6 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         Ok(vec![(Port::MAIN, timed.without(failures.iter().map(|(row, _)| *row))?)])
     });
     let timed = Collection { may_have_times: true, ..input.derive(step, Port::MAIN, input.schema.clone()) };
-    errors.attach(binder, &input, &[step], timed.into())
+    let windowed = window_into::apply(binder, "window", &timed, input.windowing.before_grouping());
+    errors.attach(binder, &input, &[step], windowed.into())
 }

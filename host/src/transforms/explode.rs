@@ -14,7 +14,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["fields", "cross_product", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
-    let names = settings.require("fields")?.one_or_many();
+    let names = settings.require("fields")?.distinct_names()?;
     let is_product = match settings.read("cross_product", Node::boolean)? {
         None if names.len() > 1 => {
             let error = settings.require("fields")?.error("with several fields, Explode needs the key `cross_product`");
@@ -25,6 +25,11 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let (mut lists, mut items) = (Vec::new(), Vec::new());
     for name in names {
         let list = input.schema.select(name.text()?).map_err(|error| error.at(name.span))?;
+        if input.schema != Schema::Open && !input.schema.names().any(|field| name.spelling() == Some(field)) {
+            return Err(name
+                .error("only a field of the row itself can be exploded")
+                .help("lift it out with MapToFields first"));
+        }
         let item = match &list.ty {
             Type::List(item) => (**item).clone(),
             Type::Any => Type::Any,

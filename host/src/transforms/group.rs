@@ -35,7 +35,12 @@ pub fn bind_group_by(binder: &mut Binder<'_>) -> Result<Outputs> {
     for node in aggregates.one_or_many() {
         let aggregate = node.settings("`aggregate_field`", &["field", "fn", "dest"])?;
         let (field, function) = (aggregate.require("field")?, aggregate.require("fn")?);
-        combining.aggregate(binder, aggregate.get("dest").unwrap_or(field), function, Some(field))?;
+        let dest = if field.spelling().is_some() {
+            aggregate.get("dest").unwrap_or(field)
+        } else {
+            aggregate.require("dest")?
+        };
+        combining.aggregate(binder, dest, function, Some(field))?;
     }
     combining.finish(binder)
 }
@@ -44,12 +49,8 @@ pub fn bind_group_by(binder: &mut Binder<'_>) -> Result<Outputs> {
 pub fn bind_co_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
     let key = binder.settings(&["key"])?.require("key")?;
     let names: Vec<String> =
-        key.one_or_many().iter().map(|name| name.text().map(str::to_owned)).collect::<Result<_>>()?;
-    if binder.inputs.len() < 2 {
-        return Err(
-            Error::invalid("CoGroupByKey needs several inputs").help("name them, as in `input: {orders: A, users: B}`")
-        );
-    }
+        key.distinct_names()?.iter().map(|name| name.text().map(str::to_owned)).collect::<Result<_>>()?;
+    check_inputs(binder)?;
     let sides = binder.inputs.iter().map(|(name, rows)| {
         let select = |field: &Node| {
             rows.schema.select(field.text()?).map_err(|error| error.prefixed(&format!("in `{name}`")).at(field.span))
@@ -59,6 +60,20 @@ pub fn bind_co_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
     });
     let sides = sides.collect::<Result<_>>()?;
     Ok(co_group(binder, &names, sides)?.into())
+}
+
+/// Rows meet only in the same window, so the binder's inputs must have the same windowing.
+pub fn check_inputs(binder: &Binder<'_>) -> Result<()> {
+    let [(first, rows), others @ ..] = &binder.inputs[..] else { return binder.input().map(drop) };
+    match others.iter().find(|(_, other)| other.windowing != rows.windowing) {
+        _ if others.is_empty() => Err(Error::invalid(format!("{} needs several inputs", binder.kind))
+            .help("name them, as in `input: {orders: A, users: B}`")),
+        Some((name, other)) => {
+            Err(Error::invalid(format!("`{first}` is in {}, but `{name}` is in {}", rows.windowing, other.windowing))
+                .help("give this transform `windowing`, which applies to all its inputs"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// One input of [`co_group`].

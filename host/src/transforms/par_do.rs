@@ -10,12 +10,13 @@ use arrow_array::types::TimestampMicrosecondType;
 use super::call::{Call, Caller, Usage};
 use super::errors::{Catcher, ErrorHandling};
 use super::expression::Language;
-use super::{Binder, Outputs};
+use super::{Binder, Outputs, window_into};
 use crate::base::Result;
 use crate::graph::Node;
 use crate::operator::{Collection, Emitter, Inlet, Operator, Port};
-use crate::row::{Batch, Extension, Schema};
+use crate::row::{Batch, Extension, PerRow, Schema};
 use crate::sandbox::{FunctionKind, Output, Tags};
+use crate::window::Windowing;
 
 const MAP: Usage<'_> = Usage::of(&[FunctionKind::Map]);
 const FLAT_MAP: Usage<'_> = Usage::of(&[FunctionKind::FlatMap]);
@@ -72,15 +73,18 @@ fn bind_as(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
         .zip(extensions.iter())
         .map(|(own, extended)| extended.as_ref().map_or(own, |e| e.schema.clone()))
         .collect();
-    let catcher = errors.catcher.clone();
-    let make = move || ParDo { caller: call.caller(), extensions: extensions.clone(), catcher: catcher.clone() };
+    let (catcher, sets_times) = (errors.catcher.clone(), function.info.can("set-timestamps"));
+    let windowing = if sets_times { input.windowing.before_grouping() } else { input.windowing };
+    let make =
+        move || ParDo { caller: call.caller(), extensions: extensions.clone(), catcher: catcher.clone(), windowing };
     let step = binder.operator("", vec![input.forward()], make);
 
-    let may_have_times = input.may_have_times || function.info.can("set-timestamps");
-    let mut collections = schemas
-        .into_iter()
-        .enumerate()
-        .map(|(port, schema)| Collection { may_have_times, ..input.derive(step, Port::Rows(port), schema) });
+    let may_have_times = input.may_have_times || sets_times;
+    let mut collections = schemas.into_iter().enumerate().map(|(port, schema)| Collection {
+        may_have_times,
+        windowing,
+        ..input.derive(step, Port::Rows(port), schema)
+    });
     let main = collections.next();
     let mut tagged = function.outputs()[1..].iter().map(|output| output.tag.clone()).zip(collections).collect();
     if let Some(node) = settings.get("outputs") {
@@ -120,6 +124,7 @@ struct ParDo {
     /// For each output, how it joins the input's columns under `append`.
     extensions: Arc<[Option<Extension>]>,
     catcher: Arc<Catcher>,
+    windowing: Windowing,
 }
 
 impl Operator for ParDo {
@@ -149,16 +154,22 @@ impl ParDo {
         for run in inherited.bounded_runs(&output.parents) {
             let parents = inherited.take(&output.parents[run.clone()])?;
             let columns = Schema::columns_of(&output.values.slice(run.start, run.len()))?;
-            let mut batch = match extension {
+            let batch = match extension {
                 Some(extension) => extension.apply(&parents, columns)?,
                 None => parents.with_columns(columns),
             };
-            if let Some(times) = &output.times {
-                let times = times.as_primitive::<TimestampMicrosecondType>().slice(run.start, run.len());
-                batch.times =
-                    times.iter().enumerate().map(|(row, time)| time.unwrap_or(parents.times.at(row))).collect();
-            }
-            out.emit_to(Port::Rows(port), batch)?;
+            let mut emit = |batch| out.emit_to(Port::Rows(port), batch);
+            let Some(times) = &output.times else {
+                emit(batch)?;
+                continue;
+            };
+            // As in Beam's Python SDK, a row with a new time moves to that time's windows.
+            let times = times.as_primitive::<TimestampMicrosecondType>().slice(run.start, run.len());
+            let (moved, kept): (Vec<u32>, Vec<u32>) =
+                (0..run.len() as u32).partition(|&row| times.is_valid(row as usize));
+            emit(batch.take(&kept)?)?;
+            let timed = Batch { times: PerRow::Each(times.values().clone()), ..batch }.take(&moved)?;
+            window_into::assign(&timed, self.windowing, &mut emit)?;
         }
         Ok(())
     }

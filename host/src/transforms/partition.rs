@@ -58,20 +58,12 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
 
 /// A list of names, or a number of outputs that are named by their indexes.
 fn read_names(node: &Node) -> Result<Vec<String>> {
-    let Ok(items) = node.items() else {
-        let count = node.count().ok().filter(|count| (1..=MAX_OUTPUTS).contains(count));
-        let count = count.ok_or_else(|| node.expected("a list of names, or a number from 1 to 10,000"))?;
-        return Ok((0..count).map(|index| index.to_string()).collect());
-    };
-    let mut names = Vec::new();
-    for item in items {
-        let name = item.text()?.to_owned();
-        if names.contains(&name) {
-            return Err(item.error(format!("the output `{name}` is listed twice")));
-        }
-        names.push(name);
+    if node.items().is_ok() {
+        return node.distinct_names()?.iter().map(|name| name.text().map(str::to_owned)).collect();
     }
-    Ok(names)
+    let count = node.count().ok().filter(|count| (1..=MAX_OUTPUTS).contains(count));
+    let count = count.ok_or_else(|| node.expected("a list of names, or a number from 1 to 10,000"))?;
+    Ok((0..count).map(|index| index.to_string()).collect())
 }
 
 struct Router {

@@ -34,7 +34,12 @@ pub fn bind_repartition(binder: &mut Binder<'_>) -> Result<Outputs> {
     let fields = if is_keyed == Some(true) { Some(settings.require("key")?) } else { settings.get("key") };
     let select = |name: &Node| input.schema.select(name.text()?).map_err(|error| error.at(name.span));
     let key: Vec<Selector> =
-        fields.map(Node::one_or_many).unwrap_or_default().iter().map(select).collect::<Result<_>>()?;
+        fields.map(Node::distinct_names).transpose()?.unwrap_or_default().iter().map(select).collect::<Result<_>>()?;
+    if let (None, Some(key)) = (is_keyed, fields) {
+        return Err(key
+            .error("the default `type: single` puts all rows in one partition and uses no key")
+            .help("add `type: keyed`"));
+    }
     if is_keyed != Some(true) {
         return Ok(moved(binder, &input, Exchange::Gather).into());
     }

@@ -117,7 +117,9 @@ impl SideInput {
         let is_pair =
             matches!(wanted.view, View::Dict | View::Multimap) && sources.is_empty() && schema.fields().len() == 2;
         let input = match is_pair && !schema.names().any(|name| name == "key" || name == "value") {
-            true => InputMap::by_position(function, &declared, schema),
+            true => InputMap::by_position(function, &declared, schema).map_err(|error| {
+                error.help("the first field was taken as the key; `inputs: {key: FIELD, value: FIELD}` names them")
+            }),
             false => InputMap::new(function, &declared, sources, schema),
         };
         let input = input

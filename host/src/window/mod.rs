@@ -82,6 +82,14 @@ impl Windowing {
         }
     }
 
+    /// For rows that are put in windows afresh.
+    pub fn before_grouping(self) -> Windowing {
+        match self {
+            Windowing::MergedSessions { gap } => Windowing::Sessions { gap },
+            other => other,
+        }
+    }
+
     /// The windows of a row at `time`, earliest first.
     pub fn assign(self, time: i64) -> impl Iterator<Item = Window> {
         let (first, size, period, count) = match self {

@@ -48,6 +48,14 @@ fn cut(original: &Graph, test: &Node) -> Result<Graph> {
             add(&mut graph, format!("mock input of {}", name.text()?), "Create", elements, vec![]),
             parts(original, name)?,
         );
+        inputs(&mut graph, parts.clone(), name)?;
+        if parts.len() == 1
+            && graph.transforms[parts.start].inputs.iter().filter(|input| input.role == Role::Main).count() > 1
+        {
+            return Err(name
+                .error("this transform has several inputs")
+                .help("mock each with `mock_outputs` on the transform that gives it"));
+        }
         graph.transforms[parts.clone()]
             .iter_mut()
             .flat_map(|part| outside_inputs(part, &parts))
@@ -174,7 +182,7 @@ fn check_sources(graph: &Graph, allowed: &[Node], test: &Node) -> Result<()> {
     };
     for Transform { name, kind, inputs, .. } in &graph.transforms {
         let kind = kind.text()?;
-        if (inputs.is_empty() || kind.starts_with("WriteTo")) && !is_allowed(kind) {
+        if (inputs.is_empty() || kind.starts_with("WriteTo")) && ![kind, name].into_iter().any(is_allowed) {
             return Err(test
                 .error(format!("this test would run `{name}`, which is not mocked"))
                 .help(format!("give it `mock_outputs`, or list `{kind}` under `allowed_sources`")));

@@ -121,12 +121,8 @@ class Generator:
         return replace(self.assign_times(created, "t"), may_precede_epoch=start < 0)
 
     def assign_times(self, rows: Rows, time: str) -> Rows:
-        """A difference: a row keeps its window when its time is set, so it leaves that window first."""
-        name, windowing = rows.name, {"type": "global"}
-        if rows.windowing != windowing:
-            name = self.add("WindowInto", name, windowing=windowing)
-        name = self.add("AssignTimestamps", name, config={"timestamp": time})
-        return Rows(name, rows.fields, is_grouped=rows.is_grouped, features=rows.features)
+        name = self.add("AssignTimestamps", rows.name, config={"timestamp": time})
+        return Rows(name, rows.fields, rows.windowing, is_grouped=rows.is_grouped, features=rows.features)
 
     def windowing(self) -> Spec:
         pick = self.random
@@ -149,13 +145,16 @@ class Generator:
                 return rows
             rows = self.assign_times(rows, self.random.choice(numbers))
         windowing = windowing or self.windowing()
-        return replace(
+        rows = replace(
             rows,
             name=self.add("WindowInto", rows.name, windowing=windowing),
             windowing=windowing,
             has_merged_sessions=False,
             features=rows.features | ({"windows after a grouping"} if rows.is_grouped else set()),
         )
+        integers = rows.having(["int"])
+        is_retimed = integers and self.random.random() < 0.2
+        return self.assign_times(rows, self.random.choice(integers)) if is_retimed else rows
 
     def unmerged(self, rows: Rows) -> Rows:
         """A difference: merged sessions stay as they are, so they get new windows before they meet other rows."""

@@ -294,3 +294,28 @@ x-0: &a0 [x, x, x, x, x, x, x, x, x]
 {% for n in range(1, 12) %}
 x-{{ n }}: &a{{ n }} [{% for _ in range(9) %}*a{{ n - 1 }}, {% endfor %}]
 {% endfor %}
+--- # a field that is selected twice
+# exit 2
+# says `k` is listed twice
+- {type: Create, config: {elements: [{k: a, xs: [1], q: {xs: [1]}}]}}
+- {type: Select, config: {fields: [k, k]}}
+--- # nothing to explode
+# exit 2
+# says the list is empty
+- {type: Create, config: {elements: [{k: a, xs: [1], q: {xs: [1]}}]}}
+- {type: Explode, config: {fields: []}}
+--- # a nested list to explode
+# exit 2
+# says only a field of the row itself can be exploded
+- {type: Create, config: {elements: [{k: a, xs: [1], q: {xs: [1]}}]}}
+- {type: Explode, config: {fields: q.xs}}
+--- # a key that a single partition would ignore
+# exit 2
+# says add `type: keyed`
+- {type: Create, config: {elements: [{k: a, xs: [1], q: {xs: [1]}}]}}
+- {type: Repartition, config: {key: k, num_partitions: 4}}
+--- # a join of one input
+# exit 2
+# says Join needs several inputs
+- {type: Create, config: {elements: [{k: a, xs: [1], q: {xs: [1]}}]}}
+- {type: Join, config: {equalities: k}}

@@ -69,3 +69,12 @@ transforms:
   - {type: AssignTimestamps, input: Create, config: {timestamp: element}}
   - {type: Flatten, input: [Create, AssignTimestamps]}
   - {type: WindowInto, input: Flatten, windowing: {type: fixed, size: 1m}}
+--- # a row with a new time moves to that time's window
+# prints {"t":1,"n":25,"window_string":"[20.0, 30.0)"}
+# prints {"n":25,"window_string":"[20.0, 30.0)"}
+transforms:
+  - {type: Create, config: {elements: [{t: 1, n: 25}]}}
+  - {type: chain, name: Windowed, input: Create, transforms: [{type: AssignTimestamps, config: {timestamp: t}}, {type: WindowInto, windowing: {type: fixed, size: 10s}}]}
+  {% for kind, config in [["AssignTimestamps", "{timestamp: n}"], ["ParDo", "{fn: {path: fixtures.wasm, name: shift} }"]] %}
+  - {type: chain, input: Windowed, transforms: [{type: {{ kind }}, config: {{ config }} }, {type: ExtractWindowingInfo, config: {fields: [window_string]} }, {type: LogForTesting}]}
+  {% endfor %}

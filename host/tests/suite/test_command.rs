@@ -59,6 +59,9 @@ fn a_real_source_runs_only_when_it_is_allowed() {
 fn mistakes_in_tests_are_refused() {
     let project = Project::new();
     test(&project, "").exits(2).says("p.yaml has no `tests`");
+    test(&project, "  - {mock_inputs: [{name: Read, elements: []}], expected_outputs: [{name: Read, elements: []}]}")
+        .exits(2)
+        .says("this transform has no input");
     test(&project, "  - {name: idle}").exits(2).says("a test needs `expected_inputs` or `expected_outputs`");
     test(&project, "  - expected_outputs: [{name: Chek, elements: []}]").exits(2).says("did you mean `Check`?");
 }

@@ -103,7 +103,7 @@ impl Aggregation {
             None => Some(function).filter(|function| !function.is_map()),
         };
         let value = match value {
-            Err(_) if builtin.and_then(Node::spelling) == Some("count") => ValueSource::Struct(vec![]),
+            Err(_) if super::is_count(function) => ValueSource::Struct(vec![]),
             Ok(node) | Err(node) => ValueSource::parse(node, schema)?,
         };
         let found = value.ty();

@@ -80,7 +80,7 @@ fn add_only_aggregate(binder: &mut Binder<'_>, settings: Settings<'_>, combining
         .or_else(|| only_field(&combining.input.schema, &combining.input_key(), function));
     match value {
         Some(value) if value.spelling().is_some() => combining.aggregate(binder, &value, function, Some(&value)),
-        None if function.spelling() != Some("count") => settings.require("value").map(drop),
+        None if !is_count(function) => settings.require("value").map(drop),
         value => combining.aggregate(
             binder,
             &Node::new(Content::Text("value".into()), function.span),
@@ -88,6 +88,11 @@ fn add_only_aggregate(binder: &mut Binder<'_>, settings: Settings<'_>, combining
             value.as_ref(),
         ),
     }
+}
+
+/// `count` is the one function that needs no value.
+fn is_count(function: &Node) -> bool {
+    function.get("type").unwrap_or(function).spelling() == Some("count")
 }
 
 /// The name of the one field that is not in `except`, as if it stood `at` a setting.

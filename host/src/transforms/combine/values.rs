@@ -38,6 +38,9 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let items = Schema::of(&item);
     let element = crate::graph::Node::new(crate::graph::Content::Text("element".into()), function.span);
     let value = settings.get("value").cloned().or_else(|| super::only_field(&items, &[], function));
+    if value.is_none() && items != Schema::Open && !super::is_count(function) {
+        settings.require("value")?;
+    }
     let aggregation = Aggregation::bind(binder, function, value.as_ref().ok_or(&element), &items, &errors.policy)?;
     let extension =
         Extension::new(&input.schema, vec![], Schema::Fixed([Field::new(name, aggregation.result.clone())].into()));

@@ -83,7 +83,8 @@ impl Expression {
     pub fn named(node: &Node) -> Result<Vec<(&Node, &Node)>> {
         Ok(match node.is_map() {
             true => node.entries()?.iter().map(|(name, expression)| (name, expression)).collect(),
-            false => node.one_or_many().iter().map(|name| (name, name)).collect(),
+            false if node.one_or_many().is_empty() => Vec::new(),
+            false => node.distinct_names()?.iter().map(|name| (name, name)).collect(),
         })
     }
 

@@ -6,7 +6,7 @@ mod pairs;
 mod spec;
 
 use self::spec::{Column, Join};
-use super::group::{Side, co_group};
+use super::group::{Side, check_inputs, co_group};
 use super::{Binder, Outputs};
 use crate::base::{Error, Result};
 use crate::operator::Collection;
@@ -14,8 +14,10 @@ use crate::row::{Field, Schema, Selector, Type};
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["type", "equalities", "fields"])?;
-    if binder.inputs.len() < 2 {
-        return Err(Error::invalid("Join needs several inputs").help("name them, as in `input: {orders: A, users: B}`"));
+    check_inputs(binder)?;
+    if binder.inputs.len() > 2 && binder.inputs[0].1.windowing.merges() {
+        return Err(Error::invalid("rows in sessions can be joined only two inputs at a time")
+            .help("CoGroupByKey takes any number of inputs in sessions"));
     }
     let inputs = binder.inputs.clone();
     let join = Join::parse(settings, &inputs)?;
