@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -11,9 +11,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{PipelineFile, summary, terminal};
 use crate::base::{Error, ErrorKind, Result, text, units};
 use crate::engine::{Job, Options, Report, Watcher};
+use crate::io::resolved;
 use crate::operator::Cancellation;
 
 const REPORT_VERSION: u32 = 1;
+const REPORT_START: &[u8] = b"{\n  \"version\"";
 
 #[derive(Args)]
 pub struct Run {
@@ -36,13 +38,20 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<()> {
         allow_many_open_files();
-        let file = |path: &Path| path.canonicalize().ok();
-        if self.report.as_deref().and_then(file).is_some_and(|report| Some(report) == file(&self.pipeline.file)) {
-            return Err(Error::invalid("`--report` would overwrite the pipeline"));
-        }
         let job = self.pipeline.load().and_then(|pipeline| Job::new(&pipeline, &self.options()?));
-        // An earlier run's report must not stand for this one.
-        let job = job.inspect_err(|error| _ = self.write_report("invalid", None, Some(error)))?;
+        // An earlier run's report must not stand for this one. Any other file might be one of the job's.
+        let is_replaceable =
+            |path: &PathBuf| std::fs::read(path).ok().is_none_or(|old| old.is_empty() || old.starts_with(REPORT_START));
+        let job = job.inspect_err(|error| {
+            if self.report.iter().all(|path| !path.is_file() || is_replaceable(path)) {
+                let _ = self.write_report(status(Some(error)), None, Some(error));
+            }
+        })?;
+        if let Some(path) =
+            self.report.as_ref().filter(|path| job.uses(path) || resolved(path) == resolved(&self.pipeline.file))
+        {
+            return Err(Error::invalid(format!("`--report` would overwrite {}, which the job uses", path.display())));
+        }
         let watcher = job.watcher();
         // A report that cannot be written should not be found out after hours of work.
         self.write_report("running", Some(&watcher.report()), None).map_err(Error::before_start)?;
@@ -50,12 +59,7 @@ impl Run {
         let result = with_progress(&watcher, || job.run()).and_then(|_| terminal::check_stdout());
         let report = watcher.report();
         terminal::tell(&summary::table(&report, result.is_ok()));
-        let status = match result.as_ref().map_err(Error::kind) {
-            Ok(()) => "done",
-            Err(ErrorKind::Cancelled) => "cancelled",
-            Err(_) => "failed",
-        };
-        let written = self.write_report(status, Some(&report), result.as_ref().err());
+        let written = self.write_report(status(result.as_ref().err()), Some(&report), result.as_ref().err());
         result.and(written)
     }
 
@@ -83,6 +87,15 @@ impl Run {
             options = options.batch_rows(rows.into());
         }
         Ok(self.memory.into_iter().fold(options, Options::memory))
+    }
+}
+
+fn status(error: Option<&Error>) -> &'static str {
+    match error.map(Error::kind) {
+        None => "done",
+        Some(ErrorKind::Invalid) => "invalid",
+        Some(ErrorKind::Cancelled) => "cancelled",
+        Some(_) => "failed",
     }
 }
 

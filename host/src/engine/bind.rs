@@ -62,7 +62,11 @@ impl BoundTransform {
     }
 }
 
-pub fn bind(pipeline: &Pipeline, options: &Options, job: &Arc<JobContext>) -> Result<(Plan, Vec<BoundTransform>)> {
+pub fn bind(
+    pipeline: &Pipeline,
+    options: &Options,
+    job: &Arc<JobContext>,
+) -> Result<(Environment, Vec<BoundTransform>)> {
     let graph = &pipeline.graph;
     let mut environment = Environment {
         plan: Plan::default(),
@@ -71,6 +75,7 @@ pub fn bind(pipeline: &Pipeline, options: &Options, job: &Arc<JobContext>) -> Re
         limits: Limits::default().overridden(graph.limits.as_ref())?,
         batch_rows: options.batch_rows,
         written: Vec::new(),
+        used_files: Vec::new(),
         tables: pipeline.tables.clone(),
     };
     if graph.transforms.len() > Graph::MAX_TRANSFORMS {
@@ -85,7 +90,7 @@ pub fn bind(pipeline: &Pipeline, options: &Options, job: &Arc<JobContext>) -> Re
     if !graph.is_fragment {
         check_errors_are_read(&bound)?;
     }
-    Ok((environment.plan, bound))
+    Ok((environment, bound))
 }
 
 fn bind_transform(

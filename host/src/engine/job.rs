@@ -1,3 +1,4 @@
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -6,7 +7,7 @@ use super::{Options, Report, Watcher, bind, rounds};
 use crate::base::{Error, Result, SourceFile, sync};
 use crate::graph::Graph;
 use crate::operator::{JobContext, Plan};
-use crate::transforms::SharedTable;
+use crate::transforms::{Environment, SharedTable};
 
 /// A graph of transforms, read from YAML or built with [`apply`](Self::apply), and not yet checked. It can be run any
 /// number of times.
@@ -30,6 +31,7 @@ pub struct Job {
     pub(super) statistics: Arc<Statistics>,
     context: Arc<JobContext>,
     files: Vec<SourceFile>,
+    used_files: Vec<PathBuf>,
     threads: usize,
 }
 
@@ -38,10 +40,17 @@ impl Job {
     /// schemas, and writes no output.
     pub fn new(pipeline: &Pipeline, options: &Options) -> Result<Self> {
         let (graph, context) = (&pipeline.graph, options.context());
-        let (plan, transforms) = sync::on_guest_thread(|| bind::bind(pipeline, options, &context))
-            .map_err(|error| present(error.before_start(), &graph.files, &context))?;
+        let (Environment { plan, used_files, .. }, transforms) =
+            sync::on_guest_thread(|| bind::bind(pipeline, options, &context))
+                .map_err(|error| present(error.before_start(), &graph.files, &context))?;
         let statistics = Arc::new(Statistics::new(&plan, transforms));
-        Ok(Self { plan, statistics, context, files: graph.files.clone(), threads: options.threads })
+        Ok(Self { plan, statistics, context, files: graph.files.clone(), used_files, threads: options.threads })
+    }
+
+    /// Whether the job reads or writes the file at `path`.
+    pub(crate) fn uses(&self, path: &Path) -> bool {
+        let path = crate::io::resolved(path);
+        self.used_files.iter().any(|used| crate::io::resolved(used) == path)
     }
 
     /// A handle on the job's figures, which outlives the job.

@@ -8,7 +8,7 @@ use crate::row::Batch;
 use crate::sandbox::{Loader, cache_folder};
 use crate::state::MemoryBudget;
 
-/// How to run a job. None of these changes which rows come out.
+/// How to run a job. None of these changes which rows come out, though a sum of floats may round differently.
 #[derive(Clone)]
 pub struct Options {
     pub(super) threads: usize,

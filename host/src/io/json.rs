@@ -17,7 +17,7 @@ use crate::transforms::{Binder, Outputs};
 pub fn bind_read(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["path", "schema", "orient", "lines", "limits", "error_handling"])?;
     check_layout(settings)?;
-    let files = paths::matching(&binder.environment.folder, settings.require("path")?)?;
+    let files = paths::matching(binder, settings.require("path")?)?;
     let format = match settings.read("schema", schema::parse)? {
         Some(row) => JsonLines { row, typing: Typing::Declared },
         None => JsonLines { row: Declared { ty: infer(&files)?, nulls: Nulls::default() }, typing: Typing::Inferred },

@@ -9,6 +9,8 @@ mod schema;
 mod sink;
 mod text;
 
+pub use paths::resolved;
+
 use crate::transforms::Bind;
 
 pub const ALL: &[(&str, Bind)] = &[

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::sink::SHARD_SUFFIX;
 use crate::base::{Error, Result};
 use crate::graph::Node;
+use crate::transforms::Binder;
 
 #[derive(Clone)]
 pub struct InputFile {
@@ -13,8 +14,11 @@ pub struct InputFile {
 }
 
 /// The text of a `path`, which must not look like something that it is not.
-pub fn local(node: &Node) -> Result<&str> {
-    match node.text()? {
+pub fn local(binder: &Binder<'_>, node: &Node) -> Result<String> {
+    let secret =
+        node.is_map().then(|| node.settings("a secret", &["secret"])?.require("secret")?.text()).transpose()?;
+    let secret = secret.map(|name| binder.monitor.job.secrets.resolve(name).map_err(|error| error.at(node.span)));
+    match secret.unwrap_or_else(|| node.text().map(str::to_owned))? {
         url if url.contains("://") => Err(node.expected("a local path")),
         home if home.starts_with("~/") => Err(node.error("only a shell expands `~`; write the path in full")),
         path => Ok(path),
@@ -34,8 +38,8 @@ pub fn resolved(path: &Path) -> PathBuf {
 }
 
 /// A file of that very name, or else those that match it as a glob, in order of name.
-pub fn matching(folder: &Path, node: &Node) -> Result<Vec<InputFile>> {
-    let pattern = local(node)?;
+pub fn matching(binder: &Binder<'_>, node: &Node) -> Result<Vec<InputFile>> {
+    let (folder, pattern) = (&binder.environment.folder, &local(binder, node)?);
     let literal = folder.join(pattern);
     let paths = match literal.exists() || !pattern.contains(['*', '?', '[']) {
         true => vec![literal.clone()],

@@ -10,7 +10,7 @@ use super::chunks::{Chunk, Chunks, Framing};
 use super::paths::InputFile;
 use crate::base::{Result, sync, text};
 use crate::graph::Settings;
-use crate::operator::{Collection, Emitter, Failure, FailureKind, Failures, Source};
+use crate::operator::{Collection, Emitter, Failure, FailureKind, Failures, JobContext, Source};
 use crate::row::{Batch, Field, Misfits, Schema, Type, Value, column};
 use crate::transforms::errors::{Catcher, ErrorHandling};
 use crate::transforms::{Binder, Outputs};
@@ -43,7 +43,7 @@ pub fn parse_lines(
     parse: impl Fn(&str) -> Result<Value, String>,
     emit: &mut dyn FnMut(Parsed) -> Result<()>,
 ) -> Result<()> {
-    lines.collect::<Vec<_>>().chunks(batch_rows).try_for_each(|records| {
+    lines.collect::<Vec<_>>().chunks(batch_rows.min(ty.rows_at_once())).try_for_each(|records| {
         let mut unreadable = Misfits::new();
         let values = (0..).zip(records).map(|(row, record)| {
             chunk.text(record).and_then(&parse).unwrap_or_else(|reason| {
@@ -64,11 +64,19 @@ pub fn add_source(
     format: impl Format,
 ) -> Result<Outputs> {
     let rows = Collection::untimed(binder.environment.plan.steps.len(), schema.clone());
+    binder.environment.used_files.extend(files.iter().map(|file| file.path.clone()));
     let errors = ErrorHandling::new(binder, settings, &rows, place_type())?;
     let batch_rows = binder.environment.batch_rows;
     let chunks = Mutex::new(Chunks::new(files.clone(), format.framing(), batch_rows * CHUNK_BYTES_PER_ROW));
-    let reader =
-        Reader { chunks, files, format, batch_rows, catcher: errors.catcher.clone(), bytes_read: AtomicU64::new(0) };
+    let reader = Reader {
+        chunks,
+        files,
+        format,
+        batch_rows,
+        catcher: errors.catcher.clone(),
+        job: binder.monitor.job.clone(),
+        bytes_read: AtomicU64::new(0),
+    };
     let rows = binder.source(schema, reader)?;
     errors.attach(binder, &rows, &[rows.outlet.step], rows.clone().into())
 }
@@ -88,6 +96,7 @@ struct Reader<F> {
     format: F,
     batch_rows: usize,
     catcher: Arc<Catcher>,
+    job: Arc<JobContext>,
     bytes_read: AtomicU64,
 }
 
@@ -95,7 +104,7 @@ impl<F: Format> Source for Reader<F> {
     fn read(&self, out: &mut dyn Emitter) -> Result<bool> {
         let next = sync::lock(&self.chunks).next();
         let Some(chunk) = next? else { return Ok(false) };
-        let file = self.files[chunk.file].path.to_string_lossy();
+        let file = self.job.secrets.mask(&self.files[chunk.file].path.to_string_lossy());
         let (mut counted, mut line) = (0, chunk.line);
         self.format.parse(&chunk, self.batch_rows, &mut |Parsed { records, columns, unreadable }| {
             let (mut failures, mut places) = (Failures::new(), Vec::new());

@@ -27,7 +27,7 @@ pub struct FileSink {
 impl FileSink {
     pub fn new(binder: &mut Binder<'_>, settings: Settings<'_>, header: Vec<u8>) -> Result<Self> {
         let node = settings.require("path")?;
-        let path = paths::local(node)?;
+        let path = paths::local(binder, node)?;
         if path.is_empty() || path.ends_with('/') {
             return Err(node.expected("a path that ends in a file's name"));
         }
@@ -36,6 +36,7 @@ impl FileSink {
         if binder.environment.written.contains(&absolute) {
             return Err(node.error(format!("another transform already writes {}", target.display())));
         }
+        binder.environment.used_files.push(target.clone());
         binder.environment.written.push(absolute);
         Ok(Self { target, header, file: Mutex::new(None) })
     }

@@ -11,7 +11,7 @@ use crate::transforms::{Binder, Outputs};
 
 pub fn bind_read(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["path", "schema", "limits", "error_handling"])?;
-    let files = paths::matching(&binder.environment.folder, settings.require("path")?)?;
+    let files = paths::matching(binder, settings.require("path")?)?;
     let field = settings.read("schema", |node| match Schema::of(&schema::parse(node)?.ty).fields() {
         [only] => Ok(only.clone()),
         _ => Err(node.error("a line is one value, so this schema must have exactly one field")),

@@ -27,7 +27,9 @@ impl Secrets {
         let escaped = quoted.iter().map(|quoted| &quoted[1..quoted.len() - 1]);
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= 8);
         let mut spellings = self.spellings.write().unwrap_or_else(|poisoned| poisoned.into_inner());
-        spellings.extend(escaped.chain(lines).chain([&*value]).filter(|text| !text.is_empty()).map(str::to_owned));
+        spellings.extend(
+            escaped.chain(lines).chain([&*value, value.trim()]).filter(|text| !text.is_empty()).map(str::to_owned),
+        );
         spellings.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         spellings.dedup();
         Ok(value)

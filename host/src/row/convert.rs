@@ -1,5 +1,6 @@
 //! Changing a value's type. A change that would lose information is a misfit, except for a float's rounding.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -105,6 +106,26 @@ fn all_within(integers: &ArrayRef, bound: i64) -> bool {
         .fold(true, |all, number| all & (-bound..=bound).contains(number))
 }
 
+/// Each field's value among `entries`. Both may be a guest's and huge, so large ones are not searched pair by pair.
+fn pick(entries: Vec<(Value, Value)>, fields: &[Field]) -> Vec<Value> {
+    const FEW_PAIRS: usize = 1024;
+    let is_large = entries.len() * fields.len() > FEW_PAIRS;
+    let index =
+        is_large.then(|| fields.iter().map(|field| field.name.as_str()).zip(0..).collect::<HashMap<_, usize>>());
+    let position = |name: &str| match &index {
+        Some(index) => index.get(name).copied(),
+        None => fields.iter().position(|field| field.name == name),
+    };
+    let mut values = vec![Value::Null; fields.len()];
+    // Backwards, so that the first of a repeated key stands.
+    for (key, value) in entries.into_iter().rev() {
+        if let Some(position) = key.as_str().and_then(position) {
+            values[position] = value;
+        }
+    }
+    values
+}
+
 impl Value {
     pub fn convert(self, to: &Type) -> Result<Value, String> {
         match (self, to) {
@@ -123,11 +144,12 @@ impl Value {
                 });
                 entries.collect::<Result<_, _>>().map(Value::Map)
             }
-            (mut map @ Value::Map(_), Type::Struct(fields)) => {
-                let entries = fields.iter().map(|field| match map.take_field(&field.name).convert(&field.ty) {
-                    Ok(value) => Ok((field.name.as_str().into(), value)),
-                    Err(reason) => Err(format!("field `{}`: {reason}", field.name)),
-                });
+            (Value::Map(entries), Type::Struct(fields)) => {
+                let entries =
+                    fields.iter().zip(pick(entries, fields)).map(|(field, value)| match value.convert(&field.ty) {
+                        Ok(value) => Ok((field.name.as_str().into(), value)),
+                        Err(reason) => Err(format!("field `{}`: {reason}", field.name)),
+                    });
                 entries.collect::<Result<_, _>>().map(Value::Map)
             }
             (scalar, _) => scalar.convert_scalar(to).ok_or_else(|| format!("{scalar} does not fit {to}")),

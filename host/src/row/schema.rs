@@ -1,12 +1,13 @@
 //! What a collection's rows look like, and the ways to read and add fields that work for open rows too.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, new_null_array};
 
-use super::{Batch, Field, Type, Value, column};
+use super::{Batch, Field, Type, Value, column, key};
 use crate::base::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -197,12 +198,11 @@ impl Extension {
         let rows = (0..old.len()).map(|row| match (column::value_at(&old, row), column::value_at(&new, row)) {
             (Value::Map(mut entries), Value::Map(added)) => {
                 entries.retain(|(key, _)| !self.dropped.iter().any(|name| key.as_str() == Some(name)));
-                // Only old entries are searched, so a guest's huge row costs no more than its size.
-                let known = entries.len();
-                for (key, value) in added {
-                    match entries[..known].iter_mut().find(|(old, _)| *old == key) {
-                        Some(entry) => entry.1 = value,
-                        None => entries.push((key, value)),
+                let known: HashMap<_, usize> = entries.iter().map(|(name, _)| key::encoded(name)).zip(0..).collect();
+                for (name, value) in added {
+                    match known.get(&key::encoded(&name)) {
+                        Some(&position) => entries[position] = (name, value),
+                        None => entries.push((name, value)),
                     }
                 }
                 Value::Map(entries)

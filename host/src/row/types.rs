@@ -73,6 +73,23 @@ impl Type {
         matches!(self, Type::Int32 | Type::Int64 | Type::Float32 | Type::Float64 | Type::Decimal { .. })
     }
 
+    /// How many rows to build of this type at once. Each gets a slot in every column, however little it holds, and
+    /// a guest or a file may have thousands.
+    pub fn rows_at_once(&self) -> usize {
+        const SLOTS: usize = 1 << 18;
+        (SLOTS / self.width()).max(1)
+    }
+
+    /// How many columns it has, nested ones included.
+    fn width(&self) -> usize {
+        1 + match self {
+            Type::List(element) => element.width(),
+            Type::Map(key, value) => key.width() + value.width(),
+            Type::Struct(fields) => fields.iter().map(|field| field.ty.width()).sum(),
+            _ => 0,
+        }
+    }
+
     /// The narrowest type that holds every value of both, with nothing lost.
     pub fn unite(&self, other: &Type) -> Type {
         use Type::*;

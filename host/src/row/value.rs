@@ -1,7 +1,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use super::{Decimal, json};
+use super::{Decimal, json, key};
 use crate::base::text;
 
 /// One value of any type. A struct is a map with string keys.
@@ -106,7 +106,7 @@ impl Value {
         }
     }
 
-    /// A total order. Numbers compare by value, with NaN last; values of different kinds by the kind's name.
+    /// A total order. Numbers compare by value, with NaN last; maps whatever their order; values of different kinds by the kind's name.
     pub fn compare(&self, other: &Value) -> Ordering {
         use Value::*;
         match (self, other) {
@@ -116,7 +116,13 @@ impl Value {
             (Bytes(a), Bytes(b)) => a.cmp(b),
             (Date(a), Date(b)) => a.cmp(b),
             (List(a), List(b)) => compare_in_turn(a, b, Value::compare),
-            (Map(a), Map(b)) => compare_in_turn(a, b, |a, b| a.0.compare(&b.0).then_with(|| a.1.compare(&b.1))),
+            (Map(a), Map(b)) => {
+                let [mut a, mut b] = [a, b].map(|entries| entries.iter().collect::<Vec<_>>());
+                [&mut a, &mut b]
+                    .into_iter()
+                    .for_each(|entries| entries.sort_by_cached_key(|(name, _)| key::encoded(name)));
+                compare_in_turn(&a, &b, |a, b| a.0.compare(&b.0).then_with(|| a.1.compare(&b.1)))
+            }
             _ => match (self.as_float(), other.as_float()) {
                 (Some(a), Some(b)) => Self::compare_floats(a, b).then_with(|| self.compare_exactly(other)),
                 _ => self.kind().cmp(other.kind()),

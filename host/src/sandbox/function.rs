@@ -98,7 +98,7 @@ impl Function {
             .and_then(|mut instance| {
                 instance.call("bind", &[Outgoing::document("config", &config)], &limits, Phase::Setup)
             })
-            .map_err(|stop| stop.into_error(&context))?;
+            .map_err(|stop| stop.without_stack_of_error().into_error(&context))?;
         let binding = reply.document("binding").ok_or_else(|| Error::invalid("its reply has no `binding`"));
         let binding =
             binding.and_then(|json| Binding::parse(&json, info.kind)).map_err(|error| error.prefixed(&context))?;

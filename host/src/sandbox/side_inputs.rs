@@ -19,7 +19,7 @@ pub trait SideSource: Send + Sync {
     fn is_windowed(&self) -> bool;
 
     /// The rows of one window, as the function wants them. There is at least one piece.
-    fn rows(&self, window: Window) -> Result<Vec<ArrayRef>>;
+    fn rows(&self, window: Window) -> Box<dyn Iterator<Item = Result<ArrayRef>> + '_>;
 }
 
 /// The values that one instance holds, least recently used first.
@@ -68,22 +68,19 @@ impl LoadedValues {
         let context = format!("cannot load the side input `{name}`");
         let named =
             |error: crate::Error| if error.message().contains(&context) { error } else { error.prefixed(&context) };
-        let (pieces, mut bytes) = (source.rows(window).map_err(named)?, 0);
-        let pages = pieces.iter().flat_map(|rows| {
-            let first = column::page(rows, 0..rows.len(), function.limits.page_bytes());
-            let next = |page: &std::ops::Range<usize>| {
-                Some(column::page(rows, page.end..rows.len(), function.limits.page_bytes()))
-            };
-            std::iter::successors(Some(first), move |page| next(page).filter(|page| !page.is_empty()))
-                .map(move |page| (rows, page))
-        });
-        let mut pages = pages.peekable();
+        let (mut pieces, mut bytes) = (source.rows(window).peekable(), 0);
         self.next_id += 1;
-        while let Some((rows, page)) = pages.next() {
-            bytes += column::bytes(rows, page.clone());
-            let config = json!({"name": name, "id": self.next_id, "last": pages.peek().is_none()});
-            let parts = [Outgoing::document("config", &config.to_string()), Outgoing::column("rows", rows, page)];
-            function.run_hook(instance, "load", &parts).map_err(named)?;
+        while let Some(rows) = pieces.next().transpose().map_err(named)? {
+            let mut rest = Some(0..rows.len());
+            while let Some(unsent) = rest {
+                let page = column::page(&rows, unsent.clone(), function.limits.page_bytes());
+                rest = Some(page.end..unsent.end).filter(|rest| !rest.is_empty());
+                bytes += column::bytes(&rows, page.clone());
+                let config =
+                    json!({"name": name, "id": self.next_id, "last": rest.is_none() && pieces.peek().is_none()});
+                let parts = [Outgoing::document("config", &config.to_string()), Outgoing::column("rows", &rows, page)];
+                function.run_hook(instance, "load", &parts).map_err(named)?;
+            }
         }
         Ok(Loaded { side, window, id: self.next_id, bytes })
     }

@@ -66,6 +66,14 @@ pub fn too_much_output(limits: &Limits) -> Failure {
 }
 
 impl Stop {
+    /// An error that `bind` returns is about the pipeline, and its place in the SDK would only distract.
+    pub fn without_stack_of_error(mut self) -> Self {
+        if let Stop::Failed { failure: Failure { kind: FailureKind::Error, stack, .. }, .. } = &mut self {
+            *stack = None;
+        }
+        self
+    }
+
     /// For a failure that no row causes.
     pub fn into_error(self, context: &str) -> Error {
         match self {

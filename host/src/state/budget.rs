@@ -15,6 +15,10 @@ impl MemoryBudget {
         Arc::new(Self { limit, used: AtomicUsize::new(0) })
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn reservation(self: &Arc<Self>) -> Reservation {
         Reservation { budget: self.clone(), bytes: 0 }
     }

@@ -13,6 +13,8 @@ use crate::window::END_OF_TIME;
 pub struct KeyedState {
     keys: usize,
     merges_windows: bool,
+    /// The bytes below which a key group is not worth compacting.
+    least_compaction: usize,
     shards: Vec<Shard>,
 }
 
@@ -31,17 +33,17 @@ pub struct Grouped {
 }
 
 impl KeyedState {
-    const FIRST_COMPACTION: usize = 2 << 20;
-
     /// The first `keys` columns of each batch are its key.
     pub fn new(keys: usize, merges_windows: bool, budget: &Arc<MemoryBudget>) -> Self {
+        // What waits for compaction, in all key groups, is a small part of the budget.
+        let least_compaction = (budget.limit() / (8 * KeyGroup::COUNT)).min(2 << 20);
         let shard = |_| Shard {
             log: Vec::new(),
             memory: budget.reservation(),
             earliest_end: END_OF_TIME,
-            compact_at: Self::FIRST_COMPACTION,
+            compact_at: least_compaction,
         };
-        Self { keys, merges_windows, shards: (0..KeyGroup::COUNT).map(shard).collect() }
+        Self { keys, merges_windows, least_compaction, shards: (0..KeyGroup::COUNT).map(shard).collect() }
     }
 
     pub fn append(&mut self, key_group: KeyGroup, batch: Batch) -> Result<()> {
@@ -61,7 +63,7 @@ impl KeyedState {
         let after = shard.memory.bytes();
         // Where keys rarely repeat, another try is not worth its cost until much later.
         let growth = if after > before / 4 * 3 { 4 } else { 2 };
-        shard.compact_at = Self::FIRST_COMPACTION.max(after * growth);
+        shard.compact_at = self.least_compaction.max(after * growth);
         Ok(())
     }
 

@@ -22,6 +22,8 @@ pub struct Environment {
     pub batch_rows: usize,
     /// The files that sinks will write.
     pub written: Vec<PathBuf>,
+    /// All the files that the job reads or writes.
+    pub used_files: Vec<PathBuf>,
     pub tables: Vec<SharedTable>,
 }
 
@@ -77,8 +79,11 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub fn path(&self, node: &Node) -> Result<PathBuf> {
-        Ok(self.environment.folder.join(node.text()?))
+    /// The path of a file that the job uses.
+    pub fn path(&mut self, node: &Node) -> Result<PathBuf> {
+        let path = self.environment.folder.join(node.text()?);
+        self.environment.used_files.push(path.clone());
+        Ok(path)
     }
 
     pub fn source(&mut self, schema: Schema, source: impl Source + 'static) -> Result<Collection> {

@@ -39,7 +39,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         Some(map) if map.is_map() => {
             map.entries()?.iter().map(|(name, info)| read(name, info)).collect::<Result<_>>()?
         }
-        Some(list) => list.one_or_many().iter().map(|name| read(name, name)).collect::<Result<_>>()?,
+        Some(list) => list.distinct_names()?.iter().map(|name| read(name, name)).collect::<Result<_>>()?,
     };
     if let Some((name, _)) = wanted.iter().find(|(name, _)| input.schema.names().any(|old| old == name)) {
         let error =

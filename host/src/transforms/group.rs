@@ -1,12 +1,14 @@
 //! `GroupByKey`, `GroupBy` and `CoGroupByKey`. Each is a combine that gathers rows into lists.
 
+use arrow_array::{Array, ArrayRef, BooleanArray};
+
 use super::combine::{Aggregation, Combining};
 use super::expression::Expression;
 use super::{Binder, Outputs, flatten};
 use crate::base::{Error, Result};
 use crate::graph::Node;
 use crate::operator::Collection;
-use crate::row::{Field, Schema, Selector, Type, column};
+use crate::row::{Batch, Field, Schema, Selector, Type, column, convert_column};
 
 /// The key's fields, and `values`: a list of the field `value`, or else of all the other fields.
 pub fn bind_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
@@ -55,7 +57,11 @@ pub fn bind_co_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
         let select = |field: &Node| {
             rows.schema.select(field.text()?).map_err(|error| error.prefixed(&format!("in `{name}`")).at(field.span))
         };
-        let keys = key.one_or_many().iter().map(select).collect::<Result<_>>()?;
+        let keys = key
+            .one_or_many()
+            .iter()
+            .map(|field| select(field).map(|selector| vec![selector]))
+            .collect::<Result<_>>()?;
         Ok(Side { name: name.clone(), rows: rows.clone(), keys, left_out: names.clone() })
     });
     let sides = sides.collect::<Result<_>>()?;
@@ -80,7 +86,8 @@ pub fn check_inputs(binder: &Binder<'_>) -> Result<()> {
 pub struct Side {
     pub name: String,
     pub rows: Collection,
-    pub keys: Vec<Selector>,
+    /// Each field of the key is the first of these that is not null.
+    pub keys: Vec<Vec<Selector>>,
     /// The fields that its lists do without.
     pub left_out: Vec<String>,
 }
@@ -110,12 +117,28 @@ fn tag(binder: &mut Binder<'_>, key_names: &[String], Side { name, rows, keys, l
     let is_open = rows.schema == Schema::Open;
     let row_type =
         if is_open { Type::Any } else { Type::Struct(kept.iter().map(|(_, field)| field.clone()).collect()) };
-    let key_fields = key_names.iter().zip(&keys).map(|(name, key)| Field::new(name, key.ty.clone()));
+    let united =
+        |key: &Vec<Selector>| key.iter().map(|field| field.ty.clone()).reduce(|a, b| a.unite(&b)).unwrap_or(Type::Any);
+    let key_types: Vec<Type> = keys.iter().map(united).collect();
+    let key_fields = key_names.iter().zip(&key_types).map(|(name, ty)| Field::new(name, ty.clone()));
     let schema = Schema::Fixed(key_fields.chain([Field::new(name, row_type)]).collect());
     binder.stateless("tag", &rows, schema, move |batch, out| {
-        let mut columns = keys.iter().map(|key| key.get(&batch)).collect::<Result<Vec<_>>>()?;
+        let mut columns =
+            keys.iter().zip(&key_types).map(|(key, ty)| first_present(&batch, key, ty)).collect::<Result<Vec<_>>>()?;
         let fields = kept.iter().map(|(index, field)| (field.name.as_str(), batch.columns[*index].clone()));
         columns.push(if is_open { batch.columns[0].clone() } else { column::record(fields, batch.rows, None)? });
         out.emit(batch.with_columns(columns))
     })
+}
+
+/// For each row, the first of `fields` that is not null. They all fit `ty`.
+fn first_present(batch: &Batch, fields: &[Selector], ty: &Type) -> Result<ArrayRef> {
+    let (own, _) = convert_column(&fields[0].get(batch)?, ty)?;
+    match own.nulls().filter(|_| fields.len() > 1) {
+        Some(present) => {
+            let later = first_present(batch, &fields[1..], ty)?;
+            Ok(arrow_select::zip::zip(&BooleanArray::new(present.inner().clone(), None), &own, &later)?)
+        }
+        None => Ok(own),
+    }
 }

@@ -166,21 +166,26 @@ impl SideSource for SideView {
         self.windowing != Windowing::Global
     }
 
-    fn rows(&self, window: Window) -> Result<Vec<ArrayRef>> {
-        let found = sync::lock(&self.table).windows.get(&window).cloned();
-        let batches = match (found, &self.default) {
-            (Some(batches), _) => batches,
-            (None, Some(Fallback::OfCombine(default))) => vec![default.0(window)?],
-            (None, Some(Fallback::Given(value))) => {
-                return Ok(vec![column::from_values(&self.declared.ty, [value.clone()])?]);
-            }
-            (None, None) => return Ok(vec![new_empty_array(&self.declared.ty.to_arrow())]),
+    fn rows(&self, window: Window) -> Box<dyn Iterator<Item = Result<ArrayRef>> + '_> {
+        let Some(batches) = sync::lock(&self.table).windows.get(&window).cloned() else {
+            return Box::new(std::iter::once(match &self.default {
+                Some(Fallback::OfCombine(default)) => default.0(window).and_then(|row| self.convert(&row)),
+                Some(Fallback::Given(value)) => column::from_values(&self.declared.ty, [value.clone()]),
+                None => Ok(new_empty_array(&self.declared.ty.to_arrow())),
+            }));
         };
-        let convert = |batch: &Batch| match fit(&self.input.gather(batch)?, &self.declared)? {
-            (values, misfits) if misfits.is_empty() => Ok(values),
-            (_, misfits) => Err(Error::failed(format!("a row does not fit the function: {}", misfits[0].1.message))),
-        };
-        batches.iter().map(convert).collect()
+        let pieces: Vec<_> = batches.iter().flat_map(|batch| batch.pieces(self.declared.ty.rows_at_once())).collect();
+        Box::new(pieces.into_iter().map(|piece| self.convert(&piece)))
+    }
+}
+
+impl SideView {
+    fn convert(&self, batch: &Batch) -> Result<ArrayRef> {
+        let (values, misfits) = fit(&self.input.gather(batch)?, &self.declared)?;
+        match misfits.first() {
+            Some((_, misfit)) => Err(Error::failed(format!("a row does not fit the function: {}", misfit.message))),
+            None => Ok(values),
+        }
     }
 }
 

@@ -45,6 +45,8 @@ pub fn render(files: &mut Vec<SourceFile>, folder: &Path, variables: &[(&str, &s
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_fuel(Some(FUEL));
     environment.set_debug(true);
+    // A namespace can be made to hold itself, and printing it then overflows the stack.
+    environment.remove_global("namespace");
     let (folder, loaded) = (folder.to_owned(), included.clone());
     environment.set_loader(move |name: &str| include(&folder, name, &loaded));
     let written = std::sync::atomic::AtomicUsize::new(0);

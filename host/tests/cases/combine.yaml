@@ -64,3 +64,8 @@ extra_transforms:
 # says element: {"key":{"k":"c"},"window":null}
 - {type: Create, config: {elements: [{k: c, n: 13}]}}
 - {type: Combine, config: {group_by: k, combine: {n: {fn: {path: fixtures.wasm, name: checked_sum}}}}}
+--- # integers beyond 64 bits add exactly
+# prints {"n":18446744073709551618}
+- {type: Create, config: {elements: [{n: 18446744073709551617}, {n: 1}]}}
+- {type: Combine, config: {group_by: [], combine: {n: sum}}}
+- {type: LogForTesting}

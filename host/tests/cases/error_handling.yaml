@@ -117,3 +117,16 @@ transforms:
 - {type: StripErrorMetadata}
 - {type: ExtractWindowingInfo, config: {fields: [timestamp]}}
 - {type: LogForTesting}
+--- # a composite's handler serves only its own transforms
+# prints outer {"n":1}
+# prints inner {"n":3}
+transforms:
+  - {type: Create, config: {elements: [{n: 1}]}}
+  - {type: ParDo, input: Create, config: {fn: {path: fixtures.wasm, name: emit_then_fail}, error_handling: {error_handler: H}}}
+  - type: chain
+    transforms:
+      - {type: Create, config: {elements: [{n: 3}]}}
+      - {type: ParDo, config: {fn: {path: fixtures.wasm, name: emit_then_fail}, error_handling: {error_handler: H}}}
+    extra_transforms:
+      - {type: chain, name: H, transforms: [{type: StripErrorMetadata}, {type: LogForTesting, config: {prefix: "inner "}}]}
+  - {type: chain, name: H, transforms: [{type: StripErrorMetadata}, {type: LogForTesting, config: {prefix: "outer "}}]}

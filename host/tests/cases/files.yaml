@@ -16,13 +16,15 @@
 - {type: ReadFromCsv, config: {path: "*.csv"}}
 - {type: LogForTesting}
 --- # a record that cannot be read is a dead letter with its place
-# file in.csv "n;when;note\n1;2026-01-02;\"two\nlines\"\nx;2026-01-02;\n2;2026-01-02\n;2026-01-02;\n3;2026-01-02;\"a\"b\n4;2026-01-02;\"open\n"
+# file in.csv "n;when;note\n1;2026-01-02;\"two\nlines\"\nx;2026-01-02;\n2;2026-01-02\n;2026-01-02;\n3;2026-01-02;\"a\"b\n4;2026-01-02;\"open\n5;2026-01-03;\n6;2026-01-04;\"x\"\n"
+# prints {"n":5,"when":"2026-01-03"}
+# prints {"n":6,"when":"2026-01-04"}
 # prints {"n":1,"when":"2026-01-02"}
 # prints {"line":4,"text":"x;2026-01-02;","msg":"in.csv:4: column `n`: \"x\" does not fit int32"}
 # prints {"line":5,"text":"2;2026-01-02","msg":"in.csv:5: the record has 2 cells, and the header has 3"}
 # prints {"line":6,"text":";2026-01-02;","msg":"in.csv:6: field `n` is null or missing, and is required"}
 # prints {"line":7,"text":"3;2026-01-02;\"a\"b","msg":"in.csv:7: a cell has text after its closing quote"}
-# prints {"line":8,"text":"4;2026-01-02;\"open\n","msg":"in.csv:8: a quote is never closed"}
+# prints {"line":8,"text":"4;2026-01-02;\"open","msg":"in.csv:8: a quote is never closed"}
 # report ReadFromCsv /dead {"parse":5}
 transforms:
   - type: ReadFromCsv

@@ -121,3 +121,16 @@ extra_transforms:
 - {type: GroupByKey, config: {key: k}}
 - {type: CombineValues, config: {value: n, fn: mean}}
 - {type: LogForTesting}
+--- # CombineValues takes an item of type any whole, even a map
+# prints {"values":[{"a":1},2]}
+- {type: Create, config: {elements: [{values: [{a: 1}, 2]}]}}
+- {type: CombineValues, config: {fn: group}}
+- {type: LogForTesting}
+--- # an outer join matches on a shared key that its first input lacks
+# prints {"a":1,"b":null,"c":null}
+# prints {"a":null,"b":9,"c":9}
+transforms:
+  - {type: Create, name: A, config: {elements: [{k: 1}]}}
+  - {type: Create, name: B, config: {elements: [{k: 9}]}}
+  - {type: Join, input: {A: A, B: B, C: B}, config: {type: outer, equalities: k, fields: {A: {a: k}, B: {b: k}, C: {c: k}}}}
+  - {type: LogForTesting, input: Join}

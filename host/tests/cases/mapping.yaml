@@ -59,3 +59,9 @@ transforms:
 - {type: Filter, config: {keep: n < 3}}
 - {type: MapToFields, config: {append: true, drop: gone, fields: {x: deep.x}}}
 - {type: LogForTesting}
+--- # maps are equal whatever their order
+# prints {"same":true}
+# file in.json "{\"a\":{\"x\":1,\"y\":2},\"b\":{\"y\":2,\"x\":1}}\n"
+- {type: ReadFromJson, config: {path: in.json, schema: any}}
+- {type: MapToFields, config: {fields: {same: a == b}}}
+- {type: LogForTesting}

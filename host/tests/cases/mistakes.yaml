@@ -319,3 +319,15 @@ x-{{ n }}: &a{{ n }} [{% for _ in range(9) %}*a{{ n - 1 }}, {% endfor %}]
 # says Join needs several inputs
 - {type: Create, config: {elements: [{k: a, xs: [1], q: {xs: [1]}}]}}
 - {type: Join, config: {equalities: k}}
+--- # a template value that would hold itself
+# exit 2
+# says in the template, unknown function
+- {% set ns = namespace() %}{% set ns.x = ns %}{{ ns }}
+--- # inputs that double at each step
+# exit 2
+# says this input has more than 10,000 sources
+transforms:
+  - {type: Impulse, name: C0}
+  {% for n in range(40) %}
+  - {type: composite, name: C{{ n + 1 }}, input: [C{{ n }}, C{{ n }}], output: input, transforms: [{type: Impulse, input: []}]}
+  {% endfor %}

@@ -8,7 +8,7 @@ transforms:
 # prints {"element":1}
 pipeline:
   type: chain
-  source: {type: Create, config: {elements: [1]}}
+  source: {type: Create, config: {elements: [1], reshuffle: false}}
   sink: {type: LogForTesting}
 options: {runner: anything}
 --- # a list of inputs is flattened, with fields united by name

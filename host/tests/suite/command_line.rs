@@ -139,3 +139,18 @@ fn bad_usage_exits_2() {
     project.cofferdam(&["run", "p.yaml", "--memory", "lots"]).exits(2).says("`lots` is not a size");
     project.cofferdam(&["run", "p.yaml", "--threads", "0"]).exits(2).says("--threads");
 }
+
+#[test]
+fn a_report_never_replaces_a_file_of_the_job() {
+    let project = Project::new();
+    project
+        .write("in.json", "{\"n\":1}")
+        .write("p.yaml", around(json!("in.json"), "Filter", json!({"keep": "n > 0"}), &["T"]));
+    for path in ["in.json", "./p.yaml", "out-00000-of-00001"] {
+        project.cofferdam(&["run", "p.yaml", "--report", path]).exits(2).says("`--report` would overwrite");
+    }
+    project.run(&project.read("p.yaml"), &[]).exits(0);
+    project.run(&"pipeline: {}", &[]).exits(2);
+    project.cofferdam(&["run", "pipeline.yaml", "--report", "in.json"]).exits(2);
+    assert!(project.read("report.json").contains("\"status\": \"invalid\"") && project.read("in.json") == "{\"n\":1}");
+}

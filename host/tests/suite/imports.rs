@@ -165,3 +165,16 @@ fn a_secret_reaches_the_function_and_nothing_else() {
     let outcome = project.run(&uncaught, &[]).exits(1).says("refused ***").says("\"copy\":\"***\"");
     assert!(!project.read("report.json").contains("hunter2"), "{}", outcome.stderr);
 }
+
+#[test]
+fn a_secret_of_several_lines_and_one_in_a_path_are_masked() {
+    let project = Project::new().with_variable("KEY", "admin\nhunter2\n").with_variable("PLACE", "private.json");
+    let pipeline = json!({"pipeline": {"type": "chain", "transforms": [
+        {"type": "ReadFromJson", "config": {"path": {"secret": "PLACE"}, "error_handling": {"output": "bad"}}},
+        {"type": "ParDo", "config": {"fn": function("fixtures", "talk", json!({"token": {"secret": "KEY"}}))}},
+    ], "extra_transforms": [{"type": "WriteToJson", "input": "ReadFromJson.bad", "config": {"path": "dead"}}]}});
+    let outcome =
+        project.write("private.json", "{\"n\":1}\nnot JSON\n").run(&pipeline, &[]).exits(0).says("token is ***");
+    let written = outcome.stderr + &project.read("report.json") + &project.read("dead-00000-of-00001");
+    assert!(written.contains("***:2: ") && !written.contains("hunter2") && !written.contains("private"), "{written}");
+}

@@ -75,3 +75,29 @@ fn a_side_input_is_finished_before_the_main_input_is_read() {
     project.run(&look_up("table.csv", json!({"type": "global"}), json!({})), &["--memory", "1MiB"]).exits(0);
     assert_eq!(project.rows("out"), [json!({"v": 500_000})]);
 }
+
+#[test]
+fn few_keys_need_little_memory_however_small_the_batches() {
+    let project = Project::new();
+    project.write("in.csv", (0..200_000).fold("k\n".to_owned(), |text, n| text + &format!("{}\n", n % 500)));
+    let pipeline = json!({"pipeline": {"type": "chain", "transforms": [
+        {"type": "ReadFromCsv", "config": {"path": "in.csv"}},
+        {"type": "Combine", "config": {"group_by": "k", "combine": {"n": "count"}}},
+        {"type": "WriteToJson", "config": {"path": "out"}},
+    ]}});
+    project.run(&pipeline, &["--memory", "16MiB", "--batch-rows", "64", "--threads", "2"]).exits(0);
+    assert_eq!(pick(&project.rows("out"), &["/n"]), json!(vec![[400]; 500]));
+}
+
+#[test]
+fn short_records_under_a_very_wide_header_need_little_memory() {
+    let project = Project::new();
+    let header: Vec<_> = (0..10_000).map(|column| format!("c{column}")).collect();
+    project.write("in.csv", format!("{}\n{}", header.join(","), "1\n".repeat(2000)));
+    let pipeline = json!({"pipeline": {"transforms": [
+        {"type": "ReadFromCsv", "config": {"path": "in.csv", "error_handling": {"output": "bad"}}},
+        {"type": "WriteToJson", "input": "ReadFromCsv.bad", "config": {"path": "dead"}},
+    ]}});
+    let outcome = project.run(&pipeline, &["--threads", "1"]).exits(0).says("2,000 parse");
+    assert!(outcome.peak_memory < 128 << 20, "{} bytes", outcome.peak_memory);
+}

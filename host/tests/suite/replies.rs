@@ -222,3 +222,26 @@ fn malformed_bindings_are_refused_before_the_job_starts() {
             .says(&format!("T: `do_fn` failed in bind: its binding is invalid: {reason}"));
     }
 }
+
+#[test]
+fn long_field_names_count_in_every_row() {
+    let item = json!({"type": "struct", "fields": [{"name": "n".repeat(200), "type": "bool"}]});
+    let reply = one(json!([[], ints(&[0, 80_000]), [], [], {"repeat": [0], "times": 10_000}]));
+    let message = "the function gave more than its `output` limit of 2 MiB";
+    assert_blamed(json!({"type": "list", "element": item}), reply, "output", message);
+}
+
+#[test]
+fn a_very_wide_input_type_is_filled_a_few_rows_at_a_time() {
+    let fields: Vec<_> =
+        (0..3000).map(|n| json!({"name": format!("field {n}"), "type": "int64", "nullable": true})).collect();
+    let wide = function("handmade", "do_fn", json!({"input": {"type": "struct", "fields": fields}}));
+    let pipeline = json!({"pipeline": {"type": "chain", "transforms": [
+        {"type": "ReadFromJson", "config": {"path": "in.json", "schema": "any"}},
+        {"type": "ParDo", "config": {"fn": wide, "limits": limits()}},
+    ]}});
+    let project = Project::new();
+    let outcome = project.write("in.json", "{}\n".repeat(2000)).run(&pipeline, &["--threads", "1"]).exits(0);
+    assert_memory_is_bounded(&outcome, 32, 2);
+    assert_eq!(project.report("ParDo")["rows_in"], 2000);
+}

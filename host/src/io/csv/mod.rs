@@ -10,6 +10,8 @@ pub mod write;
 use crate::base::Result;
 use crate::graph::Settings;
 
+const MAX_COLUMNS: usize = 16_384;
+
 /// `sep` is pandas' name for it, which Beam passes through.
 fn delimiter(settings: Settings<'_>) -> Result<u8> {
     let Some(node) = settings.get("delimiter").or(settings.get("sep")) else { return Ok(b',') };

@@ -1,4 +1,4 @@
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::cells;
 use super::records::{Cell, Record, Records};
@@ -7,14 +7,14 @@ use crate::io::chunks::{Chunk, Chunks, Framing};
 use crate::io::reader::{self, Format, Parsed};
 use crate::io::{paths, schema};
 use crate::row::json::Typing;
-use crate::row::{Field, Inference, Misfits, Nulls, Schema, Type, column};
+use crate::row::{Batch, Field, Inference, Misfits, Nulls, Schema, Type, column};
 use crate::sandbox::wire::Declared;
 use crate::transforms::{Binder, Outputs};
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["path", "schema", "delimiter", "sep", "limits", "error_handling"])?;
     let (path, delimiter) = (settings.require("path")?, super::delimiter(settings)?);
-    let files = paths::matching(&binder.environment.folder, path)?;
+    let files = paths::matching(binder, path)?;
     let declared = settings.read("schema", schema::parse)?;
 
     let (mut headers, mut seen) = (vec![Header::default(); files.len()], IndexMap::new());
@@ -55,7 +55,7 @@ fn inferred(seen: IndexMap<String, Inference>) -> Declared {
 
 #[derive(Clone, Default)]
 struct Header {
-    names: Vec<String>,
+    names: IndexSet<String>,
     /// The line that it starts on, after any blank ones.
     line: u64,
 }
@@ -72,21 +72,24 @@ impl Header {
         if line.contains('\0') {
             return Err(Error::invalid("the header has NUL bytes, as UTF-16 does; save the file as UTF-8"));
         }
-        let mut names: Vec<String> = Vec::new();
+        if cells.len() > super::MAX_COLUMNS {
+            return Err(Error::invalid("the header has more than 16,384 columns"));
+        }
+        let mut names = IndexSet::new();
         for (index, cell) in cells.iter().enumerate() {
             let name = String::from_utf8_lossy(&cell.content(&sample.bytes).unwrap_or_default()).trim().to_owned();
             let name = if name.is_empty() { format!("column_{}", index + 1) } else { name };
             if names.contains(&name) {
                 return Err(Error::invalid(format!("the header has two columns `{name}`")));
             }
-            names.push(name);
+            names.insert(name);
         }
         Ok(Self { names, line: 1 + memchr::memchr_iter(b'\n', &sample.bytes[..extent.start]).count() as u64 })
     }
 
     /// A file with another delimiter would read as one column, with no error at all.
     fn check_delimiter(&self) -> Result<()> {
-        let [only] = &self.names[..] else { return Ok(()) };
+        let Some(only) = self.names.first().filter(|_| self.names.len() == 1) else { return Ok(()) };
         match only.chars().find(|c| matches!(c, ';' | '\t' | '|')) {
             Some(found) => Err(Error::invalid(format!("the header has no comma, but has {found:?}")).help(format!(
                 "set `delimiter: {:?}`, or `delimiter: \",\"` if it really has one column",
@@ -98,7 +101,7 @@ impl Header {
 
     fn check(&self, declared: &Declared) -> Result<()> {
         let schema = Schema::of(&declared.ty);
-        match schema.names().find(|name| !self.names.is_empty() && !self.names.iter().any(|known| known == name)) {
+        match schema.names().find(|name| !self.names.is_empty() && !self.names.contains(*name)) {
             Some(name) => Err(Error::invalid(format!("the header has no column `{name}`")).suggest(name, &self.names)),
             None => Ok(()),
         }
@@ -142,6 +145,8 @@ impl Format for Csv {
         let header = &self.headers[chunk.file];
         let (width, is_utf8) = (header.names.len(), chunk.text(&(0..chunk.bytes.len())).is_ok());
         let (mut records, mut cells) = (Records::new(&chunk.bytes, self.delimiter), Vec::new());
+        // Even a short record has a slot in every column.
+        let batch_rows = batch_rows.min(self.row.ty.rows_at_once()).min(Batch::ROWS * 64 / width.max(1));
         if chunk.line <= header.line {
             records.next(&mut cells);
         }
@@ -182,7 +187,7 @@ impl Csv {
     fn build_columns(&self, chunk: &Chunk, cells: &[Cell], parsed: &mut Parsed) -> Result<()> {
         let (names, rows) = (&self.headers[chunk.file].names, parsed.records.len());
         for Field { name, ty } in self.schema.fields() {
-            let Some(position) = names.iter().position(|known| known == name) else {
+            let Some(position) = names.get_index_of(name) else {
                 parsed.columns.push(arrow_array::new_null_array(&ty.to_arrow(), rows));
                 continue;
             };

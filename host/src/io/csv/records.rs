@@ -64,18 +64,14 @@ impl<'a> Records<'a> {
         let (record_start, mut flaw) = (self.position, None);
         loop {
             let start = self.position;
-            let quoted_end =
-                (text.get(start) == Some(&b'"')).then(|| closing_quote(text, start).map(|quote| quote + 1));
-            let stop = self.find_stop(quoted_end.map_or(start, |end| end.unwrap_or(text.len())));
+            let mut plain_from = start;
+            if text.get(start) == Some(&b'"') {
+                let quoted = Quoted::at(text, start, self.delimiter);
+                (plain_from, flaw) = (quoted.end, flaw.or(quoted.flaw));
+            }
+            let stop = self.find_stop(plain_from);
             let is_last = text.get(stop) != Some(&self.delimiter);
             let end = if is_last && stop > start && text[stop - 1] == b'\r' { stop - 1 } else { stop };
-            match quoted_end {
-                Some(None) => flaw = Some("a quote is never closed"),
-                Some(Some(quoted_end)) if quoted_end != end => {
-                    flaw = flaw.or(Some("a cell has text after its closing quote"))
-                }
-                _ => {}
-            }
             cells.push(Cell { start: start as u32, end: end as u32 });
             self.position = text.len().min(stop + 1);
             if is_last {
@@ -102,6 +98,35 @@ impl<'a> Records<'a> {
     }
 }
 
+/// The quoted part of a cell.
+struct Quoted {
+    end: usize,
+    flaw: Option<&'static str>,
+    /// Whether more text could change the answer.
+    is_tentative: bool,
+}
+
+impl Quoted {
+    /// A quote that is not properly closed costs its own line, and does not swallow the records after it.
+    fn at(text: &[u8], open: usize, delimiter: u8) -> Self {
+        let close = closing_quote(text, open).map(|quote| quote + 1);
+        let (end, is_tentative) = (close.unwrap_or(text.len()), close.is_none_or(|end| end + 2 > text.len()));
+        let ends_cell =
+            matches!(text[end..], [] | [b'\r'] | [b'\n', ..] | [b'\r', b'\n', ..]) || text[end] == delimiter;
+        if close.is_some() && ends_cell {
+            return Self { end, flaw: None, is_tentative };
+        }
+        match (memchr::memchr(b'\n', &text[open..end]), close) {
+            (None, Some(_)) => Self { end, flaw: Some("a cell has text after its closing quote"), is_tentative },
+            (line, _) => Self {
+                end: line.map_or(end, |length| open + length),
+                flaw: Some("a quote is never closed"),
+                is_tentative,
+            },
+        }
+    }
+}
+
 /// The quote that closes the one at `open`. Doubled quotes close nothing.
 fn closing_quote(text: &[u8], open: usize) -> Option<usize> {
     let mut from = open + 1;
@@ -123,9 +148,9 @@ pub fn last_record_end(text: &[u8], delimiter: u8) -> Option<usize> {
         let mut quotes = memchr::memchr_iter(b'"', &text[from..]).map(|at| from + at);
         let open = quotes.find(|&at| starts_line(at) || text[at - 1] == delimiter);
         end = memchr::memrchr(b'\n', &text[from..open.unwrap_or(text.len())]).map(|at| from + at).or(end);
-        match open.and_then(|open| closing_quote(text, open)) {
-            Some(close) => from = close + 1,
-            None => return end,
+        match open.map(|open| Quoted::at(text, open, delimiter)) {
+            Some(quoted) if !quoted.is_tentative => from = quoted.end,
+            _ => return end,
         }
     }
 }

@@ -6,14 +6,13 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use indexmap::IndexSet;
 
+use super::MAX_COLUMNS;
 use crate::base::{Error, Result, sync};
 use crate::io::sink::FileSink;
 use crate::operator::Sink;
 use crate::row::json::{self, ColumnWriter};
 use crate::row::{Batch, Schema, Value, cbor};
 use crate::transforms::{Binder, Outputs};
-
-const MAX_COLUMNS: usize = 16_384;
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["path", "delimiter", "sep"])?;

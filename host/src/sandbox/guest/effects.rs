@@ -42,7 +42,8 @@ impl Effects {
     pub fn publish(self, monitor: &Monitor, room: &AtomicUsize) {
         let mut dropped_bytes = self.dropped_bytes;
         for (level, text) in &self.lines {
-            for line in text.lines() {
+            // A secret may span lines, so it is masked first.
+            for line in monitor.job.secrets.mask(text).lines() {
                 match room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(line.len() + LINE_OVERHEAD)) {
                     Ok(_) => monitor.log(*level, line),
                     Err(_) => dropped_bytes = dropped_bytes.saturating_add(line.len() + 1),
@@ -55,7 +56,7 @@ impl Effects {
         let mut tally = monitor.tally();
         tally.dropped_log_bytes = tally.dropped_log_bytes.saturating_add(dropped_bytes as u64);
         for (name, amount) in self.counters.0 {
-            add_count(&mut tally.counters, &monitor.job.secrets.mask(&name), amount);
+            add_count(&mut tally.counters, &name, amount);
         }
     }
 }

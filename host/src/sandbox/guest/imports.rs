@@ -33,7 +33,7 @@ impl Host for Guest {
     }
 
     fn count(&mut self, name: String, amount: i64) -> wasmtime::Result<()> {
-        self.counters.add(&text::shorten(&name, Limits::NAME_BYTES), amount);
+        self.counters.add(&text::shorten(&self.meter.job.secrets.mask(&name), Limits::NAME_BYTES), amount);
         Ok(())
     }
 

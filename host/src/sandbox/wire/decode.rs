@@ -9,6 +9,9 @@ use arrow_schema::ArrowError;
 
 use crate::row::{Decimal, Type, cbor, column};
 
+/// Each value counts as this many bytes of the `output` limit, however few it takes to send.
+pub const BYTES_PER_VALUE: usize = 8;
+
 pub enum Flaw {
     Malformed(String),
     TooManyValues,
@@ -44,7 +47,7 @@ struct Decoder<'a> {
 
 impl Decoder<'_> {
     fn column(&mut self, ty: &Type, rows: usize) -> Result<ArrayRef, Flaw> {
-        *self.values_left = self.values_left.checked_sub(rows).ok_or(Flaw::TooManyValues)?;
+        self.spend(rows)?;
         let validity = self.next()?;
         let nulls = if validity.is_empty() { None } else { Some(NullBuffer::new(bits(validity, rows)?)) };
         Ok(match ty {
@@ -81,6 +84,10 @@ impl Decoder<'_> {
                 column::map(offsets, keys, values, nulls).map_err(|_| "a map's key is null".to_owned())?
             }
             Type::Struct(fields) => {
+                // A sink repeats the names in every row.
+                self.spend(
+                    rows * fields.iter().map(|field| field.name.len().div_ceil(BYTES_PER_VALUE)).sum::<usize>(),
+                )?;
                 let children = fields.iter().map(|field| match self.column(&field.ty, rows) {
                     Ok(child) => Ok((field.name.as_str(), child)),
                     Err(Flaw::Malformed(reason)) => Err(format!("field `{}`: {reason}", field.name).into()),
@@ -89,6 +96,11 @@ impl Decoder<'_> {
                 column::record(children.collect::<Result<Vec<_>, _>>()?, rows, nulls)?
             }
         })
+    }
+
+    fn spend(&mut self, values: usize) -> Result<(), Flaw> {
+        *self.values_left = self.values_left.checked_sub(values).ok_or(Flaw::TooManyValues)?;
+        Ok(())
     }
 
     fn next(&mut self) -> Result<Vec<u8>, String> {

@@ -5,15 +5,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef};
 
-use super::decode::{Flaw, decode};
+use super::decode::{BYTES_PER_VALUE, Flaw, decode};
 use crate::base::text;
 use crate::operator::{Failure, FailureKind, Failures, Secrets};
 use crate::row::{Field, Type};
 use crate::sandbox::Limits;
 use crate::sandbox::stop::{Reported, too_much_output};
 
-/// Each value counts as this many bytes of the `output` limit, however few it takes to send.
-const BYTES_PER_VALUE: usize = 8;
 const MAX_PARTS: usize = 1024;
 
 static ERRORS: LazyLock<Type> = LazyLock::new(|| {

@@ -50,7 +50,9 @@ impl Call {
     }
 
     pub fn caller(&self) -> Caller {
-        Caller { call: self.clone(), processor: Processor::new(self.function.clone()) }
+        let rows_at_once =
+            self.inputs.iter().map(|(_, declared)| declared.ty.rows_at_once()).fold(Batch::ROWS, usize::min);
+        Caller { call: self.clone(), rows_at_once, processor: Processor::new(self.function.clone()) }
     }
 }
 
@@ -65,6 +67,7 @@ fn key_fields(binder: &Binder<'_>) -> Result<Vec<String>> {
 /// One thread's way to make a [`Call`].
 pub struct Caller {
     call: Call,
+    rows_at_once: usize,
     processor: Processor,
 }
 
@@ -77,8 +80,9 @@ impl Caller {
     /// Processes some of the first rows of `batch`, at least one. Those that do not fit the function fail here.
     pub fn process(&mut self, batch: &Batch) -> Result<Processed> {
         let function = &self.call.function;
-        let batch = batch
-            .slice(0..function.rows_that_share_a_call((0..batch.rows.min(Batch::ROWS)).map(|row| batch.window(row))));
+        let batch = batch.slice(
+            0..function.rows_that_share_a_call((0..batch.rows.min(self.rows_at_once)).map(|row| batch.window(row))),
+        );
         let (mut columns, mut misfits) = (Vec::new(), Failures::new());
         for (input, declared) in self.call.inputs.iter() {
             let (values, failures) = fit(&input.gather(&batch)?, declared)?;

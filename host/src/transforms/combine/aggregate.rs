@@ -168,6 +168,10 @@ impl Aggregation {
         }
     }
 
+    pub fn rows_at_once(&self) -> usize {
+        self.input.ty.rows_at_once()
+    }
+
     /// Each row's value as the function wants it, and the rows whose value does not fit.
     pub fn values(&self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
         let values = match &self.value {

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::aggregate::Aggregate;
+use super::aggregate::{Aggregate, Aggregation};
 use super::combining::Combine;
 use crate::base::Result;
 use crate::operator::{Emitter, Failures, Inlet, Operator, Progress, merge_failures};
@@ -29,6 +29,8 @@ pub struct Lift {
 
 impl Lift {
     pub fn new(combine: Arc<Combine>, batch_rows: usize) -> Self {
+        let capacity =
+            combine.aggregations.iter().map(Aggregation::rows_at_once).fold(BUFFERED_BATCHES * batch_rows, usize::min);
         Self {
             keys: combine.keys.iter().map(Expression::evaluator).collect(),
             aggregates: combine.aggregations.iter().map(|aggregation| (aggregation.make)()).collect(),
@@ -36,7 +38,7 @@ impl Lift {
             buffer: Vec::new(),
             buffered_rows: 0,
             buffered_bytes: 0,
-            capacity: BUFFERED_BATCHES * batch_rows,
+            capacity,
             ungrouped_buffers_left: 0,
         }
     }
@@ -114,14 +116,15 @@ impl Lift {
 
 impl Operator for Lift {
     fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
-        self.buffered_rows += batch.rows;
-        self.buffered_bytes += batch.bytes();
-        self.buffer.push(batch);
-        if self.buffered_rows >= self.capacity || self.buffered_bytes >= Batch::BYTES {
-            self.flush(out)
-        } else {
-            Ok(())
+        for piece in batch.pieces(self.capacity) {
+            self.buffered_rows += piece.rows;
+            self.buffered_bytes += piece.bytes();
+            self.buffer.push(piece);
+            if self.buffered_rows >= self.capacity || self.buffered_bytes >= Batch::BYTES {
+                self.flush(out)?;
+            }
         }
+        Ok(())
     }
 
     fn advance(&mut self, _: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Decimal256Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Decimal128Array, Float64Array, Int64Array, PrimitiveArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Decimal256Array, Float64Array, Int64Array, PrimitiveArray};
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 
@@ -104,6 +104,9 @@ impl Sum {
                     .map(Value::Decimal)
             }
             (_, DataType::Decimal128(..)) => Value::integer(totals.as_primitive::<Decimal128Type>().value(group)),
+            (_, DataType::Decimal256(..)) => {
+                Value::integer(totals.as_primitive::<Decimal256Type>().value(group).to_i128()?)
+            }
             (_, DataType::Struct(_)) => {
                 let [whole, other] = [0, 1].map(|part| self.total(totals.as_struct().column(part), group));
                 match (whole?, other?) {
@@ -136,7 +139,8 @@ impl Aggregate for Sum {
             Type::Decimal { .. } => totals::<Decimal128Type, Decimal256Type>(values, groups, i256::from_i128),
             Type::Any => {
                 let parts = (0..).zip(column::values(values)).map(|(row, value)| match (&value, value.as_float()) {
-                    (Value::Int(whole), _) => (Some(i128::from(*whole)), None),
+                    (Value::Int(whole), _) => (Some(i256::from(*whole)), None),
+                    (Value::Decimal(Decimal { units, scale: 0 }), _) => (Some(i256::from_i128(*units)), None),
                     (Value::Null, other) | (_, other @ Some(_)) => (None, other),
                     _ => {
                         failures.push((row, Failure::invalid(format!("{value} is not a number"))));
@@ -145,7 +149,7 @@ impl Aggregate for Sum {
                 });
                 let (whole, other): (Vec<_>, Vec<_>) = parts.unzip();
                 let parts: [(_, ArrayRef); 2] =
-                    [("whole", Arc::new(Decimal128Array::from(whole))), ("other", Arc::new(Float64Array::from(other)))];
+                    [("whole", Arc::new(Decimal256Array::from(whole))), ("other", Arc::new(Float64Array::from(other)))];
                 merge_totals(&column::record(parts, values.len(), None)?, groups)?
             }
             _ => merge_totals(values, groups)?,

@@ -16,6 +16,8 @@ use crate::transforms::{Binder, Outputs};
 struct Shared {
     list: Selector,
     list_type: Type,
+    /// Each item is the value, even one that is a map.
+    is_whole: bool,
     aggregation: Aggregation,
     extension: Extension,
     catcher: Arc<Catcher>,
@@ -35,18 +37,24 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         other => return Err(Error::invalid(format!("`{name}` is {other}, and not a list")).at(span)),
     };
     // An item is seen as a row, so `value` names a field of it, and a scalar is the field `element`.
-    let items = Schema::of(&item);
-    let element = crate::graph::Node::new(crate::graph::Content::Text("element".into()), function.span);
+    let is_whole = item == Type::Any && settings.get("value").is_none();
+    let items = if is_whole { Schema::Fixed([Field::new("element", Type::Any)].into()) } else { Schema::of(&item) };
     let value = settings.get("value").cloned().or_else(|| super::only_field(&items, &[], function));
-    if value.is_none() && items != Schema::Open && !super::is_count(function) {
+    if value.is_none() && !super::is_count(function) {
         settings.require("value")?;
     }
-    let aggregation = Aggregation::bind(binder, function, value.as_ref().ok_or(&element), &items, &errors.policy)?;
+    let aggregation = Aggregation::bind(binder, function, value.as_ref().ok_or(function), &items, &errors.policy)?;
     let extension =
         Extension::new(&input.schema, vec![], Schema::Fixed([Field::new(name, aggregation.result.clone())].into()));
     let schema = extension.schema.clone();
-    let shared =
-        Arc::new(Shared { list, list_type: Type::list(item), aggregation, extension, catcher: errors.catcher.clone() });
+    let shared = Arc::new(Shared {
+        list,
+        list_type: Type::list(item),
+        is_whole,
+        aggregation,
+        extension,
+        catcher: errors.catcher.clone(),
+    });
     let make = move || CombineValues { aggregate: (shared.aggregation.make)(), shared: shared.clone() };
     let step = binder.operator("", vec![input.forward()], make);
     errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, schema).into())
@@ -68,8 +76,8 @@ impl CombineValues {
     ) -> Result<(Vec<u32>, ArrayRef)> {
         let lists = column::take(lists, &rows)?;
         let (offsets, items) = (lists.as_list::<i32>().offsets(), lists.as_list::<i32>().values());
-        let (values, mut rejected) =
-            self.shared.aggregation.values(&Batch::new(Schema::columns_of(items)?, items.len()))?;
+        let columns = if self.shared.is_whole { vec![items.clone()] } else { Schema::columns_of(items)? };
+        let (values, mut rejected) = self.shared.aggregation.values(&Batch::new(columns, items.len()))?;
         let windows = rows.iter().map(|&row| batch.window(row as usize)).collect();
         let groups = Groups {
             rows: (0..items.len() as u32).collect(),

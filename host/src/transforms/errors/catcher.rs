@@ -95,7 +95,14 @@ impl Catcher {
         }
         let mut columns = vec![convert_column(&elements, &self.element)?.0];
         columns.extend((0..TEXT_FIELDS.len()).map(|field| -> ArrayRef {
-            Arc::new(failures.iter().map(|(_, failure)| self.texts(failure)[field]).collect::<StringArray>())
+            let texts = failures.iter().map(|(_, failure)| self.texts(failure)[field]);
+            match TEXT_FIELDS[field] {
+                // The host's own messages quote values, which may be secrets.
+                "msg" => {
+                    Arc::new(texts.map(|text| Some(self.monitor.job.secrets.mask(text?))).collect::<StringArray>())
+                }
+                _ => Arc::new(texts.collect::<StringArray>()),
+            }
         }));
         columns.push(failed.times.to_timestamps(failed.rows));
         out.emit_to(Port::Errors, failed.with_columns(columns))?;

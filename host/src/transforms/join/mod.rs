@@ -30,7 +30,10 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
             || Error::invalid(format!("no equality links `{first}` to `{}`", inputs[0].0)).at(join.equalities_span);
         let next = waiting.find(|&input| join.links(&joined, input).next().is_some()).ok_or_else(unlinked)?;
         let more = wrap(binder, next, &inputs[next].1);
-        let keys = join.links(&joined, next).map(|(old, new)| Ok((select(&rows, old)?, select(&more, new)?)));
+        // After an outer join, any of the earlier inputs may be the one that has the key.
+        let keys = join.links(&joined, next).map(|(old, new)| {
+            Ok((old.iter().map(|old| select(&rows, old)).collect::<Result<Vec<_>>>()?, vec![select(&more, new)?]))
+        });
         let (old_keys, new_keys): (Vec<_>, Vec<_>) = keys.collect::<Result<_>>()?;
         let key_names: Vec<_> = (0..old_keys.len()).map(|index| format!("key {index}")).collect();
         let fields: Vec<Field> = [&rows, &more].iter().flat_map(|side| side.schema.fields()).cloned().collect();

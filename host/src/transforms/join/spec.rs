@@ -38,11 +38,11 @@ impl Join {
         })
     }
 
-    /// For each equality between `next` and the inputs `joined`, a column of those and its own.
-    pub fn links(&self, joined: &[usize], next: usize) -> impl Iterator<Item = (&Column, &Column)> {
+    /// For each equality between `next` and the inputs `joined`, the columns of those and its own.
+    pub fn links(&self, joined: &[usize], next: usize) -> impl Iterator<Item = (Vec<&Column>, &Column)> {
         self.equalities.iter().filter_map(move |columns| {
-            let old = columns.iter().find(|column| joined.contains(&column.input))?;
-            Some((old, columns.iter().find(|column| column.input == next)?))
+            let old: Vec<_> = columns.iter().filter(|column| joined.contains(&column.input)).collect();
+            columns.iter().find(|column| column.input == next && !old.is_empty()).map(|new| (old, new))
         })
     }
 }

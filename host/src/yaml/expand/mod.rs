@@ -106,10 +106,10 @@ impl Expansion {
         Ok(self.transforms.len() - 1)
     }
 
-    /// Takes the dead letters that wait for the handler `name`.
-    fn take_unhandled(&mut self, name: &str) -> Vec<Reference> {
+    /// Takes the dead letters that wait for the handler `name`, of the transforms from `first` on.
+    fn take_unhandled(&mut self, name: &str, first: usize) -> Vec<Reference> {
         self.unhandled
-            .extract_if(.., |(handler, _)| handler.spelling() == Some(name))
+            .extract_if(.., |(handler, errors)| handler.spelling() == Some(name) && errors.transform >= first)
             .map(|(_, errors)| errors)
             .collect()
     }

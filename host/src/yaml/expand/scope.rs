@@ -7,6 +7,8 @@ use super::spec::{self, Spec};
 use crate::base::{Result, text};
 use crate::graph::{Graph, Input, Node, OutputName, Ports, Reference, Role};
 
+const MAX_REFERENCES: usize = 10_000;
+
 enum State {
     Waiting,
     Expanding,
@@ -28,6 +30,8 @@ pub struct Scope<'a> {
     chained: usize,
     /// The members that are being expanded, outermost first.
     path: Vec<usize>,
+    /// Where this composite starts in the graph. Its error handlers serve nothing before that.
+    first_transform: usize,
 }
 
 impl<'a> Scope<'a> {
@@ -62,10 +66,12 @@ impl<'a> Scope<'a> {
             states,
             chained: if is_chain { main } else { 0 },
             path: vec![],
+            first_transform: 0,
         })
     }
 
     pub fn expand(mut self, graph: &mut Expansion) -> Result<Ports> {
+        self.first_transform = graph.transforms.len();
         (0..self.members.len()).try_for_each(|index| self.member(index, self.members[index].node, graph).map(drop))?;
         let last = self.chained.checked_sub(1).map(|last| self.member(last, self.spec.node, graph)).transpose()?;
         let Some(output) = self.spec.node.get("output") else { return Ok(last.unwrap_or(Ports::Named(vec![]))) };
@@ -161,11 +167,11 @@ impl<'a> Scope<'a> {
     /// The dead letters that name a member as their `error_handler`.
     fn errors_for(&mut self, index: usize, graph: &mut Expansion) -> Result<Vec<Reference>> {
         let (Some(name), at) = (self.members[index].name(), self.members[index].kind_node()) else { return Ok(vec![]) };
-        let waiting = graph.take_unhandled(name);
+
         let users: Vec<_> =
             (0..self.members.len()).filter(|&user| spec::uses_handler(self.members[user].node, name)).collect();
         users.into_iter().try_for_each(|user| self.member(user, at, graph).map(drop))?;
-        Ok([waiting, graph.take_unhandled(name)].concat())
+        Ok(graph.take_unhandled(name, self.first_transform))
     }
 
     /// What `Name`, `Name.output` or a list of those refers to.
@@ -184,7 +190,12 @@ impl<'a> Scope<'a> {
             let ports = self.member(self.find(name, item)?, item, graph)?;
             references.extend(select(&ports, tag, name, item)?);
         }
-        Ok(references)
+        // Composites that pass on a list can double it at each step.
+        if references.len() > MAX_REFERENCES {
+            Err(node.error("this input has more than 10,000 sources"))
+        } else {
+            Ok(references)
+        }
     }
 
     /// The members that go by `name`: by their own, or else by their type.

@@ -3,6 +3,7 @@
 //! A call of the operation `args.operation` that holds the string `bad` is answered with `args.reply`, a list of
 //! `[label, rows, buffers]`. Otherwise `do_fn` gives what [`acts::perform`] makes of each row, `partition_fn` gives
 //! 0, and `combine_fn` joins its values. `do_fn` has a second output, `x`, of the type `args.type`.
+//! Given `args.input`, it takes that type and gives nothing.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -46,6 +47,7 @@ impl Guest for Handmade {
             return scripted(&args["reply"]);
         }
         match (operation.as_str(), function) {
+            ("process", _) if args.get("input").is_some() => Vec::new(),
             ("bind", _) => vec![part("binding", 0, vec![binding(function, args).to_string().into()])],
             ("process", "do_fn") => vec![strings("out:", texts(&parts[0]).iter().map(|act| acts::perform(act)))],
             ("process", _) => vec![part("out:", parts[0].rows, vec![vec![], vec![0; 4 * parts[0].rows as usize]])],
@@ -66,7 +68,7 @@ fn binding(function: &str, args: &Value) -> Value {
         "partition_fn" => json!([{"tag": "", "type": {"type": "int32"}}]),
         _ => json!([{"tag": "", "type": string}]),
     };
-    json!({"input": string, "outputs": args.get("outputs").unwrap_or(&outputs)})
+    json!({"input": args.get("input").unwrap_or(&string), "outputs": args.get("outputs").unwrap_or(&outputs)})
 }
 
 /// A buffer is a list of bytes, or `{"head": bytes, "repeat": bytes, "times": n}`.
