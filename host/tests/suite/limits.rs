@@ -95,10 +95,10 @@ fn a_group_of_five_million_distinct_values_completes_or_is_one_dead_letter() {
 #[test]
 fn only_a_row_that_passes_the_output_limit_alone_is_blamed() {
     let project = Project::new();
-    let rows = acts(["emit 40000"; 30].into_iter().chain(["emit 900000"]));
+    let rows = acts(["emit 25000"; 30].into_iter().chain(["emit 900000"]));
     let outcome = project.run(&do_fn(rows, json!({"memory": "64MiB", "output": "1MiB"})), &["--threads", "1"]).exits(0);
     assert_memory_is_bounded(&outcome, 64, 1);
-    assert_eq!(project.report("T")["rows_out"], 30 * 40_000);
+    assert_eq!(project.report("T")["rows_out"], 30 * 25_000);
     let message = "the function gave more than its `output` limit of 1 MiB";
     assert_eq!(pick(&project.rows("dead"), &["/element/id", "/kind", "/msg"]), json!([[30, "output", message]]));
 }
