@@ -102,6 +102,8 @@ mod error;
 mod function;
 mod host;
 mod side_input;
+mod splittable;
+mod state;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod types;
@@ -110,10 +112,18 @@ pub use cofferdam_sdk_macros::{Row, combine_fn, do_fn, filter, flat_map, map, pa
 pub use column::{Batch, Data, FromColumn, Owned, Paged, PagedIter};
 pub use error::{Error, Result};
 pub use function::{
-    BatchParam, CombineFn, DoFn, Emit, FinishOutput, FinishTaggedOutput, Function, Inputs, Key, NoArgs, Origin, Output,
-    Pane, Param, Partition, Partitions, TaggedOutput, Timestamped, Timing, Window,
+    BatchParam, CombineFn, DoFn, Emit, Finalizer, FinishOutput, FinishTaggedOutput, Finishing, Function, Inputs, Key,
+    NoArgs, Origin, Output, Pane, Param, Partition, Partitions, TaggedOutput, Timestamped, Timing, Window,
 };
 pub use host::{Level, count, files, log, now, random};
+pub use splittable::{
+    ManualWatermark, MonotonicWatermark, NoWatermark, OffsetRange, Restriction, Tracker, WallTimeWatermark,
+    WatermarkEstimator,
+};
+pub use state::{
+    BagState, CombiningState, EventTime, EventTimer, Firing, MapState, ProcessingTime, ProcessingTimer, SetState,
+    Stored, StoredKey, Timer, ValueState,
+};
 pub use types::{Bytes, Date, Decimal, ParseError, Timestamp, Value};
 
 /// What the macros expand to. It may change in any release.
@@ -124,6 +134,8 @@ pub mod __private {
     pub use crate::abi::{Component, Config, Dispatcher, Export, Instance, Kind, PagedList, Part, Signature};
     pub use crate::column::{Buffers, ReadBatch, Type, Writer, common_length};
     pub use crate::error::returned;
-    pub use crate::function::{Results, start_combine_fn, start_do_fn, start_plain_fn};
+    pub use crate::function::{Operation, Results, Sink, set_up_do_fn, start_combine_fn, start_do_fn, start_plain_fn};
     pub use crate::side_input::{side_input, view};
+    pub use crate::splittable::{Resumed, split, truncate};
+    pub use crate::state::{Cell, TimerRow, set_up_without_args, undo};
 }

@@ -9,6 +9,7 @@ use syn::{Attribute, Error, Expr, FnArg, Meta, PatType, Result, Signature, Token
 use crate::signature::{is_unsized, name_of, ungrouped};
 
 const MARKS: [&str; 3] = ["side_input", "setup_context", "bundle_context"];
+const COMBINE_WITH: &str = "combine_with";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -86,14 +87,23 @@ impl Marked {
 }
 
 pub fn is_marked(parameter: &FnArg) -> bool {
-    matches!(parameter, FnArg::Typed(parameter) if parameter.attrs.iter().any(is_mark))
+    matches!(parameter, FnArg::Typed(parameter) if has_role(parameter))
+}
+
+pub fn has_role(parameter: &PatType) -> bool {
+    parameter.attrs.iter().any(is_mark)
+}
+
+/// The attributes that make a combining state's CombineFn.
+pub fn combine_with(parameter: &PatType) -> impl Iterator<Item = &Attribute> {
+    parameter.attrs.iter().filter(|attribute| attribute.path().is_ident(COMBINE_WITH))
 }
 
 /// Removes the attributes, which the compiler does not know.
 pub fn strip(signature: &mut Signature) {
     for parameter in &mut signature.inputs {
         if let FnArg::Typed(parameter) = parameter {
-            parameter.attrs.retain(|attribute| !is_mark(attribute));
+            parameter.attrs.retain(|attribute| !is_mark(attribute) && !attribute.path().is_ident(COMBINE_WITH));
         }
     }
 }

@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Error, GenericArgument, ItemFn, PathArguments, Result, Type, TypeParamBound};
 
 use crate::export::{Listing, Options, impl_function};
+use crate::handle::Handle;
 use crate::signature::{Input, propagate, success_type, ungrouped};
 use crate::supplies::{Scope, Supplies};
 use crate::{lifetimes, mark};
@@ -27,6 +28,8 @@ pub fn expand(kind: Kind, options: Options, item: &ItemFn) -> Result<TokenStream
     for parameter in parameters {
         if let Some(argument) = supplies.marked(parameter)? {
             arguments.push(argument);
+        } else if Handle::parse(parameter)?.is_some() {
+            return Err(Error::new_spanned(parameter, "only a DoFn can have state, timers, a tracker or a finalizer"));
         } else if let Type::Reference(reference) = ungrouped(&parameter.ty) {
             if reference.mutability.is_some() || args.replace(lifetimes::inferred(&reference.elem)).is_some() {
                 return Err(Error::new_spanned(
@@ -45,7 +48,8 @@ pub fn expand(kind: Kind, options: Options, item: &ItemFn) -> Result<TokenStream
     let call = propagate(&item.sig, quote!(#function(#row, #(#arguments),*)));
     let Wiring { variant, output, sink, deliver } = Wiring::new(kind, returned)?;
 
-    let Supplies { declarations, per_instance, per_bundle, .. } = supplies;
+    let params = supplies.take_params();
+    let Supplies { declarations, per_instance, side_inputs, per_bundle, .. } = supplies;
     let kind = quote!(::cofferdam_sdk::__private::Kind::#variant);
     let signature = quote! {
         ::cofferdam_sdk::__private::Signature::new::<#input, #args>(#name, #kind, #doc)
@@ -55,7 +59,9 @@ pub fn expand(kind: Kind, options: Options, item: &ItemFn) -> Result<TokenStream
     let start = quote! {
         #per_instance
         ::cofferdam_sdk::__private::start_plain_fn::<#args>(__config, move |__args, __bundle| {
+            #side_inputs
             #per_bundle
+            #params
             let mut __out = #sink::<#output>::new(__bundle);
             __bundle.each_row::<#input>(|__row, __index| {
                 let __returned = #call;
@@ -113,7 +119,7 @@ impl Wiring {
                 output: item_type(returned)?,
                 sink: quote!(::cofferdam_sdk::Output),
                 deliver: quote! {
-                    let __out = __out.for_row(__index);
+                    let __out = ::cofferdam_sdk::__private::Sink::for_row(&mut __out, __index);
                     for __item in ::core::iter::IntoIterator::into_iter(__returned) {
                         __out.emit(__item);
                     }

@@ -40,13 +40,16 @@ impl Input {
         let Some((row, rest)) = parameters.split_first() else {
             return Err(Error::new_spanned(signature, "the function needs a parameter for its row"));
         };
-        let input = match ungrouped(&row.ty) {
+        Ok((Self::of(row), rest.to_vec()))
+    }
+
+    pub fn of(row: &PatType) -> Self {
+        match ungrouped(&row.ty) {
             Type::Reference(reference) if !is_unsized(&reference.elem) => {
                 Self { ty: lifetimes::inferred(&reference.elem), argument: quote!(&__row) }
             }
             ty => Self { ty: lifetimes::inferred(ty), argument: quote!(__row) },
-        };
-        Ok((input, rest.to_vec()))
+        }
     }
 }
 
@@ -95,6 +98,12 @@ pub fn first_type_argument<'t>(ty: &'t Type, wrapper: &str) -> Option<&'t Type> 
     let segment = ty.path.segments.last().filter(|segment| segment.ident == wrapper)?;
     let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
     arguments.args.iter().find_map(|argument| if let GenericArgument::Type(ty) = argument { Some(ty) } else { None })
+}
+
+/// The last name in a type's path.
+pub fn type_name(ty: &Type) -> Option<String> {
+    let Type::Path(ty) = ungrouped(ty) else { return None };
+    ty.path.segments.last().map(|segment| segment.ident.to_string())
 }
 
 /// Sees through the invisible brackets around a type that came from a `macro_rules!` variable.

@@ -21,8 +21,11 @@ pub struct Supplies {
     pub declarations: TokenStream,
     /// Statements to run before `setup`.
     pub per_instance: TokenStream,
-    /// Statements to run before `start_bundle`, given the variable `__bundle`.
+    /// Statements that find the running call's side inputs.
+    pub side_inputs: TokenStream,
+    /// Statements to run before `start_bundle`.
     pub per_bundle: TokenStream,
+    open_params: TokenStream,
     marked: Vec<Marked>,
     params: usize,
 }
@@ -42,7 +45,8 @@ impl Supplies {
                 self.declarations.extend(marked.declaration());
                 match marked.role {
                     Role::SetupContext => self.per_instance.extend(marked.binding()),
-                    Role::SideInput | Role::BundleContext => self.per_bundle.extend(marked.binding()),
+                    Role::SideInput => self.side_inputs.extend(marked.binding()),
+                    Role::BundleContext => self.per_bundle.extend(marked.binding()),
                 }
                 self.marked.push(marked);
             }
@@ -59,7 +63,12 @@ impl Supplies {
             Scope::Row => quote_spanned!(span=> .param::<#ty>()),
             Scope::Batch => quote_spanned!(span=> .batch_param::<#ty>()),
         });
-        self.per_bundle.extend(quote_spanned!(span=> let #source = <#ty as ::cofferdam_sdk::Param>::open(#bundle)?;));
+        self.open_params.extend(quote_spanned!(span=> let #source = <#ty as ::cofferdam_sdk::Param>::open(#bundle)?;));
         quote_spanned!(span=> <#ty as ::cofferdam_sdk::Param>::get(&#source, #index)?)
+    }
+
+    /// The statements that open, from `__bundle`, each `Param` since the last time.
+    pub fn take_params(&mut self) -> TokenStream {
+        std::mem::take(&mut self.open_params)
     }
 }

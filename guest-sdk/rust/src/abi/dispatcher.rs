@@ -62,13 +62,13 @@ impl Dispatcher {
 
 impl Running {
     fn run(&mut self, operation: &str, request: Parts<'_>) -> Result<Vec<Part>> {
-        match operation {
-            "load" => self.side_inputs.load(request).map(|()| Vec::new()),
-            "unload" => self.side_inputs.unload(request).map(|()| Vec::new()),
-            _ => {
-                let reply = self.side_inputs.lend(request, || self.instance.run(operation, request))?;
-                reply.unwrap_or_else(|| Err(Error::new(format!("the function has no operation `{operation}`"))))
-            }
-        }
+        let reply = match operation {
+            "load" => return self.side_inputs.load(request).map(|()| Vec::new()),
+            "unload" => return self.side_inputs.unload(request).map(|()| Vec::new()),
+            // Tokens have no window, and so no side inputs.
+            "finalize" => self.instance.run(operation, request),
+            _ => self.side_inputs.lend(request, || self.instance.run(operation, request))?,
+        };
+        reply.unwrap_or_else(|| Err(Error::new(format!("the function has no operation `{operation}`"))))
     }
 }

@@ -1,5 +1,6 @@
 //! The guest's side of the function ABI. Only `wasm` depends on the target.
 
+mod binding;
 mod component;
 mod config;
 mod dispatcher;

@@ -1,16 +1,18 @@
-//! What a function takes, gives and needs: its entry in the descriptor, and its answer to `bind`.
+//! What a function takes, gives and needs. It serializes to its entry in the descriptor.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::Config;
 use super::config::arg_names;
-use super::{Config, Part};
 use crate::column::Type;
+use crate::function::TOKEN;
 use crate::side_input::SideInput;
 use crate::side_input::view::View;
-use crate::{BatchParam, CombineFn, Data, Emit, Param, Result, accumulator, ensure};
+use crate::state::{CellSpec, Domain, State, TimerSpec};
+use crate::{BatchParam, CombineFn, Data, Emit, Param, Restriction, Result, Stored, accumulator, splittable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -34,6 +36,10 @@ pub enum Ability {
     OneWindow,
     SideInputs,
     Pages,
+    State,
+    Splittable,
+    Unbounded,
+    Finalize,
 }
 
 #[derive(Debug, Serialize)]
@@ -51,7 +57,7 @@ pub struct Signature {
     requires: BTreeSet<Ability>,
     /// The type of the outputs whose tags the pipeline lists.
     #[serde(skip)]
-    tagged_output: Option<Type>,
+    pub(super) tagged_output: Option<Type>,
     #[serde(skip)]
     pub(crate) key: Option<Type>,
     #[serde(skip)]
@@ -61,9 +67,14 @@ pub struct Signature {
     #[serde(skip)]
     pub(crate) needs_partitions: bool,
     #[serde(skip)]
-    check_args: fn(&Config) -> Result<()>,
+    pub(super) cells: Vec<CellSpec>,
     #[serde(skip)]
-    fingerprint: Option<fn() -> Result<String>>,
+    pub(crate) timers: Vec<TimerSpec>,
+    #[serde(skip)]
+    pub(super) check_args: fn(&Config) -> Result<()>,
+    /// Those of the accumulator, the restriction and the tokens, where there are any.
+    #[serde(skip)]
+    pub(super) fingerprints: Vec<fn() -> Result<String>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -76,20 +87,6 @@ pub struct TaggedType {
     pub tag: String,
     #[serde(rename = "type")]
     pub data_type: Type,
-}
-
-#[derive(Serialize)]
-struct Binding<'a> {
-    input: &'a Type,
-    outputs: Vec<TaggedType>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<&'a Type>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    side_inputs: &'a [SideInput],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    paged: &'a [&'static str],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    fingerprint: Option<String>,
 }
 
 impl Signature {
@@ -110,14 +107,16 @@ impl Signature {
             side_inputs: Vec::new(),
             paged,
             needs_partitions: false,
+            cells: Vec::new(),
+            timers: Vec::new(),
             check_args: |config| config.args::<Args>().map(drop),
-            fingerprint: None,
+            fingerprints: Vec::new(),
         }
     }
 
     pub fn of_combine_fn<C: CombineFn>(name: &'static str, doc: &'static str) -> Self {
         let signature = Self::new::<C::Input<'static>, C::Args>(name, Kind::Combine, doc).output::<C::Output>("");
-        Self { fingerprint: Some(accumulator::fingerprint::<C::Accumulator>), ..signature }
+        Self { fingerprints: vec![|| accumulator::fingerprint::<C::Accumulator>("the accumulator")], ..signature }
     }
 
     /// Adds an output. The main one must come first.
@@ -141,14 +140,41 @@ impl Signature {
         self.param::<P>().one_window()
     }
 
-    pub fn one_window(mut self) -> Self {
-        self.require(Ability::OneWindow);
-        self
+    pub fn one_window(self) -> Self {
+        self.requiring(Ability::OneWindow)
     }
 
     pub fn side_input(mut self, name: &'static str, begin: fn() -> Box<dyn View>) -> Self {
         self.side_inputs.push(SideInput { name, begin });
-        self.require(Ability::SideInputs);
+        self.requiring(Ability::SideInputs)
+    }
+
+    pub fn state<S: State>(mut self, name: &'static str) -> Self {
+        self.cells.push(CellSpec::of::<S>(name));
+        self.requiring(Ability::State)
+    }
+
+    pub fn timer<D: Domain>(mut self, name: &'static str) -> Self {
+        self.timers.push(TimerSpec { name, domain: D::NAME });
+        self.requiring(Ability::State)
+    }
+
+    pub fn splittable<R: Restriction>(mut self) -> Self {
+        self.fingerprints.push(splittable::fingerprint::<R>);
+        self.requiring(Ability::Splittable)
+    }
+
+    pub fn unbounded(self) -> Self {
+        self.requiring(Ability::Unbounded)
+    }
+
+    pub fn finalizer<Token: Stored>(mut self) -> Self {
+        self.fingerprints.push(|| accumulator::fingerprint::<Token>(TOKEN));
+        self.requiring(Ability::Finalize)
+    }
+
+    fn requiring(mut self, ability: Ability) -> Self {
+        self.require(ability);
         self
     }
 
@@ -159,39 +185,8 @@ impl Signature {
         T::Value::data_type()
     }
 
-    /// The function's own outputs, then one for each other tag of the pipeline's if it picks tags at run time.
-    pub(crate) fn bound_outputs(&self, config: &Config) -> Vec<TaggedType> {
-        let mut outputs = self.outputs.clone();
-        let Some(data_type) = &self.tagged_output else { return outputs };
-        for tag in config.tags.iter().flatten() {
-            if outputs.iter().all(|output| output.tag != *tag) {
-                outputs.push(TaggedType { tag: tag.clone(), data_type: data_type.clone() });
-            }
-        }
-        outputs
-    }
-
     pub(crate) fn require(&mut self, ability: Ability) {
         self.abilities.insert(ability);
         self.requires.insert(ability);
-    }
-
-    pub(super) fn bind(&self, config: &Config) -> Result<Part> {
-        (self.check_args)(config)?;
-        ensure!(
-            !self.needs_partitions || config.partitions.is_some(),
-            "`{}` takes the number of partitions, which only a Partition transform has",
-            self.name
-        );
-        let fingerprint = self.fingerprint.map(|fingerprint| fingerprint()).transpose()?;
-        let binding = Binding {
-            input: &self.input,
-            outputs: self.bound_outputs(config),
-            key: self.key.as_ref(),
-            side_inputs: &self.side_inputs,
-            paged: &self.paged,
-            fingerprint,
-        };
-        Ok(Part::json("binding", &binding))
     }
 }

@@ -20,7 +20,7 @@ enum Tree<T> {
 }
 
 fn of<T: DeserializeOwned>() -> String {
-    fingerprint::<T>().unwrap()
+    fingerprint::<T>("it").unwrap()
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn types_that_encode_alike_share_a_fingerprint() {
 
 #[test]
 fn a_type_that_could_never_be_decoded_is_refused() {
-    let error = fingerprint::<Vec<serde_json::Value>>().unwrap_err();
+    let error = fingerprint::<Vec<serde_json::Value>>("the accumulator").unwrap_err();
     assert!(error.message().starts_with("the accumulator cannot be decoded without field names"), "{error}");
 }
 
@@ -78,14 +78,13 @@ fn the_sdks_types_survive_encoding() {
     let (timestamp, date, decimal) = (Timestamp::from_micros(-1), Date::from_days(7), Decimal::<2>::from_units(-199));
     let value = Value::from_iter([("é", Value::List(vec![timestamp.into(), decimal.into(), vec![1_u8].into()]))]);
     let accumulator = (timestamp, date, decimal, value);
-    let mut bytes = Vec::new();
-    encode(&accumulator, &mut bytes).unwrap();
-    assert_eq!(decode::<(Timestamp, Date, Decimal<2>, Value)>(&bytes).unwrap(), accumulator);
+    let bytes = to_bytes("it", &accumulator).unwrap();
+    assert_eq!(decode::<(Timestamp, Date, Decimal<2>, Value)>("it", &bytes).unwrap(), accumulator);
 }
 
 #[test]
 fn corrupt_bytes_are_refused() {
     let huge_length = [252, 0xff, 0xff, 0xff, 0x7f];
-    assert_eq!(decode::<String>(&huge_length).unwrap_err().message(), "cannot decode an accumulator: LimitExceeded");
-    assert_eq!(decode::<u8>(&[1, 2, 3]).unwrap_err().message(), "cannot decode an accumulator: 2 bytes are left over");
+    assert_eq!(decode::<String>("it", &huge_length).unwrap_err().message(), "cannot decode it: LimitExceeded");
+    assert_eq!(decode::<u8>("it", &[1, 2, 3]).unwrap_err().message(), "cannot decode it: 2 bytes are left over");
 }

@@ -1,23 +1,58 @@
-//! The `process` operation. The attributes write the closure that joins a [`Bundle`] to the author's code.
+//! One call to a plain function or a DoFn.
 
-use serde::de::DeserializeOwned;
-
-use crate::abi::{ColumnWriter, Config, Instance, PagedList, Part, Parts, each_item};
+use crate::abi::{ColumnWriter, PagedList, Part, Parts, each_item};
 use crate::column::ReadBatch;
-use crate::{Batch, Data, DoFn, FromColumn, Result, ensure};
+use crate::{Batch, Data, FromColumn, Result, ensure};
 
-/// One call's rows, and the reply to them.
+#[doc(hidden)]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
+    Process,
+    Timers,
+    Split,
+    Truncate,
+    Finalize,
+}
+
+impl Operation {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Process => "process",
+            Self::Timers => "timers",
+            Self::Split => "split",
+            Self::Truncate => "truncate",
+            Self::Finalize => "finalize",
+        }
+    }
+}
+
+/// One call's rows, and the reply to them. The rows of `timers` are timers, and those of `finalize` are tokens.
 pub struct Bundle<'a> {
+    pub operation: Operation,
     rows: &'a Part,
-    pub(super) request: Parts<'a>,
+    pub(crate) request: Parts<'a>,
     /// Tells this bundle from the instance's others.
     pub(super) serial: u64,
     pub(super) partitions: Option<usize>,
-    pub(super) reply: Vec<Part>,
+    pub(crate) reply: Vec<Part>,
 }
 
 impl<'a> Bundle<'a> {
-    pub(super) fn row_count(&self) -> usize {
+    pub(super) fn new(
+        operation: Operation,
+        request: Parts<'a>,
+        serial: u64,
+        partitions: Option<usize>,
+    ) -> Result<Self> {
+        let rows = request.require(match operation {
+            Operation::Process | Operation::Split | Operation::Truncate => "rows",
+            Operation::Timers => "timers",
+            Operation::Finalize => "tokens",
+        })?;
+        Ok(Self { operation, rows, request, serial, partitions, reply: Vec::new() })
+    }
+
+    pub(crate) fn row_count(&self) -> usize {
         self.rows.row_count()
     }
 
@@ -27,6 +62,16 @@ impl<'a> Bundle<'a> {
         let errors = each_item(self.row_count(), |index| process(T::read(&reader, index), index));
         self.reply.extend(errors.finish());
         Ok(())
+    }
+
+    pub(crate) fn each_index(&mut self, run: impl FnMut(usize) -> Result<()>) {
+        self.reply.extend(each_item(self.row_count(), run).finish());
+    }
+
+    /// Reads a row by its index, as often as there are methods to pass it to.
+    pub fn row_reader<T: FromColumn<'a>>(&self) -> Result<impl Fn(usize) -> T + use<'a, T>> {
+        let reader = self.open_rows::<T>()?;
+        Ok(move |index| T::read(&reader, index))
     }
 
     /// All the rows, or none if there is no first row for an output to inherit from.
@@ -52,53 +97,5 @@ impl<'a> Bundle<'a> {
             paged.iter::<PagedList>()?.for_each(|list| T::hold_back(&mut reader, list));
         }
         Ok(reader)
-    }
-}
-
-/// `S` is a [`DoFn`], or a plain function's arguments.
-struct Processor<S, F> {
-    state: S,
-    /// Owns the setup contexts, which so outlast `state`.
-    run_bundle: F,
-    teardown: fn(&mut S) -> Result<()>,
-    partitions: Option<usize>,
-    bundles_run: u64,
-}
-
-#[doc(hidden)]
-pub fn start_do_fn<D: DoFn>(
-    config: &Config,
-    run_bundle: impl FnMut(&mut D, &mut Bundle<'_>) -> Result<()> + 'static,
-) -> Result<Box<dyn Instance>> {
-    let state = D::setup(config.args()?)?;
-    Ok(Box::new(Processor { state, run_bundle, teardown: D::teardown, partitions: config.partitions, bundles_run: 0 }))
-}
-
-#[doc(hidden)]
-pub fn start_plain_fn<Args: DeserializeOwned + 'static>(
-    config: &Config,
-    run_bundle: impl FnMut(&mut Args, &mut Bundle<'_>) -> Result<()> + 'static,
-) -> Result<Box<dyn Instance>> {
-    let state: Args = config.args()?;
-    Ok(Box::new(Processor { state, run_bundle, teardown: |_| Ok(()), partitions: config.partitions, bundles_run: 0 }))
-}
-
-impl<S, F: FnMut(&mut S, &mut Bundle<'_>) -> Result<()>> Processor<S, F> {
-    fn process(&mut self, request: Parts<'_>) -> Result<Vec<Part>> {
-        self.bundles_run += 1;
-        let (rows, serial, partitions) = (request.require("rows")?, self.bundles_run, self.partitions);
-        let mut bundle = Bundle { rows, request, serial, partitions, reply: Vec::new() };
-        (self.run_bundle)(&mut self.state, &mut bundle)?;
-        Ok(bundle.reply)
-    }
-}
-
-impl<S, F: FnMut(&mut S, &mut Bundle<'_>) -> Result<()>> Instance for Processor<S, F> {
-    fn run(&mut self, operation: &str, request: Parts<'_>) -> Option<Result<Vec<Part>>> {
-        (operation == "process").then(|| self.process(request))
-    }
-
-    fn teardown(&mut self) -> Result<()> {
-        (self.teardown)(&mut self.state)
     }
 }

@@ -4,6 +4,8 @@ use crate::abi::{ColumnWriter, Config, Instance, ItemErrors, Part, Parts, each_i
 use crate::column::{BytesWriter, ListReader, Writer};
 use crate::{CombineFn, Error, FromColumn, Inputs, Result, accumulator};
 
+const ACCUMULATOR: &str = "an accumulator";
+
 #[doc(hidden)]
 pub fn start_combine_fn<C: CombineFn>(config: &Config) -> Result<Box<dyn Instance>> {
     Ok(Box::new(Combiner(C::setup(config.args()?)?)))
@@ -58,7 +60,7 @@ impl<C: CombineFn> Combiner<C> {
         let encoded = accumulators.open::<&[u8]>()?;
         let mut results = ColumnWriter::with_capacity(accumulators.row_count());
         let errors = each_item(accumulators.row_count(), |index| {
-            results.push(&self.0.extract(accumulator::decode(<&[u8]>::read(&encoded, index))?)?);
+            results.push(&self.0.extract(accumulator::decode(ACCUMULATOR, <&[u8]>::read(&encoded, index))?)?);
             Ok(())
         });
         Ok(reply(results.finish("out:"), errors))
@@ -66,9 +68,10 @@ impl<C: CombineFn> Combiner<C> {
 
     /// Decodes one accumulator at a time, so that no more than two are in memory.
     fn merge_all<'a>(&self, mut encoded: impl Iterator<Item = &'a [u8]>) -> Result<C::Accumulator> {
-        let mut merged = accumulator::decode(encoded.next().ok_or_else(|| Error::new("there is nothing to merge"))?)?;
+        let first = encoded.next().ok_or_else(|| Error::new("there is nothing to merge"))?;
+        let mut merged = accumulator::decode(ACCUMULATOR, first)?;
         for other in encoded {
-            self.0.merge(&mut merged, accumulator::decode(other)?)?;
+            self.0.merge(&mut merged, accumulator::decode(ACCUMULATOR, other)?)?;
         }
         Ok(merged)
     }
@@ -76,7 +79,7 @@ impl<C: CombineFn> Combiner<C> {
     /// Fills the slot, even if encoding fails.
     fn store(&self, mut accumulator: C::Accumulator, slot: &mut BytesWriter) -> Result<()> {
         self.0.compact(&mut accumulator);
-        slot.push_with(|bytes| accumulator::encode(&accumulator, bytes))
+        slot.push_with(|bytes| accumulator::encode(ACCUMULATOR, &accumulator, bytes))
     }
 }
 

@@ -4,22 +4,29 @@ mod bundle;
 mod combine_fn;
 mod combiner;
 mod do_fn;
+mod finalizer;
 mod output;
 mod pane;
 mod param;
 mod partition;
+mod processor;
+mod sink;
 mod tagged_output;
 
-pub use bundle::{start_do_fn, start_plain_fn};
+pub use bundle::{Bundle, Operation};
 pub use combine_fn::{CombineFn, Inputs};
 pub use combiner::start_combine_fn;
 pub use do_fn::DoFn;
+pub use finalizer::Finalizer;
+pub(crate) use finalizer::TOKEN;
 pub use output::{Emit, FinishOutput, Output, Results, Timestamped};
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use pane::PaneRow;
 pub use pane::{Pane, Timing};
 pub use param::{BatchParam, Key, Origin, Param, Partitions, Window};
 pub use partition::Partition;
+pub use processor::{set_up_do_fn, start_do_fn, start_plain_fn};
+pub use sink::{Finishing, Sink};
 pub use tagged_output::{FinishTaggedOutput, TaggedOutput};
 
 use crate::Result;

@@ -1,6 +1,6 @@
 //! Where a function's results go.
 
-use super::bundle::Bundle;
+use super::{Bundle, Finishing, Sink};
 use crate::abi::ColumnWriter;
 use crate::{Batch, Data, Origin, Result, Timestamp};
 
@@ -107,13 +107,8 @@ impl<T: Emit> Output<T> {
     /// If the row goes on to fail, the host drops what it emitted, unless the pipeline sets `partial`.
     #[inline(always)]
     pub fn emit(&mut self, item: T::Item<'_>) {
-        self.emit_for(self.parent, item);
-    }
-
-    #[inline(always)]
-    pub(super) fn emit_for(&mut self, parent: i32, item: T::Item<'_>) {
         self.results.push(item);
-        self.parents.push(&parent);
+        self.parents.push(&self.parent);
     }
 
     pub(super) fn with_capacity(rows: usize) -> Self {
@@ -126,21 +121,16 @@ impl<T: Emit> Output<T> {
     }
 
     #[doc(hidden)]
-    #[inline(always)]
-    pub fn for_row(&mut self, row: usize) -> &mut Self {
-        self.parent = row as i32;
-        self
-    }
-
-    #[doc(hidden)]
-    pub fn for_finish(self, bundle: &Bundle<'_>) -> FinishOutput<T> {
-        FinishOutput { output: self, bundle: bundle.serial }
-    }
-
-    #[doc(hidden)]
     pub fn reply(self, tag: &str, bundle: &mut Bundle<'_>) {
         self.results.reply(tag, bundle);
         bundle.reply.push(self.parents.finish(&format!("parents:{tag}")));
+    }
+}
+
+impl<T: Emit> Sink for Output<T> {
+    #[inline(always)]
+    fn set_parent(&mut self, parent: i32) {
+        self.parent = parent;
     }
 }
 
@@ -155,10 +145,7 @@ impl<T: Data> Output<T> {
 }
 
 /// One of a [`DoFn`](crate::DoFn)'s outputs, as `finish_bundle` sees it. No row is current, so each output names one.
-pub struct FinishOutput<T: Emit> {
-    output: Output<T>,
-    bundle: u64,
-}
+pub type FinishOutput<T> = Finishing<Output<T>>;
 
 impl<T: Emit> FinishOutput<T> {
     /// Emits a `T` with the timestamp and window of `origin`. It is kept even if that row failed.
@@ -168,11 +155,6 @@ impl<T: Emit> FinishOutput<T> {
     /// If `origin` was kept from an earlier bundle.
     #[track_caller]
     pub fn emit(&mut self, origin: Origin, item: T::Item<'_>) {
-        self.output.emit_for(origin.parent_at_end_of(self.bundle), item);
-    }
-
-    #[doc(hidden)]
-    pub fn reply(self, tag: &str, bundle: &mut Bundle<'_>) {
-        self.output.reply(tag, bundle);
+        self.for_origin(origin).emit(item);
     }
 }

@@ -1,5 +1,7 @@
 //! What a function can ask to know about a row, by taking a parameter of that type.
 
+use serde::{Deserialize, Serialize};
+
 use super::bundle::Bundle;
 use crate::abi::{Ability, Part, Signature};
 use crate::{Data, Error, FromColumn, Result, Row, Timestamp};
@@ -48,8 +50,8 @@ impl BatchParam<'_> for Window {}
 impl BatchParam<'_> for Option<Window> {}
 impl BatchParam<'_> for Origin {}
 
-/// A span of event time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Row)]
+/// A span of event time. A `map` or a `flat_map` that gives these is a [window function](crate#window-functions).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Row, Serialize, Deserialize)]
 pub struct Window {
     /// The first instant in the window.
     pub start: Timestamp,

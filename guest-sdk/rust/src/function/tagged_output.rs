@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::bundle::Bundle;
+use super::{Bundle, Finishing, Sink};
 use crate::{Emit, Origin, Output};
 
 /// The outputs that the pipeline lists under `outputs`, all of one type, as `process` sees them.
@@ -27,10 +27,12 @@ impl<T: Emit> TaggedOutput<T> {
     #[track_caller]
     pub fn emit(&mut self, tag: &str, item: T::Item<'_>) {
         let parent = self.parent;
-        match self.outputs.get_mut(tag) {
-            Some(output) => output.emit_for(parent, item),
-            None => self.open(tag).emit_for(parent, item),
-        }
+        let output = match self.outputs.get_mut(tag) {
+            Some(output) => output,
+            None => self.open(tag),
+        };
+        output.set_parent(parent);
+        output.emit(item);
     }
 
     #[cold]
@@ -46,18 +48,6 @@ impl<T: Emit> TaggedOutput<T> {
     }
 
     #[doc(hidden)]
-    #[inline(always)]
-    pub fn for_row(&mut self, row: usize) -> &mut Self {
-        self.parent = row as i32;
-        self
-    }
-
-    #[doc(hidden)]
-    pub fn for_finish(self, bundle: &Bundle<'_>) -> FinishTaggedOutput<T> {
-        FinishTaggedOutput { outputs: self, bundle: bundle.serial }
-    }
-
-    #[doc(hidden)]
     pub fn reply(self, bundle: &mut Bundle<'_>) {
         for (tag, output) in self.outputs {
             output.reply(&tag, bundle);
@@ -65,11 +55,14 @@ impl<T: Emit> TaggedOutput<T> {
     }
 }
 
-/// A [`TaggedOutput`], as `finish_bundle` sees it.
-pub struct FinishTaggedOutput<T: Emit> {
-    outputs: TaggedOutput<T>,
-    bundle: u64,
+impl<T: Emit> Sink for TaggedOutput<T> {
+    fn set_parent(&mut self, parent: i32) {
+        self.parent = parent;
+    }
 }
+
+/// A [`TaggedOutput`], as `finish_bundle` sees it.
+pub type FinishTaggedOutput<T> = Finishing<TaggedOutput<T>>;
 
 impl<T: Emit> FinishTaggedOutput<T> {
     /// Emits a `T` with the timestamp and window of `origin`, to the output with this tag.
@@ -79,12 +72,6 @@ impl<T: Emit> FinishTaggedOutput<T> {
     /// If `origin` was kept from an earlier bundle, or that output has a parameter of its own.
     #[track_caller]
     pub fn emit(&mut self, origin: Origin, tag: &str, item: T::Item<'_>) {
-        self.outputs.parent = origin.parent_at_end_of(self.bundle);
-        self.outputs.emit(tag, item);
-    }
-
-    #[doc(hidden)]
-    pub fn reply(self, bundle: &mut Bundle<'_>) {
-        self.outputs.reply(bundle);
+        self.for_origin(origin).emit(tag, item);
     }
 }

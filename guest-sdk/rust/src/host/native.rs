@@ -1,19 +1,26 @@
 //! A stand-in for the host's imports. Each thread has its own, so tests do not see one another.
 
+#[path = "native_state.rs"]
+pub mod state;
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::SystemTime;
 
 use super::Level;
+use crate::Timestamp;
 use crate::abi::{PageAddress, Part, Parts};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct StandIn {
     pub files: BTreeMap<String, Vec<u8>>,
     pub pages: BTreeMap<PageAddress, Part>,
     pub logs: Vec<(Level, String)>,
     pub counters: BTreeMap<String, i64>,
+    /// Stands still, in place of the system's.
+    pub clock: Option<Timestamp>,
+    pub state: state::Store,
 }
 
 thread_local! {
@@ -43,7 +50,8 @@ pub fn count(name: &str, amount: i64) {
 }
 
 pub fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_micros() as i64)
+    let system = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_micros() as i64);
+    HOST.with_borrow(|host| host.clock).map_or_else(system, Timestamp::micros)
 }
 
 pub fn random(length: u32) -> Vec<u8> {

@@ -4,6 +4,7 @@ use super::Level;
 use crate::abi::Part;
 use crate::abi::wasm::bindings::cofferdam::function::host;
 pub use crate::abi::wasm::bindings::cofferdam::function::host::{count, file_size, now, random, read_file};
+pub use crate::abi::wasm::bindings::cofferdam::function::state;
 use crate::abi::wasm::{from_wit, into_wit};
 
 pub fn log(level: Level, text: &str) {

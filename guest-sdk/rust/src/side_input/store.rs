@@ -56,11 +56,10 @@ impl Store {
     pub fn load(&mut self, request: Parts<'_>) -> Result<()> {
         let Target { name, id, last } = request.require("config")?.parse()?;
         let values = self.values_of(&name)?;
-        let refusal = |error| Error::new(format!("cannot load the side input `{name}`: {error}"));
         let mut view = values.partial.remove(&id).unwrap_or_else(values.input.begin);
-        view.add(request.require("rows")?).map_err(refusal)?;
+        view.add(request.require("rows")?)?;
         if last {
-            values.complete.insert(id, view.complete().map_err(refusal)?);
+            values.complete.insert(id, view.complete()?);
         } else {
             values.partial.insert(id, view);
         }

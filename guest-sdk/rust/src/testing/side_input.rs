@@ -13,7 +13,8 @@ pub fn load_all(signature: &Signature, mut rows: BTreeMap<String, Part>, call: C
     let mut ids = BTreeMap::new();
     for (id, name) in signature.side_inputs.iter().map(|input| input.name).enumerate() {
         let rows = rows.remove(name).ok_or_else(|| Error::new(format!("the test gives no side input `{name}`")))?;
-        call("load", &[Part::json("config", &json!({"name": name, "id": id, "last": true})), rows])?;
+        call("load", &[Part::json("config", &json!({"name": name, "id": id, "last": true})), rows])
+            .map_err(|error| Error::new(format!("cannot load the side input `{name}`: {error}")))?;
         ids.insert(name, id);
     }
     Ok(Part::json("side-inputs", &ids))

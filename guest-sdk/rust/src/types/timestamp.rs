@@ -15,6 +15,12 @@ const SECONDS_PER_DAY: i64 = 86_400;
 pub struct Timestamp(i64);
 
 impl Timestamp {
+    /// The earliest instant.
+    pub const MIN: Self = Self(i64::MIN);
+
+    /// The latest instant. As a watermark, it is the end of the input.
+    pub const MAX: Self = Self(i64::MAX);
+
     /// The instant this many microseconds after the Unix epoch.
     pub const fn from_micros(micros: i64) -> Self {
         Self(micros)
@@ -40,9 +46,21 @@ impl Timestamp {
         self.0.rem_euclid(MICROS_PER_SECOND) as u32
     }
 
+    /// How long after `earlier` this is, or zero if it is not after.
+    pub fn saturating_duration_since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.max(earlier).0.abs_diff(earlier.0))
+    }
+
     /// The day in UTC.
     pub const fn date(self) -> Date {
         Date::from_days(self.seconds().div_euclid(SECONDS_PER_DAY) as i32)
+    }
+}
+
+impl From<Date> for Timestamp {
+    /// The day's first instant in UTC.
+    fn from(date: Date) -> Self {
+        Self::from_seconds(i64::from(date.days()) * SECONDS_PER_DAY)
     }
 }
 
@@ -133,6 +151,8 @@ mod tests {
     #[test]
     fn arithmetic_saturates() {
         assert_eq!(Timestamp::from_seconds(1) - Duration::from_millis(1500), Timestamp::from_micros(-500_000));
-        assert_eq!(Timestamp::from_seconds(1) + Duration::MAX, Timestamp::from_micros(i64::MAX));
+        assert_eq!(Timestamp::from_seconds(1) + Duration::MAX, Timestamp::MAX);
+        assert_eq!(Timestamp::MAX.saturating_duration_since(Timestamp::MIN), Duration::from_micros(u64::MAX));
+        assert_eq!(Timestamp::MIN.saturating_duration_since(Timestamp::MAX), Duration::ZERO);
     }
 }

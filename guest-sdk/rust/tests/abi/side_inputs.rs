@@ -84,14 +84,17 @@ fn a_singleton_has_one_row_over_all_its_pages() {
     assert_eq!(Test::of::<above>().side_input("cut", [1_i64]).process([1_i64, 2]).unwrap().output::<i64>(), [0, 1]);
     let mut guest = Guest::set_up::<above>(json!({}));
     load(&mut guest, "cut", 0, false, &[1_i64]);
-    assert_eq!(
-        load(&mut guest, "cut", 0, true, &[2_i64]).failure(),
-        "cannot load the side input `cut`: it is a singleton, but has more than one row"
-    );
+    assert_eq!(load(&mut guest, "cut", 0, true, &[2_i64]).failure(), "it is a singleton, but has more than one row");
     assert_eq!(
         load::<i64>(&mut guest, "cut", 1, true, &[]).failure(),
-        "cannot load the side input `cut`: it is a singleton with no default, but has no row"
+        "it is a singleton with no default, but has no row"
     );
+}
+
+#[test]
+fn a_test_names_the_side_input_that_is_refused_as_the_host_does() {
+    let error = Test::of::<above>().side_input("cut", [1_i64, 2]).process([1_i64]).unwrap_err();
+    assert_eq!(error.message(), "cannot load the side input `cut`: it is a singleton, but has more than one row");
 }
 
 #[test]
@@ -99,7 +102,7 @@ fn a_repeated_key_and_a_wrong_name_are_refused() {
     let mut guest = Guest::set_up::<all_views>(json!({}));
     assert_eq!(
         load(&mut guest, "prices", 0, true, &[("tea", 1.0), ("tea", 2.0)]).failure(),
-        "cannot load the side input `prices`: it is a dict, but repeats the key \"tea\""
+        "it is a dict, but repeats the key \"tea\""
     );
     assert_eq!(load(&mut guest, "costs", 0, true, &[1.0]).failure(), "the function has no side input `costs`");
     assert_eq!(Test::of::<above>().process([1_i64]).unwrap_err().message(), "the test gives no side input `cut`");
