@@ -1,10 +1,14 @@
 //! The functions of the example pipelines.
 
 mod buggy;
+mod calendar;
 mod clicks;
 mod distinct;
 mod orders;
+mod payments;
 mod quantile;
+mod range;
+mod ticks;
 mod traffic;
 mod words;
 
@@ -18,4 +22,8 @@ cofferdam_sdk::export!(
     quantile::Quantile,
     orders::to_euros,
     orders::by_size,
+    payments::Deduplicate,
+    range::GenerateRange,
+    ticks::Ticks,
+    calendar::calendar_month,
 );

@@ -15,7 +15,7 @@ pub struct PagedList {
 }
 
 /// The `config` of a `page` request.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PageAddress {
     pub row: i32,
     pub field: i32,

@@ -12,7 +12,7 @@ use super::Level;
 use crate::Timestamp;
 use crate::abi::{PageAddress, Part, Parts};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct StandIn {
     pub files: BTreeMap<String, Vec<u8>>,
     pub pages: BTreeMap<PageAddress, Part>,
@@ -52,6 +52,11 @@ pub fn count(name: &str, amount: i64) {
 pub fn now() -> i64 {
     let system = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_micros() as i64);
     HOST.with_borrow(|host| host.clock).map_or_else(system, Timestamp::micros)
+}
+
+/// Moves a test's clock on to `time`, unless it is past that.
+pub fn move_clock_to(time: Timestamp) {
+    HOST.with_borrow_mut(|host| host.clock = host.clock.max(Some(time)));
 }
 
 pub fn random(length: u32) -> Vec<u8> {

@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use super::HOST;
 use crate::abi::Part;
-use crate::{Timestamp, Window};
+use crate::{Pane, Timestamp, Window};
 
 const MAX_TAG_BYTES: usize = 1024;
 
@@ -19,6 +19,7 @@ pub struct Item {
     pub key: Option<Part>,
     pub window: Option<Window>,
     pub timestamp: Option<Timestamp>,
+    pub pane: Pane,
 }
 
 impl Item {
@@ -27,34 +28,37 @@ impl Item {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct SetTimer {
     pub time: Timestamp,
     pub output_time: Option<Timestamp>,
     pub set_by: Item,
+    /// How many changes came before this one.
+    pub serial: u64,
 }
 
 type Entries = BTreeMap<Vec<u8>, Vec<u8>>;
 
 /// What one key has in one window.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Kept {
     cells: BTreeMap<u32, Entries>,
     /// By family and tag.
     pub timers: BTreeMap<(u32, String), SetTimer>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Store {
     pub scopes: BTreeMap<Scope, Kept>,
-    appended: u64,
+    /// How many changes there have been.
+    pub changes: u64,
     /// The items of the running call.
     items: Vec<Item>,
     /// What each of them has changed, as the changes that take it back.
     journal: Vec<(u32, Change)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 enum Change {
     Entry(u32, Vec<u8>, Option<Vec<u8>>),
     Cell(u32, Entries),
@@ -88,6 +92,7 @@ fn change(item: u32, change: Change) {
     with_store(|store| {
         let inverse = store.kept(item).apply(change);
         store.journal.push((item, inverse));
+        store.changes += 1;
     });
 }
 
@@ -132,11 +137,7 @@ pub fn remove(item: u32, cell: u32, key: &[u8]) {
 }
 
 pub fn append(item: u32, cell: u32, value: &[u8]) {
-    let serial = with_store(|store| {
-        store.appended += 1;
-        store.appended
-    });
-    put(item, cell, &serial.to_be_bytes(), value);
+    put(item, cell, &with_store(|store| store.changes).to_be_bytes(), value);
 }
 
 pub fn clear(item: u32, cell: u32) {
@@ -146,8 +147,8 @@ pub fn clear(item: u32, cell: u32) {
 pub fn set_timer(item: u32, family: u32, tag: &str, time: i64, output_time: Option<i64>) {
     assert!(tag.len() <= MAX_TAG_BYTES, "a timer's tag may have {MAX_TAG_BYTES} bytes, but has {}", tag.len());
     let (time, output_time) = (Timestamp::from_micros(time), output_time.map(Timestamp::from_micros));
-    let set_by = with_store(|store| store.item(item).clone());
-    change(item, Change::Timer((family, tag.to_owned()), Some(SetTimer { time, output_time, set_by })));
+    let (set_by, serial) = with_store(|store| (store.item(item).clone(), store.changes));
+    change(item, Change::Timer((family, tag.to_owned()), Some(SetTimer { time, output_time, set_by, serial })));
 }
 
 pub fn clear_timer(item: u32, family: u32, tag: &str) {

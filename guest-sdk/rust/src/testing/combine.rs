@@ -1,15 +1,16 @@
 //! The host's part in a Combine, for one group.
 
-use super::Call;
 use super::outcome::RowError;
+use super::reply::Reply;
+use super::session::{Session, as_a_whole};
 use crate::abi::{Part, Parts};
-use crate::{Bytes, Data, Error, Result, ensure};
+use crate::{Bytes, Data, Result, ensure};
 
-/// Gives `extract`'s result, and the errors of the values that `add` rejected.
-pub fn one_group<T: Data>(mut values: Vec<T>, call: Call<'_>) -> Result<Vec<Part>> {
+/// Replies with `extract`'s result, and the errors of the values that `add` rejected.
+pub fn one_group<T: Data>(mut values: Vec<T>, session: &mut Session) -> Result<()> {
     let second_half = values.split_off(values.len() / 2);
     let mut halves = [values, second_half];
-    let mut added = call("add", &[Part::column("groups", &halves)])?;
+    let mut added = session.call("add", &[Part::column("groups", &halves)])?;
 
     let errors = Parts(&added).find("errors").cloned();
     if errors.is_some() {
@@ -18,22 +19,14 @@ pub fn one_group<T: Data>(mut values: Vec<T>, call: Call<'_>) -> Result<Vec<Part
         for half in &mut halves {
             half.retain(|_| kept.next() == Some(true));
         }
-        added = call("add", &[Part::column("groups", &halves)])?;
+        added = session.call("add", &[Part::column("groups", &halves)])?;
         ensure!(Parts(&added).find("errors").is_none(), "`add_input` rejected a value that it had accepted before");
     }
 
     let partials: Vec<Bytes> = Parts(&added).require("accumulators")?.values()?;
-    let merged = whole_group(call("merge", &[Part::column("groups", &[partials])])?)?;
-    let mut reply = whole_group(call("extract", &merged)?)?;
+    let merged = as_a_whole(session.call("merge", &[Part::column("groups", &[partials])])?)?;
+    let mut reply = as_a_whole(session.call("extract", &merged)?)?;
     reply.extend(errors);
-    Ok(reply)
-}
-
-/// With only one group, that group's failure is the test's.
-fn whole_group(reply: Vec<Part>) -> Result<Vec<Part>> {
-    match RowError::all_in(&reply)?.pop() {
-        None => Ok(reply),
-        Some(RowError { message, class: None, .. }) => Err(Error::new(message)),
-        Some(RowError { message, class: Some(class), .. }) => Err(Error::new(message).with_class(class)),
-    }
+    session.replies.push(Reply::new(reply, &[])?);
+    Ok(())
 }

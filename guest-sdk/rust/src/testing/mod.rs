@@ -18,21 +18,29 @@
 
 mod combine;
 mod outcome;
+mod reply;
+mod restrictions;
+mod session;
 mod settings;
 mod side_input;
+mod steps;
+mod timers;
 
 use std::collections::BTreeMap;
 
 pub use self::outcome::{Outcome, RowError};
-use crate::abi::{Config, Dispatcher, Export, Kind, PagedList, Part, Signature};
-use crate::function::PaneRow;
+use self::restrictions::Backlog;
+use self::session::Session;
+use self::settings::RowSettings;
+use crate::abi::{Ability, Config, Export, Kind, Part, Signature};
 use crate::host::imports::StandIn;
-use crate::{Data, Function, Pane, Result, Timestamp, Window, ensure};
+use crate::{Data, Function, Result, Timestamp, ensure, now};
 
 /// One run of a function, from `setup` to `teardown`.
 ///
 /// Unlike a pipeline, it converts nothing: rows must have the function's input type. A panic is not caught, so it
-/// fails the test.
+/// fails the test. The clock stands still and the watermark has not started, until a step after [`Outcome::then`]
+/// moves them.
 #[derive(Debug)]
 #[must_use]
 pub struct Test {
@@ -40,17 +48,12 @@ pub struct Test {
     signature: Signature,
     config: Config,
     host: StandIn,
-    timestamps: Vec<Option<Timestamp>>,
-    windows: Vec<Option<Window>>,
-    panes: Vec<Pane>,
-    keys: Option<Part>,
+    rows: RowSettings,
     side_inputs: BTreeMap<String, Part>,
-    paged: Vec<PagedList>,
     allow_unknown_tags: bool,
+    watermark: Timestamp,
+    backlog: Backlog,
 }
-
-/// Makes one call to a function that has been set up.
-type Call<'a> = &'a mut dyn FnMut(&str, &[Part]) -> Result<Vec<Part>>;
 
 impl Test {
     /// A run of `F`, which is a marked function's name or a marked type.
@@ -61,18 +64,19 @@ impl Test {
             function: Export::of::<F>(),
             signature,
             config,
-            host: StandIn::default(),
-            timestamps: Vec::new(),
-            windows: Vec::new(),
-            panes: Vec::new(),
-            keys: None,
+            host: StandIn { clock: Some(now()), ..StandIn::default() },
+            rows: RowSettings::default(),
             side_inputs: BTreeMap::new(),
-            paged: Vec::new(),
             allow_unknown_tags: false,
+            watermark: Timestamp::MIN,
+            backlog: Backlog::default(),
         }
     }
 
     /// Runs the rows as one bundle. The error is that of a bad argument, side input, tag or batch, or of a hook.
+    ///
+    /// Then the timers fire that are due already. A splittable DoFn is called until each restriction is finished or
+    /// deferred.
     ///
     /// # Panics
     ///
@@ -80,23 +84,20 @@ impl Test {
     #[track_caller]
     pub fn process<T: Data>(mut self, rows: impl IntoIterator<Item = T>) -> Result<Outcome> {
         assert!(self.signature.kind != Kind::Combine, "a CombineFn is tested with `combine`");
-        let rows = self.inputs(rows);
-        self.timestamps.resize(rows.len(), None);
-        self.windows.resize(rows.len(), None);
-        self.panes.resize(rows.len(), Pane::default());
-        let panes: Vec<_> = self.panes.drain(..).map(PaneRow::from).collect();
-        let mut request = vec![
-            Part::column("rows", &rows),
-            Part::column("timestamps", &self.timestamps),
-            Part::column("windows", &self.windows),
-            Part::column("panes", &panes),
-            Part::column("paged", &self.paged),
-        ];
-        if self.signature.key.is_some() {
-            let keys = self.keys.take().filter(|keys| keys.row_count() == rows.len());
-            request.push(keys.expect("the function takes a key, so the test must give one for each row"));
+        let (rows, settings) = (self.inputs(rows), std::mem::take(&mut self.rows));
+        if self.signature.key.is_some() || settings.keys.is_some() {
+            let has_keys = settings.keys.as_ref().is_some_and(|keys| keys.row_count() == rows.len());
+            assert!(has_keys, "the function takes a key, so the test must give one for each row");
         }
-        self.run(|call| call("process", &request))
+        let items = (0..rows.len()).map(|row| settings.item(row));
+        if self.signature.abilities.contains(&Ability::Splittable) {
+            assert!(settings.paged.is_empty(), "a test gives a splittable DoFn its lists whole, not in pages");
+            let mut rows = items.zip(rows.chunks(1).map(|row| Part::column("rows", row)));
+            return self.run(|session, backlog| rows.try_for_each(|(item, row)| backlog.add(session, item, row)));
+        }
+        let mut request = vec![Part::column("rows", &rows), Part::column("paged", &settings.paged)];
+        request.extend(settings.keys.clone());
+        self.run(|session, _| session.bundle("process", &Vec::from_iter(items), &request).map(drop))
     }
 
     /// Combines the values as one group: each half is added to an accumulator of its own, and the two are merged.
@@ -109,7 +110,7 @@ impl Test {
     pub fn combine<T: Data>(self, values: impl IntoIterator<Item = T>) -> Result<Outcome> {
         assert!(self.signature.kind == Kind::Combine, "only a CombineFn is tested with `combine`");
         let values = self.inputs(values);
-        self.run(|call| combine::one_group(values, call))
+        self.run(|session, _| combine::one_group(values, session))
     }
 
     #[track_caller]
@@ -118,25 +119,20 @@ impl Test {
         values.into_iter().collect()
     }
 
-    fn run(mut self, operations: impl FnOnce(Call<'_>) -> Result<Vec<Part>>) -> Result<Outcome> {
-        let (reply, host) = self.host.serve(|| -> Result<_> {
-            let mut dispatcher = Dispatcher::default();
-            let mut call =
-                |operation: &str, request: &[Part]| dispatcher.try_call(&[self.function], operation, request);
-            let config = [Part::json("config", &self.config)];
-            call("bind", &config)?;
-            call("setup", &config)?;
-            let side_inputs = [side_input::load_all(&self.signature, self.side_inputs, &mut call)?];
-            let reply = operations(&mut |operation, request| call(operation, &[request, &side_inputs].concat()))?;
-            call("teardown", &[])?;
-            Ok(reply)
+    fn run(mut self, step: impl FnOnce(&mut Session, &mut Backlog) -> Result<()>) -> Result<Outcome> {
+        let replies;
+        (replies, self.host) = self.host.serve(|| {
+            let mut session = Session::start(self.function, &self.config, &self.side_inputs)?;
+            step(&mut session, &mut self.backlog)?;
+            timers::fire_due(&mut session, &self.signature.timers, self.watermark)?;
+            session.end()
         });
-        let reply = reply?;
+        let replies = replies?;
         self.signature.outputs = self.signature.bound_outputs(&self.config);
-        for tag in reply.iter().filter_map(|part| part.label.strip_prefix("out:")) {
+        for tag in replies.iter().flat_map(|reply| &reply.parts).filter_map(|part| part.label.strip_prefix("out:")) {
             let is_known = self.signature.outputs.iter().any(|output| output.tag == tag);
             ensure!(is_known || self.allow_unknown_tags, "the function emitted to the unknown tag `{tag}`");
         }
-        Outcome::new(self.signature, self.timestamps, reply, host)
+        Ok(Outcome::new(self, replies))
     }
 }

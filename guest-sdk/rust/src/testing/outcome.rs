@@ -1,15 +1,18 @@
 //! What came of a test's run.
 
-use crate::abi::{ItemError, Part, Parts, Signature};
-use crate::host::imports::StandIn;
+use super::Test;
+use super::reply::Reply;
+use crate::abi::{ItemError, Part, Parts};
 use crate::{FromColumn, Level, Result, Timestamp};
 
-/// A row that would be a dead letter.
+/// A row or a timer that would be a dead letter.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RowError {
-    /// The row's place in the test's input.
+    /// The row's place in the input of its step. For a timer, that of the row that set it.
     pub index: usize,
+    /// The name of the timer, if it was a timer that failed.
+    pub timer: Option<&'static str>,
     /// The dead letter's `msg`.
     pub message: String,
     /// The dead letter's `class`.
@@ -23,6 +26,7 @@ impl RowError {
         let errors = Parts(reply).find("errors").map(Part::values::<ItemError<'_>>).transpose()?;
         let owned = |error: ItemError<'_>| Self {
             index: error.index as usize,
+            timer: None,
             message: error.message.to_owned(),
             class: error.class.map(str::to_owned),
             stack: error.stack.map(str::to_owned),
@@ -31,26 +35,30 @@ impl RowError {
     }
 }
 
-/// The outputs, errors, log and counters of a [`Test`](super::Test).
+/// The outputs, errors, log and counters of a [`Test`].
 ///
 /// As in a pipeline, what a row emitted before it failed is left out.
 #[derive(Debug)]
 pub struct Outcome {
-    signature: Signature,
-    input_timestamps: Vec<Option<Timestamp>>,
-    reply: Vec<Part>,
+    test: Test,
+    replies: Vec<Reply>,
     errors: Vec<RowError>,
-    host: StandIn,
 }
 
 impl Outcome {
-    pub(super) fn new(
-        signature: Signature,
-        input_timestamps: Vec<Option<Timestamp>>,
-        reply: Vec<Part>,
-        host: StandIn,
-    ) -> Result<Self> {
-        Ok(Self { signature, input_timestamps, errors: RowError::all_in(&reply)?, reply, host })
+    pub(super) fn new(test: Test, replies: Vec<Reply>) -> Self {
+        Self { test, errors: replies.iter().flat_map(|reply| reply.errors.clone()).collect(), replies }
+    }
+
+    /// The test again, for a further step with an outcome of its own.
+    ///
+    /// State, timers, deferred restrictions, the watermark and the clock carry over, and so do the settings that do
+    /// not go row by row. The instance does not: as in a pipeline, nothing that matters may be kept in it.
+    pub fn then(mut self) -> Test {
+        self.test.host.logs.clear();
+        self.test.host.counters.clear();
+        self.test.host.pages.clear();
+        self.test
     }
 
     /// The main output. For a filter that is a `bool` for each row, and for a combine the one result.
@@ -70,59 +78,40 @@ impl Outcome {
     /// If there is no such output, or `T` is not its type.
     #[track_caller]
     pub fn tagged<'a, T: FromColumn<'a>>(&'a self, tag: &str) -> Vec<T> {
-        let Some(output) = self.signature.outputs.iter().find(|output| output.tag == tag) else {
-            panic!("`{}` has no output tagged `{tag}`", self.signature.name);
+        let Some(output) = self.test.signature.outputs.iter().find(|output| output.tag == tag) else {
+            panic!("`{}` has no output tagged `{tag}`", self.test.signature.name);
         };
         assert_eq!(T::data_type(), output.data_type, "the output is not of the type that the test asks for");
-        let values = self.column("out", tag).unwrap_or_default();
-        match self.column::<i32>("parents", tag) {
-            Some(parents) => values
-                .into_iter()
-                .zip(parents)
-                .filter(|(_, parent)| self.keeps(*parent))
-                .map(|(value, _)| value)
-                .collect(),
-            None => values,
-        }
+        self.replies.iter().flat_map(|reply| reply.with_parents(tag)).map(|(value, _)| value).collect()
     }
 
     /// The event time of each value of an output, whether set or inherited. The main output's tag is `""`.
     pub fn timestamps(&self, tag: &str) -> Vec<Option<Timestamp>> {
-        let parents = self.column("parents", tag).unwrap_or_else(|| {
-            let values = Parts(&self.reply).find(&format!("out:{tag}")).map_or(0, Part::row_count);
-            (0..self.input_timestamps.len() as i32).filter(|row| self.keeps(*row)).take(values).collect()
-        });
-        let own: Option<Vec<Timestamp>> = self.column("timestamps", tag);
-        let kept = parents.into_iter().enumerate().filter(|(_, parent)| self.keeps(*parent));
-        kept.map(|(index, parent)| match &own {
-            Some(own) => Some(own[index]),
-            None => self.input_timestamps[parent.max(-1 - parent) as usize],
-        })
-        .collect()
+        self.replies.iter().flat_map(|reply| reply.timestamps(tag)).collect()
     }
 
-    /// The rows that failed, in order.
+    /// The rows and timers that failed, in order.
     pub fn errors(&self) -> &[RowError] {
         &self.errors
     }
 
     /// Every line that was logged, from `setup` to `teardown`.
     pub fn logs(&self) -> &[(Level, String)] {
-        &self.host.logs
+        &self.test.host.logs
     }
 
     /// A counter's total, which is 0 if nothing was added to it.
     pub fn counter(&self, name: &str) -> i64 {
-        self.host.counters.get(name).copied().unwrap_or(0)
+        self.test.host.counters.get(name).copied().unwrap_or(0)
     }
 
-    fn column<'a, T: FromColumn<'a>>(&'a self, prefix: &str, tag: &str) -> Option<Vec<T>> {
-        let part = Parts(&self.reply).find(&format!("{prefix}:{tag}"))?;
-        Some(part.values().expect("the SDK reads what it writes"))
+    /// How many restrictions of a splittable DoFn are deferred.
+    pub fn deferred(&self) -> usize {
+        self.test.backlog.len()
     }
 
-    /// A negative parent marks an output of `finish_bundle`, which is always kept.
-    fn keeps(&self, parent: i32) -> bool {
-        !usize::try_from(parent).is_ok_and(|row| self.errors.binary_search_by_key(&row, |error| error.index).is_ok())
+    /// The earliest of their watermarks. It is none if one has no estimate, and [`Timestamp::MAX`] if none is deferred.
+    pub fn watermark(&self) -> Option<Timestamp> {
+        self.test.backlog.watermark()
     }
 }

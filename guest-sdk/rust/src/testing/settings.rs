@@ -3,8 +3,33 @@
 use serde::Serialize;
 
 use super::Test;
-use crate::abi::{PageAddress, PagedList, Part};
+use crate::abi::{Ability, PageAddress, PagedList, Part};
+use crate::host::imports::state::Item;
 use crate::{Data, Pane, Timestamp, Window};
+
+/// The settings that go row by row, and so serve one step.
+#[derive(Debug, Default)]
+pub struct RowSettings {
+    timestamps: Vec<Timestamp>,
+    windows: Vec<Window>,
+    panes: Vec<Pane>,
+    pub keys: Option<Part>,
+    /// Each key as a column of its own.
+    each_key: Vec<Part>,
+    pub paged: Vec<PagedList>,
+}
+
+impl RowSettings {
+    pub fn item(&self, row: usize) -> Item {
+        Item {
+            row,
+            key: self.each_key.get(row).cloned(),
+            window: self.windows.get(row).copied(),
+            timestamp: self.timestamps.get(row).copied(),
+            pane: self.panes.get(row).copied().unwrap_or_default(),
+        }
+    }
+}
 
 impl Test {
     /// Sets an argument, as `fn.args` does.
@@ -32,31 +57,47 @@ impl Test {
 
     /// Gives the first rows these timestamps. Any others have none.
     pub fn timestamps(mut self, timestamps: impl IntoIterator<Item = Timestamp>) -> Self {
-        self.timestamps = timestamps.into_iter().map(Some).collect();
+        self.rows.timestamps = timestamps.into_iter().collect();
         self
     }
 
     /// Puts the first rows in these windows. Any others are in the global window.
     pub fn windows(mut self, windows: impl IntoIterator<Item = Window>) -> Self {
-        self.windows = windows.into_iter().map(Some).collect();
+        self.rows.windows = windows.into_iter().collect();
         self
     }
 
     /// Puts the first rows in these panes. Any others are in the default one.
     pub fn panes(mut self, panes: impl IntoIterator<Item = Pane>) -> Self {
-        self.panes = panes.into_iter().collect();
+        self.rows.panes = panes.into_iter().collect();
         self
     }
 
-    /// Gives each row its key.
+    /// Gives each row its key. Without this, all the rows of a stateful DoFn share one.
     ///
     /// # Panics
     ///
-    /// If the function takes no [`Key`](crate::Key) of this type.
+    /// If the function takes a [`Key`](crate::Key) of another type, or has neither a key nor state.
     #[track_caller]
     pub fn keys<K: Data>(mut self, keys: impl IntoIterator<Item = K>) -> Self {
-        assert_eq!(Some(K::data_type()), self.signature.key, "the test's keys are not of the function's type");
-        self.keys = Some(Part::column("keys", &Vec::from_iter(keys)));
+        if self.signature.key.is_some() || !self.signature.abilities.contains(&Ability::State) {
+            assert_eq!(Some(K::data_type()), self.signature.key, "the test's keys are not of the function's type");
+        }
+        let keys = Vec::from_iter(keys);
+        self.rows.keys = Some(Part::column("keys", &keys));
+        self.rows.each_key = keys.chunks(1).map(|key| Part::column("keys", key)).collect();
+        self
+    }
+
+    /// Sets the time that [`now`](crate::now) gives, which is otherwise the time at which the test was made.
+    pub fn clock(mut self, time: Timestamp) -> Self {
+        self.host.clock = Some(time);
+        self
+    }
+
+    /// Sets how many claims a [`Tracker`](crate::Tracker) grants in one call, which is otherwise 100.
+    pub fn claims(mut self, most: u64) -> Self {
+        self.backlog.claims = most;
         self
     }
 
@@ -102,7 +143,7 @@ impl Test {
             self.host.pages.insert(PageAddress { row, field, offset }, Part::column("values", &page));
             offset += page.len() as u64;
         }
-        self.paged.push(PagedList { row, field, length: offset as i64 });
+        self.rows.paged.push(PagedList { row, field, length: offset as i64 });
         self
     }
 }

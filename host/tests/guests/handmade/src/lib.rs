@@ -4,10 +4,14 @@
 //! `[label, rows, buffers]`. Otherwise `do_fn` gives what [`acts::perform`] makes of each row, `partition_fn` gives
 //! 0, and `combine_fn` joins its values. `do_fn` has a second output, `x`, of the type `args.type`.
 //! Given `args.input`, it takes that type and gives nothing.
+//!
+//! `stateful_fn` gives what [`state_acts::perform`] makes of each row. It has one cell and one family of event-time
+//! timers, or else those of `args.state` and `args.timers`. A timer that fires does nothing.
 
 #![cfg(target_arch = "wasm32")]
 
 mod acts;
+mod state_acts;
 
 use std::cell::RefCell;
 
@@ -30,6 +34,7 @@ impl Guest for Handmade {
             {"name": "do_fn", "kind": "do", "abilities": ["set-timestamps", "from-the-future"], "new-key": 1},
             {"name": "partition_fn", "kind": "partition"},
             {"name": "combine_fn", "kind": "combine"},
+            {"name": "stateful_fn", "kind": "do", "abilities": ["state"]},
             {"name": "demanding", "kind": "do", "requires": ["from-the-future"]},
             {"name": "novel", "kind": "from-the-future"},
         ]);
@@ -50,6 +55,10 @@ impl Guest for Handmade {
             ("process", _) if args.get("input").is_some() => Vec::new(),
             ("bind", _) => vec![part("binding", 0, vec![binding(function, args).to_string().into()])],
             ("process", "do_fn") => vec![strings("out:", texts(&parts[0]).iter().map(|act| acts::perform(act)))],
+            ("process", "stateful_fn") => {
+                with_errors((0..).zip(texts(&parts[0])).map(|(row, acts)| state_acts::perform(row, &acts)))
+            }
+            ("timers", _) => vec![strings("out:", std::iter::empty()), part("parents:", 0, vec![vec![], vec![]])],
             ("process", _) => vec![part("out:", parts[0].rows, vec![vec![], vec![0; 4 * parts[0].rows as usize]])],
             ("add" | "merge", _) => {
                 let (values, groups) = (texts(&parts[0]), offsets(&parts[0].buffers[1]));
@@ -68,7 +77,25 @@ fn binding(function: &str, args: &Value) -> Value {
         "partition_fn" => json!([{"tag": "", "type": {"type": "int32"}}]),
         _ => json!([{"tag": "", "type": string}]),
     };
-    json!({"input": args.get("input").unwrap_or(&string), "outputs": args.get("outputs").unwrap_or(&outputs)})
+    let mut binding = json!({"input": string, "outputs": outputs});
+    if function == "stateful_fn" {
+        binding["state"] = json!([{"name": "cell", "fingerprint": "bytes"}]);
+        binding["timers"] = json!([{"name": "timer", "domain": "event"}]);
+    }
+    for key in ["input", "outputs", "state", "timers"].into_iter().filter(|key| args.get(key).is_some()) {
+        binding[key] = args[key].clone();
+    }
+    binding
+}
+
+/// The reply to rows that each give a string, or fail.
+fn with_errors(results: impl Iterator<Item = Option<String>>) -> Vec<Part> {
+    let results = Vec::from_iter(results);
+    let failed = Vec::from_iter((0_u32..).zip(&results).filter(|(_, result)| result.is_none()).map(|(row, _)| row));
+    let column = |text: &str| strings("", failed.iter().map(|_| text.to_owned())).buffers;
+    let indices = vec![vec![], vec![], failed.iter().flat_map(|row| row.to_le_bytes()).collect()];
+    let errors = [indices, column("the row says to fail"), column("Act"), column("")].concat();
+    vec![strings("out:", results.into_iter().flatten()), part("errors", failed.len() as u32, errors)]
 }
 
 /// A buffer is a list of bytes, or `{"head": bytes, "repeat": bytes, "times": n}`.
