@@ -1,0 +1,40 @@
+package main
+
+import "slices"
+
+// few is how many strings it is quicker to look at than to sort.
+const few = 16
+
+// CountDistinct keeps a list of strings. Repeats may get in, and Compact takes them out.
+type CountDistinct struct{}
+
+func (CountDistinct) Create() []string {
+	return make([]string, 0, few/2)
+}
+
+func (CountDistinct) AddInput(seen *[]string, value string) error {
+	if len(*seen) > few || !slices.Contains(*seen, value) {
+		*seen = append(*seen, value)
+	}
+	return nil
+}
+
+func (c CountDistinct) Merge(seen *[]string, other []string) error {
+	for _, value := range other {
+		if err := c.AddInput(seen, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (CountDistinct) Compact(seen *[]string) {
+	if len(*seen) > few {
+		slices.Sort(*seen)
+		*seen = slices.Compact(*seen)
+	}
+}
+
+func (CountDistinct) Extract(seen []string) (int64, error) {
+	return int64(len(seen)), nil
+}

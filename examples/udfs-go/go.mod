@@ -1,0 +1,7 @@
+module udfs-go
+
+go 1.26
+
+require cofferdam v0.1.0
+
+replace cofferdam => ../../guest-sdk/go

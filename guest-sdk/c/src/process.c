@@ -1,0 +1,151 @@
+// The `process` operation: one bundle of rows, and what a function can do during it.
+#include "failure.h"
+#include "instance.h"
+
+CD_NULLABLE(optional_time, cd_timestamp);
+
+typedef struct {
+    const char *tag;
+    cd_column values, parents, times;
+} output;
+
+static struct bundle {
+    const uint8_t *rows;
+    size_t row_count;
+    const optional_time *times;
+    struct {
+        output *items;
+        size_t length, capacity;
+    } outputs;
+    /// Where a result is joined with its row's kept fields.
+    void *joined;
+    /// The row that an output would inherit from now, if there is one.
+    size_t origin;
+    bool has_origin, is_finishing;
+    optional_time output_time;
+} bundle;
+
+static void open_output(const char *tag, const cd_type *type) {
+    cd_column parents = cd_new_column(CD_TYPE(int32_t)), times = cd_new_column(CD_TYPE(optional_time));
+    CD_PUSH(&bundle.outputs, {tag, cd_new_column(type), parents, times});
+}
+
+static const void *enter_row(size_t index) {
+    cd_current_item = bundle.origin = index;
+    bundle.has_origin = true;
+    bundle.output_time.present = false;
+    return bundle.rows + index * cd_bound.input->size;
+}
+
+/// Results are gathered in an array, and encoded together.
+static void map_rows(void) {
+    output *main = &bundle.outputs.items[0];
+    size_t size = main->values.type->size;
+    uint8_t *results = cd_alloc(bundle.row_count, size), *result = results;
+    for (size_t index = 0; index < bundle.row_count; index++) {
+        const void *row = enter_row(index);
+        if (cd_bound.function->map_(row, result) != CD_OK) {
+            cd_fail_item();
+            memset(result, 0, size);
+            continue;
+        }
+        if (cd_bound.widened) cd_copy_kept_fields(cd_bound.widened, row, result);
+        if (cd_bound.function->sets_time) cd_encode(&main->times, &bundle.output_time, 1);
+        result += size;
+    }
+    cd_current_item = CD_NO_ITEM;
+    cd_encode(&main->values, results, (size_t)(result - results) / size);
+}
+
+static void emit_rows(void) {
+    for (size_t index = 0; index < bundle.row_count; index++) {
+        if (cd_bound.function->emit_(enter_row(index), NULL) != CD_OK) cd_fail_item();
+    }
+    cd_current_item = CD_NO_ITEM;
+}
+
+static cd_status run_bundle(cd_parts *reply) {
+    const cd_function *function = cd_bound.function;
+    CD_PASS(cd_run_hook(function->start_bundle));
+    (function->emit_ ? emit_rows : map_rows)();
+    bundle.has_origin = false;
+    bundle.is_finishing = true;
+    CD_PASS(cd_run_hook(function->finish_bundle));
+    for (const output *out = bundle.outputs.items; out < bundle.outputs.items + bundle.outputs.length; out++) {
+        cd_reply_column(reply, cd_format("out:%s", out->tag).data, &out->values);
+        if (function->emit_) cd_reply_column(reply, cd_format("parents:%s", out->tag).data, &out->parents);
+        if (function->sets_time) cd_reply_column(reply, cd_format("timestamps:%s", out->tag).data, &out->times);
+    }
+    return CD_OK;
+}
+
+cd_status cd_process(cd_parts request, cd_parts *reply) {
+    const cd_part *rows = cd_require(request, "rows");
+    bundle.rows = cd_decode_all(cd_bound.input, rows->buffers, rows->rows);
+    bundle.row_count = rows->rows;
+    if (cd_bound.function->reads_time) {
+        bundle.times = cd_decode_all(CD_TYPE(optional_time), cd_require(request, "timestamps")->buffers, rows->rows);
+    }
+    if (cd_bound.widened) bundle.joined = cd_alloc(1, cd_bound.widened->output.size);
+    for (size_t at = 0; at < cd_bound.ports.length; at++) {
+        open_output(cd_bound.ports.items[at].tag, cd_bound.ports.items[at].type);
+    }
+    cd_status status = run_bundle(reply);
+    bundle = (struct bundle){0};
+    return status;
+}
+
+/// Null if the function has no such output. The host judges a tag that the pipeline does not list.
+static output *find_output(const char *tag) {
+    for (size_t at = 0; at < bundle.outputs.length; at++) {
+        if (strcmp(bundle.outputs.items[at].tag, tag) == 0) return &bundle.outputs.items[at];
+    }
+    if (!cd_bound.function->other_tags) return NULL;
+    open_output(cd_format("%s", tag).data, cd_bound.function->other_tags);
+    return &bundle.outputs.items[bundle.outputs.length - 1];
+}
+
+void cd_emit_(const char *file, int line, const char *tag, const cd_type *type, const void *value) {
+    if (!bundle.has_origin || !cd_bound.function->emit_) {
+        cd_panic_(file, line, "panic", "CD_EMIT needs a row of a DoFn or a flat-map; in finish_bundle, call cd_inherit");
+    }
+    output *out = find_output(tag);
+    if (!out) cd_panic_(file, line, "panic", "the function has no output `%s` under `.tags`", tag);
+    // Each source file has its own copy of a type's description.
+    if (type != out->values.type && strcmp(type->name, out->values.type->name) != 0) {
+        cd_panic_(file, line, "panic", "this output takes `%s`, not `%s`", out->values.type->name, type->name);
+    }
+    if (cd_bound.widened && out == bundle.outputs.items) {
+        value = memcpy(bundle.joined, value, type->size);
+        cd_copy_kept_fields(cd_bound.widened, bundle.rows + bundle.origin * cd_bound.input->size, bundle.joined);
+    }
+    int32_t parent = bundle.is_finishing ? -1 - (int32_t)bundle.origin : (int32_t)bundle.origin;
+    cd_encode(&out->values, value, 1);
+    cd_encode(&out->parents, &parent, 1);
+    if (cd_bound.function->sets_time) cd_encode(&out->times, &bundle.output_time, 1);
+}
+
+cd_origin cd_current_origin(void) {
+    if (!bundle.has_origin) cd_panic_(NULL, 0, "panic", "there is no current row");
+    return (cd_origin){bundle.origin};
+}
+
+void cd_inherit(cd_origin origin) {
+    if (!bundle.is_finishing || origin.index_ >= bundle.row_count) {
+        cd_panic_(NULL, 0, "panic", "cd_inherit is for finish_bundle, with a row of the same bundle");
+    }
+    enter_row(origin.index_);
+    cd_current_item = CD_NO_ITEM;
+}
+
+bool cd_event_time(cd_timestamp *time) {
+    if (!cd_bound.function->reads_time) cd_panic_(NULL, 0, "panic", "cd_event_time needs `.reads_time = true`");
+    size_t index = cd_current_origin().index_;
+    *time = bundle.times[index].value;
+    return bundle.times[index].present;
+}
+
+void cd_set_output_time(cd_timestamp time) {
+    if (!cd_bound.function->sets_time) cd_panic_(NULL, 0, "panic", "cd_set_output_time needs `.sets_time = true`");
+    bundle.output_time = (optional_time){time, true};
+}

@@ -1,0 +1,129 @@
+package cofferdam
+
+import (
+	"encoding/binary"
+	"fmt"
+	"unsafe"
+
+	"cofferdam/internal/abi"
+)
+
+// combiner runs the operations `add`, `merge` and `extract`. An accumulator is encoded as a column of one value: each
+// buffer, after its length as a varint.
+type combiner[In, Acc, Out any] struct {
+	*instance
+	fn        CombineFn[In, Acc, Out]
+	out       *Output[Out]
+	creator   interface{ Create() Acc }
+	compacter interface{ Compact(*Acc) }
+
+	// Each call uses these again.
+	values        []In
+	scratch       column
+	views         [][]byte
+	offsets, data buffer
+}
+
+func newCombiner[In, Acc, Out any](in *instance, fn CombineFn[In, Acc, Out], out *Output[Out]) *combiner[In, Acc, Out] {
+	c := &combiner[In, Acc, Out]{instance: in, fn: fn, out: out, scratch: newColumn(in.accumulatorCodec)}
+	c.views = make([][]byte, len(c.scratch.buffers))
+	c.creator, _ = fn.(interface{ Create() Acc })
+	c.compacter, _ = fn.(interface{ Compact(*Acc) })
+	return c
+}
+
+func (c *combiner[In, Acc, Out]) add(r request) ([]abi.Part, error) {
+	groups := r.require("groups")
+	offsets := groups.Buffers[1]
+	c.values = decodeAll(c.inputCodec, groups.Buffers[2:], offset(offsets, groups.Rows), c.values)
+	c.clearAccumulators()
+	var accumulator, zero Acc
+	step := func(index int) error { return c.fn.AddInput(&accumulator, c.values[index]) }
+	for group := range groups.Rows {
+		if accumulator = zero; c.creator != nil {
+			accumulator = c.creator.Create()
+		}
+		c.each(offset(offsets, group), offset(offsets, group+1), code{c.fn, "AddInput"}, step)
+		if err := c.pack(&accumulator); err != nil {
+			return nil, err
+		}
+		c.offsets.pushOffset(len(c.data.data))
+	}
+	return c.accumulators(groups.Rows), nil
+}
+
+func (c *combiner[In, Acc, Out]) merge(r request) ([]abi.Part, error) {
+	groups := r.require("groups")
+	offsets, packed := groups.Buffers[1], groups.Buffers[2:]
+	c.clearAccumulators()
+	var merged, other Acc
+	step := func(group int) error {
+		first := offset(offsets, group)
+		c.unpack(packed, first, &merged)
+		for index := first + 1; index < offset(offsets, group+1); index++ {
+			c.unpack(packed, index, &other)
+			if err := c.fn.Merge(&merged, other); err != nil {
+				return err
+			}
+		}
+		return c.pack(&merged)
+	}
+	for group := range groups.Rows {
+		// A group that fails still has its slot.
+		c.each(group, group+1, code{c.fn, "Merge"}, step)
+		c.offsets.pushOffset(len(c.data.data))
+	}
+	return c.accumulators(groups.Rows), nil
+}
+
+func (c *combiner[In, Acc, Out]) extract(r request) ([]abi.Part, error) {
+	packed := r.require("accumulators")
+	var accumulator Acc
+	c.each(0, packed.Rows, code{c.fn, "Extract"}, func(index int) error {
+		c.unpack(packed.Buffers, index, &accumulator)
+		result, err := c.fn.Extract(accumulator)
+		if err == nil {
+			c.out.Emit(result)
+		}
+		return err
+	})
+	return c.ports[0].parts()
+}
+
+func (c *combiner[In, Acc, Out]) clearAccumulators() {
+	c.offsets.clear()
+	c.data.clear()
+	c.offsets.pushOffset(0)
+}
+
+func (c *combiner[In, Acc, Out]) accumulators(count int) []abi.Part {
+	return []abi.Part{{Label: "accumulators", Rows: count, Buffers: [][]byte{nil, c.offsets.data, c.data.data}}}
+}
+
+func (c *combiner[In, Acc, Out]) pack(accumulator *Acc) error {
+	if c.compacter != nil {
+		c.compacter.Compact(accumulator)
+	}
+	c.scratch.clear()
+	if c.scratch.append(one(unsafe.Pointer(accumulator))); c.scratch.err != nil {
+		return fmt.Errorf("an accumulator cannot be encoded: %w", c.scratch.err)
+	}
+	packed := c.data.data
+	for _, buffer := range c.scratch.buffers {
+		packed = append(binary.AppendUvarint(packed, uint64(len(buffer.data))), buffer.data...)
+	}
+	c.data.data = packed
+	return nil
+}
+
+func (c *combiner[In, Acc, Out]) unpack(column [][]byte, index int, accumulator *Acc) {
+	packed := column[2][offset(column[1], index):offset(column[1], index+1)]
+	for at := range c.views {
+		length, header := binary.Uvarint(packed)
+		c.views[at], packed = packed[header:][:length], packed[header:][length:]
+	}
+	// Fields that are not encoded must not carry over from the last accumulator.
+	var zero Acc
+	*accumulator = zero
+	c.accumulatorCodec.decode(c.views, one(unsafe.Pointer(accumulator)))
+}

@@ -1,0 +1,109 @@
+package cofferdam
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+)
+
+const sdkVersion = "0.1.0"
+
+// dataType is a type as the ABI's JSON has it.
+type dataType struct {
+	Type     string     `json:"type"`
+	Name     string     `json:"name,omitempty"`
+	Nullable bool       `json:"nullable,omitempty"`
+	Scale    *int       `json:"scale,omitempty"`
+	Element  *dataType  `json:"element,omitempty"`
+	Key      *dataType  `json:"key,omitempty"`
+	Value    *dataType  `json:"value,omitempty"`
+	Fields   []dataType `json:"fields,omitempty"`
+}
+
+// layout is the number of a column's own buffers, and the types of the columns that follow them.
+func (t dataType) layout() (own int, children []dataType) {
+	switch t.Type {
+	case "struct":
+		return 1, t.Fields
+	case "list":
+		return 2, []dataType{*t.Element}
+	case "map":
+		return 2, []dataType{*t.Key, *t.Value}
+	case "string", "bytes", "any":
+		return 3, nil
+	}
+	return 2, nil
+}
+
+func (t dataType) bufferCount() int {
+	count, children := t.layout()
+	for _, child := range children {
+		count += child.bufferCount()
+	}
+	return count
+}
+
+type object = map[string]any
+
+func mustMarshal(value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
+
+func (in *instance) binding() object {
+	input, outputs := in.inputCodec.wire, make([]object, len(in.ports))
+	for index, p := range in.ports {
+		outputs[index] = object{"tag": p.tag, "type": p.values.codec.wire}
+	}
+	if in.kept != nil {
+		input, outputs[0]["type"] = in.kept.input, in.kept.output
+	}
+	binding := object{"input": input, "outputs": outputs}
+	if in.accumulatorCodec != nil {
+		// An accumulator's encoding follows from its type alone.
+		hash := fnv.New64a()
+		hash.Write(mustMarshal(in.accumulatorCodec.wire))
+		binding["fingerprint"] = fmt.Sprintf("go-1-%016x", hash.Sum64())
+	}
+	return binding
+}
+
+func (f *function) describe() object {
+	entry := object{}
+	// A function with a faulty type is still listed. Binding it gives the reason, and the others can be used.
+	if in, err := newInstance(f); err == nil {
+		abilities := []string{}
+		if in.eventTime != nil {
+			abilities = append(abilities, "timestamps")
+		}
+		if in.outputTime != nil {
+			abilities = append(abilities, "set-timestamps")
+		}
+		entry = in.binding()
+		entry["abilities"], entry["args"] = abilities, append([]argument{}, in.args...)
+	}
+	entry["name"], entry["kind"] = f.name, f.kind
+	setUnlessEmpty(entry, "doc", f.doc)
+	return entry
+}
+
+func describe() string {
+	entries := make([]object, len(functions))
+	for index, f := range functions {
+		entries[index] = f.describe()
+	}
+	descriptor := object{"abi": 1, "sdk": "go " + sdkVersion, "functions": entries}
+	setUnlessEmpty(descriptor, "name", component.name)
+	setUnlessEmpty(descriptor, "version", component.version)
+	setUnlessEmpty(descriptor, "license", component.license)
+	return string(mustMarshal(descriptor))
+}
+
+func setUnlessEmpty(document object, key, text string) {
+	if text != "" {
+		document[key] = text
+	}
+}
