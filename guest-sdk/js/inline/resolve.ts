@@ -1,0 +1,65 @@
+// Makes a function of the SDK's from a request.
+
+import type { DoOptions } from "../src/api/context.js";
+import * as t from "../src/api/t.js";
+import { define, type Definition, definitionOf, type FunctionKind } from "../src/runtime/definition.js";
+import { isClass, refuseAsync } from "../src/runtime/definition.js";
+import { type AbiType, type Form, typeFromAbi } from "../src/wire/type.js";
+import { loadCallable, loadNamed } from "./callable.js";
+import { compileExpression, compileReduction, isFreeName } from "./expression.js";
+import type { Request } from "./request.js";
+import { Script } from "./script.js";
+
+/** The kinds that Beam YAML has get its values. The others often hand whole rows on, which must keep their types. */
+const formFor = (kind: FunctionKind): Form => (["map", "filter", "partition"].includes(kind) ? "beam" : "plain");
+
+export function definitionFor(kind: FunctionKind, request: Request, row: AbiType): Definition {
+  const script = new Script(request);
+  const definition = (request.style === "expression" ? ofExpression : ofValue)(kind, request, row, script);
+  const output = request.outputType ? { output: typeFromAbi(request.outputType, "plain") } : {};
+  return { ...definition, options: { ...definition.options, ...output }, site: script.site() };
+}
+
+function ofExpression(kind: FunctionKind, { args, outputType }: Request, row: AbiType, script: Script): Definition {
+  if (kind === "combine") return define(kind, { input: typeFromAbi(row, "plain") }, compileReduction(script, args));
+  const copy = kind === "map" && fieldCopy(script.code.trim(), row, outputType ? "plain" : "exact");
+  if (copy) return define(kind, ...copy);
+  const [fn, input] = compileExpression(script, row, args);
+  return define(kind, { input: typeFromAbi(input, formFor(kind)) }, fn);
+}
+
+/** An expression that is only a field's name gives that field as it is, even if no variable could have the name. */
+function fieldCopy(name: string, row: AbiType, form: Form): [DoOptions, Function] | undefined {
+  const field = row.fields?.find((field) => field.name === name);
+  if (field) {
+    const input = typeFromAbi({ ...row, fields: [field] }, form);
+    return [{ input, output: input.child(0) }, (picked: Record<string, unknown>) => picked[name]];
+  }
+  if (row.type !== "any" || form !== "exact" || !isFreeName(name)) return undefined;
+  const pick = (open: unknown): unknown => {
+    if (open instanceof Map && open.has(name)) return open.get(name);
+    throw new ReferenceError(`${name} is not defined`);
+  };
+  return [{ input: t.exactAny, output: t.exactAny }, pick];
+}
+
+function ofValue(kind: FunctionKind, { style, name, args }: Request, row: AbiType, script: Script): Definition {
+  const value = refuseAsync(style === "source" ? loadNamed(script, name) : loadCallable(script));
+  const defined = definitionOf(value);
+  if (defined) {
+    const suits = defined.kind === kind || (kind === "do" && ["map", "flat-map"].includes(defined.kind));
+    if (!suits) throw new TypeError(`the code gives a ${defined.kind} function, and a ${kind} is needed here`);
+    return defined.kind === "map" && kind === "do" ? asDoFn(defined) : { ...defined, kind };
+  }
+  const input = typeFromAbi(row, formFor(kind));
+  if (typeof value !== "function" || isClass(value)) return define(kind, { input }, value);
+  return define(kind, { input }, (item: unknown, context: unknown) => value(item, args, context));
+}
+
+function asDoFn(map: Definition): Definition {
+  const instantiate = (args: unknown) => {
+    const hooks = map.instantiate(args);
+    return { process: (row: unknown, context: unknown) => [hooks.process(row, context)] };
+  };
+  return { ...map, kind: "do", instantiate };
+}

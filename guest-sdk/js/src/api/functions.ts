@@ -1,0 +1,87 @@
+// The six kinds of function. A module exports what these return, and a pipeline knows each by its export's name.
+
+import { define, type FunctionKind, register } from "../runtime/definition.js";
+import type * as c from "./context.js";
+import type { CombineFn, DoFn, Process } from "./hooks.js";
+
+/** A function that a pipeline can use. */
+export interface Defined<O = {}> {
+  /** Only the compiler sees this. */
+  readonly options?: O;
+}
+
+/** It is still a plain function, so a test can call it, with as much of a context as it uses. */
+export interface RowFunction<O, Result, Context = c.Context<O>> extends Defined<O> {
+  (row: c.InputOf<O>, context?: Partial<Context>): Result;
+}
+
+type Body<O, Result, Context = c.Context<O>> = (row: c.InputOf<O>, context: Context) => Result;
+type Class<O, Instance> = new (args: c.ArgsOf<O>) => Instance;
+
+function defined(kind: FunctionKind, parameters: any[]): any {
+  const [options, body] = parameters.length > 1 ? parameters : [{}, parameters[0]];
+  const definition = define(kind, options, body);
+  if (kind === "do" || kind === "combine") return register({}, definition);
+  return register((row: unknown, context = {}) => body(row, context), definition);
+}
+
+/** Gives one value for each row. */
+export function map(fn: Body<{}, any>): RowFunction<{}, any>;
+export function map<O extends c.MapOptions>(options: O, fn: Body<O, c.OutputOf<O>>): RowFunction<O, c.OutputOf<O>>;
+export function map(...parameters: unknown[]): unknown {
+  return defined("map", parameters);
+}
+
+type Many<O> = Iterable<c.OutputOf<O>> | null | undefined;
+
+/** Gives any number of values for each row, as an array or from a generator. */
+export function flatMap(fn: Body<{}, Many<{}>>): RowFunction<{}, Many<{}>>;
+export function flatMap<O extends c.MapOptions>(options: O, fn: Body<O, Many<O>>): RowFunction<O, Many<O>>;
+export function flatMap(...parameters: unknown[]): unknown {
+  return defined("flat-map", parameters);
+}
+
+/** Keeps the rows for which it gives a truthy value. */
+export function filter(fn: Body<{}, unknown>): RowFunction<{}, unknown>;
+export function filter<O extends c.RowOptions>(options: O, fn: Body<O, unknown>): RowFunction<O, unknown>;
+export function filter(...parameters: unknown[]): unknown {
+  return defined("filter", parameters);
+}
+
+type Choice = number | bigint | string | null;
+
+/** Gives the index or the name of each row's output. */
+export function partition(fn: Body<{}, Choice, c.PartitionContext>): RowFunction<{}, Choice, c.PartitionContext>;
+export function partition<O extends c.RowOptions>(
+  options: O,
+  fn: Body<O, Choice, c.PartitionContext<O>>,
+): RowFunction<O, Choice, c.PartitionContext<O>>;
+export function partition(...parameters: unknown[]): unknown {
+  return defined("partition", parameters);
+}
+
+/** An object of hooks may have any other members, which its hooks reach through `this`. */
+type DoBody<O> = Process<O> | Class<O, DoFn<O>> | (DoFn<O> & { [member: string]: any });
+
+/** The general function: any number of outputs, a lifecycle, state and timers. A class is made with the arguments. */
+export function doFn(fn: DoBody<{}>): Defined;
+export function doFn<O extends c.DoOptions>(options: O, fn: DoBody<O>): Defined<O>;
+export function doFn(...parameters: unknown[]): unknown {
+  return defined("do", parameters);
+}
+
+type Combining<O, Accumulator> = CombineFn<c.InputOf<O>, Accumulator, c.OutputOf<O>, c.BundleContext<O>>;
+type CombineBody<O, Accumulator> =
+  | (Combining<O, Accumulator> & ThisType<any>)
+  | Class<O, Combining<O, Accumulator>>
+  | ((values: c.InputOf<O>[], context: c.BundleContext<O>) => c.OutputOf<O>);
+
+/** Reduces a group to one value. A plain function gets all of the group's values at once. */
+export function combineFn<Accumulator>(fn: CombineBody<{}, Accumulator>): Defined;
+export function combineFn<O extends c.CombineOptions, Accumulator>(
+  options: O,
+  fn: CombineBody<O, Accumulator>,
+): Defined<O>;
+export function combineFn(...parameters: unknown[]): unknown {
+  return defined("combine", parameters);
+}

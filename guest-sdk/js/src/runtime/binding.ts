@@ -1,0 +1,115 @@
+// Fits a function to the pipeline that uses it.
+
+import type { DoOptions, OutputOption } from "../api/context.js";
+import * as t from "../api/t.js";
+import { coercer } from "../wire/coerce.js";
+import { type AbiType, expectType, type Field, StructType, Type, typeFromAbi } from "../wire/type.js";
+import type { Definition } from "./definition.js";
+
+export interface Config {
+  function: string;
+  args?: Record<string, unknown>;
+  input: AbiType;
+  partitions?: number;
+  tags?: string[];
+}
+
+export interface Binding extends Definition {
+  args: unknown;
+  partitions: number | undefined;
+  input: Type;
+  key: Type | undefined;
+  /** By tag, with the main output first. */
+  outputs: Map<string, Type>;
+}
+
+/** Changes with the encoding of accumulators and state. */
+const ENCODING = "js-1";
+
+const entries = <T>(record: Record<string, T> = {}): [string, T][] => Object.entries(record);
+
+export const isStateful = ({ state, timers }: DoOptions): boolean => entries(state).length + entries(timers).length > 0;
+
+export function bind(definition: Definition, config: Config): Binding {
+  const { options } = definition;
+  const input = inputType(definition, config.input);
+  const resolve = (option: OutputOption): Type => {
+    if (typeof option !== "function") return option;
+    if (input instanceof StructType) return expectType(option(input), "what `output` returns");
+    throw new TypeError(`its output follows from its input's fields, but the input is ${input.kind}`);
+  };
+  const main = resolve(mainOutput(definition));
+  const listed = definition.kind === "do" ? (config.tags ?? []).map((tag): Field => [tag, main]) : [];
+  const tagged = options.outputs ? entries(options.outputs).map(([tag, type]): Field => [tag, resolve(type)]) : listed;
+  const outputs = new Map([["", main], ...tagged]);
+  const key = options.key ?? (isStateful(options) ? t.any : undefined);
+  return { ...definition, args: readArgs(options, config.args), partitions: config.partitions, input, key, outputs };
+}
+
+function mainOutput({ kind, options }: Definition): OutputOption {
+  return kind === "filter" ? t.bool : (options.output ?? t.any);
+}
+
+function inputType({ options: { input } }: Definition, offered: AbiType): Type {
+  if (!input) return typeFromAbi(offered, "plain");
+  if (!input.passesThrough) return input;
+  if (offered.type !== "struct") throw new TypeError("it passes fields through, so it needs rows with a schema");
+  const all = typeFromAbi(offered, "exact");
+  return all.with({ fields: [...new Map([...all.fields, ...input.fields])] });
+}
+
+function readArgs({ args: declared }: DoOptions, given: Record<string, unknown> = {}): unknown {
+  if (!declared) return given;
+  const read = ([name, type]: Field): unknown => {
+    if (!Object.hasOwn(given, name) && !type.isNullable) throw new TypeError(`the argument \`${name}\` is missing`);
+    return coercer(type, `the argument \`${name}\``)(Object.hasOwn(given, name) ? given[name] : null);
+  };
+  return Object.fromEntries(entries(declared).map((field) => [field[0], read(field)]));
+}
+
+export function abilitiesOf({ kind, options }: Pick<Definition, "kind" | "options">): string[] {
+  const abilities = kind === "combine" ? [] : ["timestamps", "windows", "panes"];
+  if (kind === "do") abilities.push("set-timestamps");
+  if (options.key || isStateful(options)) abilities.push("keys");
+  if (entries(options.sideInputs).length > 0) abilities.push("side-inputs");
+  return isStateful(options) ? [...abilities, "state"] : abilities;
+}
+
+/** A function's entry in the reply to `describe`. */
+export function describeFunction(definition: Definition): object {
+  const { kind, options } = definition;
+  const outputs = [["", mainOutput(definition)], ...entries(options.outputs)];
+  const abilities = abilitiesOf(definition);
+  return {
+    kind,
+    doc: options.doc,
+    args: options.args && Object.keys(options.args).map((name) => ({ name })),
+    input: options.input,
+    outputs: outputs.filter(([, type]) => type instanceof Type).map(([tag, type]) => ({ tag, type })),
+    abilities,
+    requires: abilities.filter((ability) => ["keys", "side-inputs", "state"].includes(ability)),
+  };
+}
+
+/** The reply to `bind`. */
+export function describeBinding(binding: Binding): object {
+  const { sideInputs, state, timers, version = "" } = binding.options;
+  const fingerprint = `${ENCODING}/${version}`;
+  return {
+    input: binding.input,
+    key: binding.key,
+    outputs: [...binding.outputs].map(([tag, type]) => ({ tag, type })),
+    side_inputs: entries(sideInputs).map(([name, { view, type }]) => ({ name, view, type })),
+    state: entries(state).map(([name, { shape }]) => ({ name, fingerprint: `${fingerprint}/${digest(shape)}` })),
+    timers: entries(timers).map(([name, domain]) => ({ name, domain })),
+    abilities: abilitiesOf(binding),
+    fingerprint,
+  };
+}
+
+/** The 64-bit FNV-1a hash of a value's JSON. */
+function digest(value: unknown): string {
+  const step = (hash: bigint, character: string): bigint =>
+    BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0)!)) * 0x100000001b3n);
+  return [...JSON.stringify(value)].reduce(step, 0xcbf29ce484222325n).toString(16);
+}

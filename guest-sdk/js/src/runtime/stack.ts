@@ -1,0 +1,30 @@
+// Turns an engine's stack into one that has only the user's frames, with the user's own files and lines.
+
+/** Gives `file:line` for a position in the running code, or undefined if that code is not the user's. */
+export type Locator = (file: string, line: number, column: number) => string | undefined;
+
+const FRAME = /^\s*at (?:(.*?) \()?(.+?):(\d+):(\d+)\)?$/;
+
+let locate: Locator = (file, line) => `${file}:${line}`;
+
+export function setLocator(locator: Locator): void {
+  locate = locator;
+}
+
+export function userStack(error: Error): string {
+  const frames: string[] = [];
+  // QuickJS starts a stack with the constructors of the error's own classes.
+  const constructors = classNames(error);
+  for (const text of String(error.stack ?? "").split("\n")) {
+    const [, name = "", file, line, column] = FRAME.exec(text) ?? [];
+    const place = file && locate(file, Number(line), Number(column));
+    if (!place || (frames.length === 0 && constructors.includes(name))) continue;
+    frames.push(/^(<.*>|anonymous|)$/.test(name) ? `at ${place}` : `at ${name} (${place})`);
+  }
+  return frames.join("\n");
+}
+
+function classNames(instance: object): string[] {
+  const prototype = Object.getPrototypeOf(instance);
+  return prototype ? [prototype.constructor?.name, ...classNames(prototype)].filter(Boolean) : [];
+}
