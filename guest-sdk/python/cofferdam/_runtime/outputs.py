@@ -1,0 +1,134 @@
+"""A function's outputs: their types from its hints, and their values as parts of a reply."""
+
+from collections import abc
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
+
+from cofferdam._runtime.failures import Errors
+from cofferdam._wire import scalars
+from cofferdam._wire.encode import encode
+from cofferdam._wire.hints import alternatives, type_of, type_of_union
+from cofferdam._wire.parts import Part
+from cofferdam._wire.types import BOOL, INT32, TIMESTAMP, Json, Type
+from cofferdam.pvalue import TaggedOutput
+from cofferdam.transforms.window import TimestampedValue
+from cofferdam.utils.timestamp import Timestamp
+from cofferdam.utils.windowed_value import WindowedValue
+
+TIMED = (TimestampedValue, WindowedValue)
+
+
+@dataclass
+class Declared:
+    by_tag: dict[str, Type]
+    # The type of a tag that only the pipeline names.
+    other_tags: Type | None = None
+    has_times: bool = False
+
+
+def element_hint(hint: Any) -> Any:
+    """`T` for `Iterator[T]`, `list[T] | None` and the like."""
+    members = [member for member in alternatives(hint) if member is not NoneType]
+    origin = get_origin(members[0]) if len(members) == 1 else None
+    is_iterable = isinstance(origin, type) and issubclass(origin, abc.Iterable)
+    return next(iter(get_args(members[0])), Any) if is_iterable else Any
+
+
+def declare(kind: str, returned: list[Any], given: Mapping[str, Any]) -> Declared:
+    """`returned` has the hints of the methods' results, and `given` has hints by tag that override it."""
+    if kind == "filter":
+        return Declared({"": BOOL})
+    members: dict[str | None, list[Any]] = {"": [], None: []}
+    declared = Declared({})
+
+    def collect(hint: Any, tag: str | None) -> None:
+        for member in alternatives(hint):
+            origin, args = get_origin(member) or member, get_args(member) or (str, Any)
+            if origin is TaggedOutput:
+                for name in get_args(args[0]) if get_origin(args[0]) is Literal else [None]:
+                    collect(args[1], name)
+            elif origin in TIMED:
+                declared.has_times = True
+                collect(args[-1], tag)
+            else:
+                members.setdefault(tag, []).append(member)
+
+    for hint in returned:
+        if hint is not NoneType:
+            collect(element_hint(hint) if kind in ("do", "flat-map") else hint, "")
+    if others := members.pop(None):
+        declared.other_tags = type_of_union(others)
+    declared.by_tag = {str(tag): type_of_union(hints) for tag, hints in members.items()}
+    declared.by_tag |= {tag: type_of(hint) for tag, hint in given.items()}
+    return declared
+
+
+def to_json(types: Mapping[str, Type]) -> list[Json]:
+    return [{"tag": tag, "type": ty.to_json()} for tag, ty in types.items()]
+
+
+@dataclass
+class Output:
+    """What one call has given on one tag."""
+
+    ty: Type
+    tag: str = ""
+    values: list[Any] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    # The new times, by position.
+    times: dict[int, Timestamp] = field(default_factory=dict)
+
+    def add(self, value: Any, parent: int, time: Timestamp | None) -> None:
+        if time is not None:
+            scalars.to_micros(time)
+            self.times[len(self.values)] = time
+        self.values.append(value)
+        self.parents.append(parent)
+
+    def parts(self, errors: Errors, one_each_of: int | None = None) -> list[Part]:
+        """A value that does not fit fails its row.
+
+        With `one_each_of`, the values stand for those of that many rows which have not failed, and have no parents.
+        """
+        label = f"out:{self.tag}"
+        kept: abc.Sequence[int] = range(len(self.values))
+        try:
+            parts = [Part.column(label, self.ty, self.values)]
+        except Exception:
+            kept = self._fitting(errors, self.parents if one_each_of is None else errors.others(one_each_of))
+            parts = [Part.column(label, self.ty, [self.values[at] for at in kept])]
+        if one_each_of is None:
+            parts.append(Part.column(f"parents:{self.tag}", INT32, [self.parents[at] for at in kept]))
+        if self.times:
+            parts.append(Part.column(f"timestamps:{self.tag}", TIMESTAMP.or_null(), list(map(self.times.get, kept))))
+        return parts
+
+    def _fitting(self, errors: Errors, parents: list[int]) -> list[int]:
+        def blame(at: int, error: Exception) -> None:
+            # What `finish_bundle` gives belongs to no row.
+            if parents[at] < 0:
+                raise error
+            errors.add(parents[at], error)
+
+        readable = []
+        for at, value in enumerate(self.values):
+            try:
+                self.values[at] = list(value) if isinstance(value, Iterator) else value
+                readable.append(at)
+            except Exception as error:
+                blame(at, error)
+        return self._search(readable, blame)
+
+    def _search(self, positions: list[int], blame: Callable[[int, Exception], None]) -> list[int]:
+        try:
+            encode(self.ty, [self.values[at] for at in positions])
+        except Exception as error:
+            if len(positions) == 1:
+                blame(positions[0], error)
+                return []
+        else:
+            return positions
+        half = len(positions) // 2
+        return self._search(positions[:half], blame) + self._search(positions[half:], blame)

@@ -1,0 +1,1 @@
+"""The types and columns of the ABI, to and from Python values."""

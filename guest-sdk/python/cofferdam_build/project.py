@@ -1,0 +1,63 @@
+"""A project's settings, from its `pyproject.toml` and `requirements.txt`. It may have neither."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cofferdam_build import BuildError
+
+SDK_COPY = ".cofferdam/sdk"
+
+
+@dataclass
+class Project:
+    folder: Path
+    module: str
+    # The folder that the module is in, within the project: "." or "src".
+    source: str
+    metadata: dict[str, str]
+    # As arguments for pip.
+    requirements: list[str]
+    wants_sdk_copy: bool
+
+    @staticmethod
+    def read(folder: Path) -> "Project":
+        if not folder.is_dir():
+            raise BuildError(f"{folder} is not a folder")
+        file = folder / "pyproject.toml"
+        text = file.read_text(encoding="utf-8") if file.exists() else ""
+        try:
+            settings = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise BuildError(f"{file} is not valid TOML: {error}") from None
+
+        def setting(path: str, default: Any) -> Any:
+            value: Any = settings
+            for key in path.split("."):
+                value = value.get(key) if isinstance(value, dict) else None
+            if value is not None and not isinstance(value, type(default)):
+                raise BuildError(f"in {file}, `{path}` must be a {'list' if default == [] else 'string'}")
+            return default if value is None else value
+
+        module = setting("tool.cofferdam.module", "functions")
+        metadata = {"name": setting("project.name", folder.resolve().name), "version": setting("project.version", "")}
+        # An older form of `license` is a table.
+        if isinstance(licence := settings.get("project", {}).get("license"), str):
+            metadata["license"] = licence
+        requirements = list(map(str, setting("project.dependencies", [])))
+        if (folder / "requirements.txt").exists():
+            requirements += ["--requirement", "requirements.txt"]
+        metadata = {key: value for key, value in metadata.items() if value}
+        return Project(folder.resolve(), module, _find(folder, module), metadata, requirements, SDK_COPY in text)
+
+
+def _find(folder: Path, module: str) -> str:
+    stem = module.replace(".", "/")
+    for source in (".", "src"):
+        if (folder / source / f"{stem}.py").is_file() or (folder / source / stem / "__init__.py").is_file():
+            return source
+    raise BuildError(
+        f"{folder} has no {stem}.py. Put the functions there, or name their module in pyproject.toml, with "
+        '`module = "NAME"` under `[tool.cofferdam]`'
+    )
