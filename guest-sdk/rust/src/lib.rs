@@ -47,6 +47,10 @@
 //! | work on whole columns | a [`DoFn`] that takes a [`Batch`] |
 //! | aggregate a group | a [`CombineFn`] |
 //! | read a group that may not fit in memory | a [`Paged`] field |
+//! | remember something for each key, or act later | a [`DoFn`] with [state and timers](#state-and-timers) |
+//! | make very many rows from one, or never stop | a [splittable](#splittable-dofns) [`DoFn`] |
+//! | act once the output is durable | a [`DoFn`] with a [`Finalizer`] |
+//! | put rows in windows of your own | a [window function](#window-functions) |
 //!
 //! # Side inputs
 //!
@@ -81,6 +85,64 @@
 //!     words.lines().any(|known| known == word)
 //! }
 //! ```
+//!
+//! # State and timers
+//!
+//! The host keeps these for each key and window, and takes back what a row or a timer changed if it fails. A DoFn
+//! borrows a [`ValueState`], [`BagState`], [`SetState`], [`MapState`], [`CombiningState`], [`EventTimer`] or
+//! [`ProcessingTimer`] as a parameter, and its methods share one by the parameter's name.
+//!
+//! ```
+//! use cofferdam_sdk::{BagState, DoFn, EventTimer, Output, do_fn};
+//!
+//! #[derive(Default)]
+//! struct Collect;
+//!
+//! #[do_fn]
+//! impl DoFn for Collect {
+//!     fn process(&mut self, number: i64, numbers: &mut BagState<i64>, flush: &mut EventTimer) {
+//!         numbers.push(number);
+//!         flush.set_at_expiry();
+//!     }
+//!
+//!     #[on_timer(flush)]
+//!     fn emit_all(&mut self, numbers: &BagState<i64>, out: &mut Output<Vec<i64>>) {
+//!         out.emit(numbers.iter().collect());
+//!     }
+//! }
+//! ```
+//!
+//! A value that cannot be encoded or decoded is a bug and not bad data, so it panics, naming the state.
+//!
+//! # Splittable DoFns
+//!
+//! A DoFn whose `process` takes a [`Tracker`] works on each row in parts, which run in parallel and in many short
+//! calls. [`DoFn`] lists the hooks.
+//!
+//! ```
+//! use cofferdam_sdk::{DoFn, OffsetRange, Output, Tracker, do_fn};
+//!
+//! #[derive(Default)]
+//! struct CountTo;
+//!
+//! #[do_fn]
+//! impl DoFn for CountTo {
+//!     fn initial_restriction(&self, stop: i64) -> OffsetRange {
+//!         (0..stop).into()
+//!     }
+//!
+//!     fn process(&mut self, _stop: i64, tracker: &mut Tracker<OffsetRange>, out: &mut Output<i64>) {
+//!         while let Some(number) = tracker.claim_next() {
+//!             out.emit(number);
+//!         }
+//!     }
+//! }
+//! ```
+//!
+//! # Window functions
+//!
+//! A `map` or a `flat_map` that gives [`Window`]s can assign a pipeline's windows. If its first parameter is a
+//! [`Timestamp`], that is the row's event time. Otherwise it is the row.
 //!
 //! # The host
 //!

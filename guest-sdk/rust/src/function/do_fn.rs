@@ -41,6 +41,8 @@ use crate::Result;
 /// - [`&mut Output<T>`](crate::Output) for each output. The one named `out` is the main output. Any other
 ///   parameter's name is its tag.
 /// - one [`&mut TaggedOutput<T>`](crate::TaggedOutput), for tags that are chosen at run time.
+/// - [state and timers](crate#state-and-timers), a [`&mut Tracker`](crate::Tracker) or a
+///   [`&mut Finalizer<T>`](crate::Finalizer).
 /// - any [`Param`](crate::Param), such as the row's timestamp or window.
 /// - [side inputs](crate#side-inputs) and [contexts](crate#contexts), which `start_bundle` and `finish_bundle` may
 ///   take too.
@@ -59,6 +61,24 @@ use crate::Result;
 ///   one window's rows at a time.
 ///
 /// An error fails the whole batch, and the host finds the row at fault by running rows alone.
+///
+/// # Timers
+///
+/// Each timer has one method that is marked `#[on_timer(NAME)]`. It has no row, but may take a
+/// [`Firing`](crate::Firing) and whatever `process` takes after its row. Its `Timestamp` is the timer's output time.
+///
+/// # Restrictions
+///
+/// If `process` takes a `&mut Tracker<R>`, the DoFn is splittable, and `#[unbounded]` on `process` says that a row may
+/// never be finished. These hooks take `&self` and the row, and may end with any `Param`, side input or setup context.
+/// Each may wrap its result in a `Result`.
+///
+/// | Hook | Also takes | Returns | Without it |
+/// |---|---|---|---|
+/// | `initial_restriction` | | `R`: all of the row's work | it is required |
+/// | `split` | `R` | any `IntoIterator` of `R` | the restriction stays whole |
+/// | `restriction_size` | `&R` | `f64` | [`Restriction::size`](crate::Restriction::size) |
+/// | `truncate` | `R` | `Option<R>`: what to finish in a drain | all of it, or nothing if `#[unbounded]` |
 ///
 /// # What `self` may hold
 ///

@@ -76,6 +76,7 @@ impl<R: Restriction, W> Tracker<R, W> {
 impl<W> Tracker<OffsetRange, W> {
     /// Claims the first position that is left, or gives none if that is refused.
     #[inline]
+    #[track_caller]
     pub fn claim_next(&mut self) -> Option<i64> {
         let position = self.restriction().start;
         self.try_claim(position).then_some(position)

@@ -6,7 +6,8 @@ use crate::{Error, Row, Timestamp};
 pub struct Firing<'a> {
     /// What was given to [`tagged`](crate::Timer::tagged), or else `""`.
     pub tag: &'a str,
-    /// The time that it was set to, in its own domain. There is none at the end of the global window.
+    /// The time that it was set to, in its own domain. An event timer's is at most its window's expiry, which for the
+    /// global window is no time at all.
     pub time: Option<Timestamp>,
 }
 

@@ -7,7 +7,7 @@ use crate::{Result, Timestamp, bail, now};
 /// A [`Timer`] that fires when the watermark reaches its time.
 pub type EventTimer<'a> = Timer<'a, EventTime>;
 
-/// A [`Timer`] that fires when the clock of [`now`] reaches its time.
+/// A [`Timer`] that fires when the clock of [`now`] reaches its time, or when its window expires if that is sooner.
 pub type ProcessingTimer<'a> = Timer<'a, ProcessingTime>;
 
 /// The domain of an [`EventTimer`].

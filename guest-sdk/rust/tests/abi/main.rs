@@ -6,12 +6,18 @@ mod combine;
 mod contexts;
 mod describe;
 mod errors;
+mod finalizers;
 mod layout;
 mod pages;
 mod params;
 mod process;
 mod side_inputs;
+mod splittable;
+mod state;
 mod tags;
+mod timers;
+mod watermarks;
+mod windows;
 
 use cofferdam_sdk::__private::{Dispatcher, Export, Part};
 use cofferdam_sdk::{FromColumn, Function, Row};
