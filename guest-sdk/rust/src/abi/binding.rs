@@ -35,6 +35,7 @@ impl Signature {
             "`{}` takes the number of partitions, which only a Partition transform has",
             self.name
         );
+        ensure!(!self.keys_differ, "`{}` must take its `Key` as the same type in every method", self.name);
         let fingerprints: Vec<_> = self.fingerprints.iter().map(|fingerprint| fingerprint()).collect::<Result<_>>()?;
         let binding = Binding {
             input: &self.input,

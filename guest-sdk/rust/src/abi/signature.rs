@@ -61,6 +61,8 @@ pub struct Signature {
     #[serde(skip)]
     pub(crate) key: Option<Type>,
     #[serde(skip)]
+    pub(crate) keys_differ: bool,
+    #[serde(skip)]
     pub(crate) side_inputs: Vec<SideInput>,
     #[serde(skip)]
     pub(crate) paged: Vec<&'static str>,
@@ -104,6 +106,7 @@ impl Signature {
             requires: BTreeSet::new(),
             tagged_output: None,
             key: None,
+            keys_differ: false,
             side_inputs: Vec::new(),
             paged,
             needs_partitions: false,

@@ -136,7 +136,7 @@ impl<'a, K: FromColumn<'a>> Param<'a> for Key<K> {
 
     fn declare(signature: &mut Signature) {
         signature.require(Ability::Keys);
-        signature.key = Some(K::data_type());
+        signature.keys_differ |= signature.key.replace(K::data_type()).is_some_and(|other| other != K::data_type());
     }
 
     fn open(bundle: &Bundle<'a>) -> Result<Self::Source> {

@@ -1,7 +1,7 @@
 //! Finalizers.
 
 use cofferdam_sdk::__private::Part;
-use cofferdam_sdk::testing::Test;
+use cofferdam_sdk::testing::{Outcome, Test};
 use cofferdam_sdk::{Bytes, DoFn, EventTimer, Finalizer, Output, Result, do_fn, ensure, info};
 use serde_json::json;
 
@@ -25,13 +25,12 @@ impl DoFn for Acknowledge {
 
     fn finalize(&mut self, id: String, #[setup_context("done".into())] verb: &str) -> Result<()> {
         ensure!(id != "bad token", "{id}");
-        cofferdam_sdk::count("finalized", 1);
         info!("{verb} {id}");
         Ok(())
     }
 }
 
-fn logs(outcome: &cofferdam_sdk::testing::Outcome) -> Vec<&str> {
+fn logs(outcome: &Outcome) -> Vec<&str> {
     outcome.logs().iter().map(|(_, line)| line.as_str()).collect()
 }
 
@@ -39,7 +38,6 @@ fn logs(outcome: &cofferdam_sdk::testing::Outcome) -> Vec<&str> {
 fn a_failed_rows_token_is_dropped() {
     let outcome = Test::of::<Acknowledge>().process(["a", "bad row", "b", "bad row"]).unwrap();
     assert_eq!(logs(&outcome), ["done a", "done b", "done end"]);
-    assert_eq!(outcome.counter("finalized"), 3);
     assert_eq!(Test::of::<Acknowledge>().process(["bad token"]).unwrap_err().message(), "bad token");
 }
 

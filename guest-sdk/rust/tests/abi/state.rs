@@ -79,7 +79,11 @@ impl DoFn for Remember {
             distinct.remove(word);
             counts.remove(word);
         } else if word.starts_with("clear") {
-            let _ = (last.clear(), all.clear(), distinct.clear(), counts.clear(), start.clear());
+            last.clear();
+            all.clear();
+            distinct.clear();
+            counts.clear();
+            start.clear();
             ensure!(word == "clear", "{word} is not a command");
         } else {
             last.set(word.to_owned());

@@ -154,3 +154,20 @@ fn a_timer_knows_its_key_window_time_and_side_inputs() {
     let outcome = test.process([true; 2]).unwrap().then().advance_watermark(at(4)).unwrap();
     assert_eq!(outcome.output::<&str>(), ["a: 4 of 5 s", "b: 4 of 6 s"]);
 }
+
+#[derive(Default)]
+struct Confused;
+
+#[do_fn]
+impl DoFn for Confused {
+    fn process(&mut self, _: bool, _key: Key<i64>, _end: &mut EventTimer, _out: &mut Output<bool>) {}
+
+    #[on_timer(end)]
+    fn on_end(&mut self, _key: Key<f64>) {}
+}
+
+#[test]
+fn methods_must_agree_on_the_keys_type() {
+    let failure = Guest::new::<Confused>().configure("bind", json!({})).failure();
+    assert_eq!(failure, "`confused` must take its `Key` as the same type in every method");
+}

@@ -46,7 +46,7 @@ fn at(seconds: i64) -> Timestamp {
 stepper!(Manual, ManualWatermark, |time, tracker, _side| tracker.set_watermark(at(time)));
 stepper!(Monotonic, MonotonicWatermark, |time, tracker, side| side
     .emit(Timestamped { value: true, timestamp: at(time) }));
-stepper!(WallTime, WallTimeWatermark, |_time, tracker, _side| ());
+stepper!(WallTime, WallTimeWatermark, |_time, tracker, _side| {});
 
 /// The watermark after each step, each of which runs on a new instance.
 fn watermarks<F: Function>() -> Vec<Option<i64>> {
