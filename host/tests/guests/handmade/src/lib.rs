@@ -6,7 +6,8 @@
 //! Given `args.input`, it takes that type and gives nothing.
 //!
 //! `stateful_fn` gives what [`state_acts::perform`] makes of each row. It has one cell and one family of event-time
-//! timers, or else those of `args.state` and `args.timers`. A timer that fires does nothing.
+//! timers, or else those of `args.state` and `args.timers`. A timer that fires does nothing. Its
+//! `args.input` may be a struct of one string, which lets rows with different acts share a key.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -52,7 +53,7 @@ impl Guest for Handmade {
             return scripted(&args["reply"]);
         }
         match (operation.as_str(), function) {
-            ("process", _) if args.get("input").is_some() => Vec::new(),
+            ("process", _) if function != "stateful_fn" && args.get("input").is_some() => Vec::new(),
             ("bind", _) => vec![part("binding", 0, vec![binding(function, args).to_string().into()])],
             ("process", "do_fn") => vec![strings("out:", texts(&parts[0]).iter().map(|act| acts::perform(act)))],
             ("process", "stateful_fn") => {
