@@ -6,7 +6,7 @@ from operator import and_
 from typing import Any, Literal
 
 from cofferdam._rows import hashable, row_maker
-from cofferdam._wire import cbor, scalars
+from cofferdam._wire import cbor_decode, scalars
 from cofferdam._wire.types import Type
 from cofferdam.utils.timestamp import Timestamp
 
@@ -72,7 +72,7 @@ def _slots(ty: Type, rows: int, buffers: Iterator[bytes]) -> tuple[Iterable[Any]
         return _cut(list(zip(map(hashable, keys), values, strict=True)), offsets), dict
     data = next(buffers)
     if kind == "any":
-        return offsets[:-1], lambda at: cbor.decode(data, at)[0]
+        return offsets[:-1], lambda at: cbor_decode.decode(data, at)[0]
     if kind == "string" and data.isascii():
         return _cut(data.decode(), offsets), None
     return _cut(data, offsets), bytes.decode if kind == "string" else None

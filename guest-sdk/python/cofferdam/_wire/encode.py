@@ -64,7 +64,7 @@ def _body(ty: Type, values: Sequence[Any], out: list[bytes]) -> None:
         out += _offsets(values), text.encode()
     elif kind in ("string", "bytes", "any"):
         if kind != "bytes":
-            values = [value.encode() for value in values] if kind == "string" else [cbor.encode(v) for v in values]
+            values = list(map(str.encode, values)) if kind == "string" else cbor.encode_each(values)
         out += _offsets(values), b"".join(values)
     elif kind == "bool":
         out.append(_bits(values))

@@ -38,9 +38,7 @@ def _by_qualified_name(path: list[str]) -> Any:
             if hasattr(found, part):
                 found = getattr(found, part)
             elif isinstance(found, ModuleType) and hasattr(found, "__path__"):
-                found = importlib.import_module(
-                    ".".join(path[:count]).replace("beam.", "apache_beam.", path[0] == "beam")
-                )
+                found = importlib.import_module(f"{found.__name__}.{part}")
             else:
                 raise UsageError(f"`{'.'.join(path[:count])}` is not available")
     except ImportError as error:

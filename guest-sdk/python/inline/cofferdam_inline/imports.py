@@ -1,6 +1,7 @@
 """Finds what code imports but the sandbox lacks. In a function's body, that would otherwise fail every row."""
 
 import ast
+import sys
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -42,13 +43,17 @@ def _try_import(node: ast.Import | ast.ImportFrom, modules: dict[str, Any]) -> N
     try:
         exec(compile(ast.Module([node], []), "<string>", "exec"), modules)
     except ImportError as error:
+        owner = sys.modules.get(error.name or "")
+        if owner and _is_sdk(owner):
+            absent = next(alias.name for alias in node.names if not hasattr(owner, alias.name))
+            raise PlacedError(_missing(owner.__name__, absent), node.lineno) from None
         raise PlacedError(explain(error), node.lineno) from None
 
 
 def explain(error: ImportError) -> ImportError:
-    module, member = error.name or "", getattr(error, "name_from", None)
-    if module.startswith(("cofferdam", "apache_beam")):
-        return _missing(module, member) if member else beam_alias.missing(module)
+    module = (error.name or "").replace("cofferdam.", "apache_beam.", 1)
+    if module.startswith("apache_beam."):
+        return beam_alias.missing(module)
     if not isinstance(error, ModuleNotFoundError):
         return error
     return ModuleNotFoundError(
