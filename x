@@ -58,7 +58,7 @@ python_tools() {
   echo "$folder"
 }
 
-# The differential test needs Python, for Beam itself.
+# These tests need Python, for Beam itself.
 against_beam() {
   if [ -z "${CI:-}" ] && ! python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
     echo "SKIPPED: the comparison with Apache Beam needs Python 3.11 or later, with its venv module" >&2
@@ -67,6 +67,7 @@ against_beam() {
   local tools
   tools=$(python_tools host/tests/beam/requirements.txt)
   "$tools/bin/python" host/tests/beam/differential.py "$cofferdam"
+  "$tools/bin/python" host/tests/beam/transcripts.py "$cofferdam" "$target/test-guests/fixtures.wasm"
 }
 
 demo() {

@@ -91,7 +91,10 @@ impl Call {
                 .help("try it with `cofferdam test`")
         };
         let function = Function::bind(request, |side| Err(needs_pipeline(format!("the side input `{}`", side.name))))?;
-        if function.key().is_some() { Err(needs_pipeline("a key".into())) } else { Ok((function, monitor)) }
+        match function.need_of_par_do().or(function.key().map(|_| "a key")) {
+            Some(need) => Err(needs_pipeline(need.into())),
+            None => Ok((function, monitor)),
+        }
     }
 }
 

@@ -107,19 +107,21 @@ fn allow_many_open_files() {
 }
 
 /// The first Ctrl-C or SIGTERM stops the job, which removes its unfinished files. A second ends the process.
+/// SIGUSR1 drains the job.
 fn cancel_on_signal() -> Result<Cancellation> {
     let broken = |error| Error::failed(format!("cannot watch for signals: {error}"));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(broken)?;
     let cancellation = Cancellation::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::user_defined1()] {
         let (mut signals, cancellation) =
             (runtime.block_on(async { signal(kind) }).map_err(broken)?, cancellation.clone());
         runtime.spawn(async move {
             while signals.recv().await.is_some() {
-                if cancellation.is_cancelled() {
-                    std::process::exit(1);
+                match cancellation.is_cancelled() {
+                    _ if kind == SignalKind::user_defined1() => cancellation.drain(),
+                    true => std::process::exit(1),
+                    false => cancellation.cancel(),
                 }
-                cancellation.cancel();
             }
         });
     }

@@ -8,7 +8,7 @@ use crate::graph::{Graph, OutputName, Reference, Role, Transform};
 use crate::operator::{Collection, JobContext, Monitor, Outlet, Plan};
 use crate::sandbox::Limits;
 use crate::transforms::{self, Bind, Binder, Environment, Outputs, flatten, side_inputs, window_into};
-use crate::window::Windowing;
+use crate::window::{Firing, Windowing};
 
 pub struct BoundTransform {
     pub name: String,
@@ -73,6 +73,7 @@ pub fn bind(
         loader: options.loader(job),
         folder: graph.folder.clone(),
         limits: Limits::default().overridden(graph.limits.as_ref())?,
+        stream_limits: Limits::of_streams().overridden(graph.limits.as_ref())?,
         batch_rows: options.batch_rows,
         written: Vec::new(),
         used_files: Vec::new(),
@@ -119,7 +120,10 @@ fn bind_transform(
             read.push(Read { transform: *transform, tag: tag.to_owned(), outlet: collection.outlet, role: input.role });
             // An error handler gathers dead letters from anywhere, so their windows must not matter.
             sources.push(match output {
-                OutputName::Errors => window_into::apply(&mut binder, "window", collection, Windowing::Global),
+                OutputName::Errors => Collection {
+                    firing: Firing::default(),
+                    ..window_into::apply(&mut binder, "window", collection, Windowing::Global)
+                },
                 _ => collection.clone(),
             });
         }
@@ -139,8 +143,9 @@ fn bind_transform(
     if let Some(unused) = binder.side_inputs.iter().find(|side| !side.is_used()) {
         return Err(unused.name.error(format!("no function here takes the side input `{}`", unused.name.text()?)));
     }
-    if let Some(main) = outputs.main.as_mut().filter(|_| transform.inputs.is_empty()) {
-        *main = apply_windowing(&mut binder, transform, main)?;
+    let sourced = outputs.main.iter_mut().chain(outputs.tagged.iter_mut().map(|(_, rows)| rows));
+    for rows in sourced.filter(|_| transform.inputs.is_empty()) {
+        *rows = apply_windowing(&mut binder, transform, rows)?;
     }
     Ok(BoundTransform {
         name: transform.name.clone(),
@@ -154,7 +159,7 @@ fn bind_transform(
 
 fn apply_windowing(binder: &mut Binder<'_>, transform: &Transform, rows: &Collection) -> Result<Collection> {
     match &transform.windowing {
-        Some(node) => Ok(window_into::apply(binder, "window", rows, window_into::parse_for(node, rows)?)),
+        Some(node) => window_into::apply_setting(binder, "window", rows, node),
         None => Ok(rows.clone()),
     }
 }

@@ -4,7 +4,7 @@ use super::Job;
 use super::bind::Read;
 use crate::base::text::printable;
 use crate::operator::Exchange;
-use crate::window::Windowing;
+use crate::window::{Firing, Windowing};
 
 impl Job {
     /// Each transform's outputs with their schemas and windows, then the steps that each stage fuses.
@@ -17,12 +17,13 @@ impl Job {
             lines.push(format!("{} ({}){reads}", transform.name, transform.kind));
             for (tag, collection) in transform.data_outputs().chain(transform.error_output()) {
                 let tag = if tag.is_empty() { String::new() } else { format!(".{tag}: ") };
-                let windows = Some(collection.windowing).filter(|&windowing| windowing != Windowing::Global);
-                lines.push(format!(
-                    "    {tag}{}{}",
-                    collection.schema,
-                    windows.map_or(String::new(), |windows| format!(" in {windows}"))
-                ));
+                let mut line = format!("    {tag}{}", collection.schema);
+                line.extend(collection.is_stream.then_some(" as a stream"));
+                line.extend(
+                    (collection.windowing != Windowing::Global).then(|| format!(" in {}", collection.windowing)),
+                );
+                line.extend((collection.firing != Firing::default()).then(|| format!(" with {}", collection.firing)));
+                lines.push(line);
             }
         }
         lines.push(String::new());

@@ -1,27 +1,15 @@
 //! One thread's copy of every operator. A batch passes through fused steps by plain calls, while it is still in cache.
 
-use std::sync::atomic::{AtomicI64, AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::report::Statistics;
-use super::shuffle::{Parcel, Shuffle};
+use super::shared::Shared;
+use super::shuffle::Parcel;
 use crate::base::Result;
-use crate::operator::{Emitter, Exchange, Inlet, JobContext, Operator, Outlet, Plan, Port, Progress, Source, Work};
+use crate::operator::{Emitter, Exchange, LogLevel, Operator, Outlet, Port, Progress, Source, Work};
 use crate::row::Batch;
 use crate::row::key::KeyGroup;
 use crate::window::{END_OF_TIME, NO_TIME};
-
-/// What all lanes share while a job runs.
-pub struct Shared<'a> {
-    pub plan: &'a Plan,
-    pub statistics: &'a Statistics,
-    pub job: &'a JobContext,
-    pub shuffle: Shuffle,
-    /// For each step, its output watermark on each lane. The end of a stage orders the reads after the writes.
-    pub watermarks: Vec<Vec<AtomicI64>>,
-    /// How many more slices the sources may read in this round.
-    pub slices_left: AtomicIsize,
-}
 
 type Slot = Option<Box<dyn Operator>>;
 
@@ -46,17 +34,21 @@ impl<'a> Lane<'a> {
     /// This lane's part of one stage in one round.
     pub fn run_stage(&mut self, stage: usize) -> Result<()> {
         let shared = self.shared;
-        for Parcel { step, inlet, batch, memory } in shared.shuffle.receive(stage, self.index) {
+        for Parcel { step, key_group, batch, memory } in shared.shuffle.receive(stage, self.index) {
             drop(memory);
+            let inlet = shared.inlet(step, key_group);
             self.root()
                 .enter(step, |operator, out| operator.map_or(Ok(()), |operator| operator.push(inlet, batch, out)))?;
         }
         for step in shared.statistics.schedule.steps_of(stage) {
             let watermark = match &shared.plan.steps[step].work {
                 Work::Source(source) => self.read(step, source.as_ref())?,
+                Work::Stream(stream) => self.root().enter(step, |_, out| stream.read(out)).map(|()| NO_TIME)?,
                 Work::Operator(_) => self.advance(step)?,
             };
-            shared.watermarks[step][self.index].store(watermark, Relaxed);
+            if shared.watermarks[step][self.index].fetch_max(watermark, Relaxed) < watermark {
+                shared.was_busy.store(true, Relaxed);
+            }
         }
         Ok(())
     }
@@ -67,11 +59,18 @@ impl<'a> Lane<'a> {
         })
     }
 
+    pub fn finalize(&mut self) {
+        let operators = self.shared.plan.steps.iter().zip(&mut self.operators);
+        for (step, error) in operators.filter_map(|(step, operator)| Some((step, operator.as_mut()?.finalize().err()?)))
+        {
+            self.shared.statistics.transforms[step.transform].monitor.log(LogLevel::Warn, error.message());
+        }
+    }
+
     /// A bounded source says nothing of time until it ends, so no row of a batch job is late.
     fn read(&mut self, step: usize, source: &dyn Source) -> Result<i64> {
         let schedule = &self.shared.statistics.schedule;
-        let is_complete =
-            |&side: &usize| self.shared.watermarks[side].iter().all(|lane| lane.load(Relaxed) == END_OF_TIME);
+        let is_complete = |&side: &usize| self.shared.watermark(side) == END_OF_TIME;
         if !schedule.feeds_side_input[step] && !schedule.side_inputs.iter().all(is_complete) {
             return Ok(NO_TIME);
         }
@@ -87,15 +86,18 @@ impl<'a> Lane<'a> {
     }
 
     fn advance(&mut self, step: usize) -> Result<i64> {
-        let watermarks = self.shared.plan.steps[step].inputs.iter().map(|edge| {
-            let lanes = &self.shared.watermarks[edge.from.step];
-            let senders = if edge.exchange == Exchange::Forward { &lanes[self.index..=self.index] } else { lanes };
-            senders.iter().map(|watermark| watermark.load(Relaxed)).min().unwrap_or(END_OF_TIME)
+        let shared = self.shared;
+        let watermarks = shared.plan.steps[step].inputs.iter().map(|edge| match edge.exchange {
+            Exchange::Forward => shared.watermarks[edge.from.step][self.index].load(Relaxed),
+            _ => shared.watermark(edge.from.step),
         });
-        let progress = Progress { watermarks: &watermarks.collect::<Vec<_>>() };
-        let hold = self.root().enter(step, |operator, out| match operator {
-            Some(operator) => operator.advance(progress, out).map(|()| operator.watermark_hold()),
-            None => Ok(END_OF_TIME),
+        let (now, is_draining) = (shared.now.load(Relaxed), shared.is_draining.load(Relaxed));
+        let progress = Progress { watermarks: &watermarks.collect::<Vec<_>>(), now, is_draining };
+        let hold = self.root().enter(step, |operator, out| {
+            let Some(operator) = operator else { return Ok(END_OF_TIME) };
+            operator.advance(progress, out)?;
+            shared.has_backlog.fetch_or(operator.has_backlog(), Relaxed);
+            Ok(operator.watermark_hold())
         })?;
         Ok(progress.watermark().min(hold))
     }
@@ -144,9 +146,10 @@ impl Emitter for Router<'_> {
         let (Some(step), 1..) = (self.step, batch.rows) else { return Ok(()) };
         let shared = self.shared;
         let schedule = &shared.statistics.schedule;
+        shared.was_busy.store(true, Relaxed);
         schedule.route(Outlet { step, port }, batch.rows).iter().try_for_each(|&target| match target.exchange {
             Exchange::Forward => self.enter(target.step, |operator, out| {
-                let inlet = Inlet { key_group: KeyGroup::default() };
+                let inlet = shared.inlet(target.step, KeyGroup::default());
                 operator.map_or(Ok(()), |operator| operator.push(inlet, batch.clone(), out))
             }),
             _ => shared.shuffle.send(schedule.stages[target.step], target, &batch),

@@ -9,6 +9,7 @@ mod options;
 mod report;
 mod rounds;
 mod schedule;
+mod shared;
 mod shuffle;
 
 pub use job::{Job, Pipeline};

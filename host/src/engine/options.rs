@@ -3,7 +3,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::operator::{Cancellation, JobContext, LogLevel, LogLine, Logger, Secrets};
+use crate::operator::{Cancellation, Clock, JobContext, LogLevel, LogLine, Logger, Secrets};
 use crate::row::Batch;
 use crate::sandbox::{Loader, cache_folder};
 use crate::state::MemoryBudget;
@@ -84,7 +84,7 @@ impl Options {
         Self { logger: Arc::new(logger), ..self }
     }
 
-    /// The switch that stops the job.
+    /// The switch that stops or drains the job.
     pub fn cancellation(self, cancellation: Cancellation) -> Self {
         Self { cancellation, ..self }
     }
@@ -95,7 +95,8 @@ impl Options {
             memory: MemoryBudget::new(self.memory),
             logger: self.logger.clone(),
             cancellation: self.cancellation.clone(),
-            failed: Cancellation::new(),
+            own_switch: Cancellation::new(),
+            clock: Clock::default(),
         })
     }
 

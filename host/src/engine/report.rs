@@ -115,7 +115,7 @@ impl Statistics {
         let outputs = transforms.iter().flat_map(BoundTransform::data_outputs).map(|(_, collection)| collection.outlet);
         let sources = plan.steps.iter().filter_map(|step| match &step.work {
             Work::Source(source) => Some(source.clone()),
-            Work::Operator(_) => None,
+            Work::Stream(_) | Work::Operator(_) => None,
         });
         Self {
             schedule: Schedule::new(plan, outputs),

@@ -2,18 +2,17 @@
 //! Between rounds no row is in flight.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicI64, AtomicIsize, Ordering::Relaxed};
+use std::time::Duration;
 
-use super::lane::{Lane, Shared};
+use super::lane::Lane;
 use super::report::Statistics;
-use super::shuffle::Shuffle;
+use super::shared::Shared;
 use crate::base::sync::{self, STACK_BYTES};
 use crate::base::{Error, ErrorKind, Result};
 use crate::operator::{JobContext, Plan, Sink};
-use crate::window::{END_OF_TIME, NO_TIME};
 
-/// Lanes wait for each other at the end of each stage, so a round must be long beside one slice.
-const SLICES_PER_LANE: usize = 32;
+/// The pause after a round in which nothing happened.
+const IDLE_TIME: Duration = Duration::from_millis(2);
 
 pub fn run(plan: &Plan, statistics: &Statistics, job: &JobContext, threads: usize) -> Result<()> {
     let each_sink = |phase: fn(&dyn Sink) -> Result<()>| {
@@ -24,24 +23,24 @@ pub fn run(plan: &Plan, statistics: &Statistics, job: &JobContext, threads: usiz
     each_sink(|sink| sink.open())?;
 
     let stages = statistics.schedule.stage_count();
-    let shared = Shared {
-        shuffle: Shuffle::new(stages, threads, job.memory.clone()),
-        watermarks: plan.steps.iter().map(|_| (0..threads).map(|_| AtomicI64::new(NO_TIME)).collect()).collect(),
-        slices_left: AtomicIsize::new(0),
-        plan,
-        statistics,
-        job,
-    };
+    let shared = Shared::new(plan, statistics, job, threads);
     let crew = Crew::new(&shared, threads)?;
-    while shared.watermarks.iter().flatten().any(|watermark| watermark.load(Relaxed) < END_OF_TIME) {
-        shared.slices_left.store((SLICES_PER_LANE * threads) as isize, Relaxed);
+    while !shared.is_finished() {
+        shared.start_round()?;
         (0..stages).try_for_each(|stage| crew.run(|lane| lane.run_stage(stage)))?;
+        if shared.was_idle() {
+            std::thread::sleep(IDLE_TIME);
+        }
     }
     crew.run(Lane::close)?;
 
     each_sink(|sink| sink.prepare())?;
     job.check_running()?;
-    each_sink(|sink| sink.commit())
+    each_sink(|sink| sink.commit())?;
+    crew.run(|lane| {
+        lane.finalize();
+        Ok(())
+    })
 }
 
 /// A thread for each lane.
@@ -67,7 +66,7 @@ impl<'a> Crew<'a> {
     fn run(&self, work: impl Fn(&mut Lane<'a>) -> Result<()> + Sync) -> Result<()> {
         let results = self.pool.broadcast(|thread| {
             sync::catch_panic(|| work(&mut sync::lock(&self.lanes[thread.index()])))
-                .inspect_err(|_| self.job.failed.cancel())
+                .inspect_err(|_| self.job.own_switch.cancel())
         });
         let errors = results.into_iter().filter_map(Result::err);
         errors.min_by_key(|error| error.kind() == ErrorKind::Cancelled).map_or(Ok(()), Err)

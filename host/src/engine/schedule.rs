@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::operator::{Exchange, Outlet, Plan};
+use crate::operator::{Exchange, Outlet, Plan, Work};
 
 pub struct Schedule {
     /// For each step.
     pub stages: Vec<usize>,
-    /// The steps that gather side inputs.
+    /// The steps that gather a side input which can be completed before any stream starts.
     pub side_inputs: Vec<usize>,
-    /// For each step, whether a side input is made from it. Other sources wait until all side inputs are complete.
+    /// For each step, whether a bounded side input is made from it.
     pub feeds_side_input: Vec<bool>,
     routes: HashMap<Outlet, Routes>,
 }
@@ -25,16 +25,18 @@ struct Routes {
 #[derive(Clone, Copy)]
 pub struct Target {
     pub step: usize,
-
     pub exchange: Exchange,
 }
 
 impl Schedule {
     /// Rows are counted at every outlet that is read, and at those in `watched`.
     pub fn new(plan: &Plan, watched: impl Iterator<Item = Outlet>) -> Self {
-        let edges = plan.steps.iter().flat_map(|step| &step.inputs);
-        let side_inputs: Vec<_> =
-            edges.filter(|edge| edge.exchange == Exchange::Await).map(|edge| edge.from.step).collect();
+        let mut follows_stream: Vec<bool> = Vec::new();
+        for step in &plan.steps {
+            let is_fed = step.inputs.iter().any(|edge| follows_stream[edge.from.step]);
+            follows_stream.push(is_fed || matches!(step.work, Work::Stream(_)));
+        }
+        let side_inputs: Vec<_> = plan.side_inputs.iter().copied().filter(|&step| !follows_stream[step]).collect();
         let mut feeds_side_input = vec![false; plan.steps.len()];
         for step in (0..plan.steps.len()).rev() {
             if feeds_side_input[step] || side_inputs.contains(&step) {

@@ -8,7 +8,7 @@ use arrow_array::types::Int64Type;
 
 use super::schedule::Target;
 use crate::base::{Result, sync};
-use crate::operator::{Exchange, Inlet};
+use crate::operator::Exchange;
 use crate::row::Batch;
 use crate::row::key::{KeyGroup, Keys};
 use crate::state::{MemoryBudget, Reservation, sort_by_id};
@@ -18,7 +18,7 @@ const WIDE_ROW_BYTES: usize = 256;
 
 pub struct Parcel {
     pub step: usize,
-    pub inlet: Inlet,
+    pub key_group: KeyGroup,
     pub batch: Batch,
     pub memory: Reservation,
 }
@@ -46,7 +46,7 @@ impl Shuffle {
         let post = |key_group: KeyGroup, batch: Batch| {
             let mut memory = self.memory.reservation();
             memory.grow(batch.bytes())?;
-            let parcel = Parcel { step: target.step, inlet: Inlet { key_group }, batch, memory };
+            let parcel = Parcel { step: target.step, key_group, batch, memory };
             sync::lock(&self.mailboxes[stage * self.lanes + key_group.index() % self.lanes]).push(parcel);
             Ok(())
         };

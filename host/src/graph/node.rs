@@ -48,6 +48,12 @@ impl Node {
         matches!(self.content, Content::Map(_))
     }
 
+    /// The node if it is a mapping, and otherwise a mapping that has it under `key`.
+    pub fn as_mapping(&self, key: &str) -> Node {
+        let entry = || (Node::new(Content::Text(key.to_owned()), self.span), self.clone());
+        if self.is_map() { self.clone() } else { Node::new(Content::Map(vec![entry()]), self.span) }
+    }
+
     /// A mapping's value for `key`, unless it is absent or null.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let entries = self.entries().ok()?;
@@ -111,6 +117,10 @@ impl Node {
             Some(Value::Int(number @ 0..)) => Ok(number as u64),
             _ => Err(self.expected("a whole number that is not negative")),
         }
+    }
+
+    pub fn positive_count(&self) -> Result<u64> {
+        Some(self.count()?).filter(|&count| count > 0).ok_or_else(|| self.expected("at least 1"))
     }
 
     pub fn micros(&self) -> Result<i64> {

@@ -3,13 +3,19 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Secrets;
+use super::{Clock, Secrets};
 use crate::base::{Error, Result};
 use crate::state::MemoryBudget;
 
 /// Stops a job from another thread. Clones share one switch.
 #[derive(Clone, Debug, Default)]
-pub struct Cancellation(Arc<AtomicBool>);
+pub struct Cancellation(Arc<Switches>);
+
+#[derive(Debug, Default)]
+struct Switches {
+    is_cancelled: AtomicBool,
+    is_draining: AtomicBool,
+}
 
 impl Cancellation {
     /// A switch that has not been thrown.
@@ -20,12 +26,23 @@ impl Cancellation {
     /// Makes the job end soon with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled), even inside a function
     /// that spins. The job's output is discarded.
     pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.0.is_cancelled.store(true, Ordering::Relaxed);
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.0.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    /// Makes the job end well: its streams stop, splittable functions truncate what they have left, all windows
+    /// close, and the output is committed. Bounded sources are still read to their end.
+    pub fn drain(&self) {
+        self.0.is_draining.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`drain`](Self::drain) has been called.
+    pub fn is_draining(&self) -> bool {
+        self.0.is_draining.load(Ordering::Relaxed)
     }
 }
 
@@ -72,12 +89,21 @@ pub struct JobContext {
     pub logger: Logger,
     /// The owner's switch, which may serve other jobs too.
     pub cancellation: Cancellation,
-    /// Thrown when one thread fails, to stop the others.
-    pub failed: Cancellation,
+    /// This job's own switch. A thread that fails throws it, to stop the others.
+    pub own_switch: Cancellation,
+    pub clock: Clock,
 }
 
 impl JobContext {
+    pub fn is_draining(&self) -> bool {
+        self.cancellation.is_draining() || self.own_switch.is_draining()
+    }
+
     pub fn check_running(&self) -> Result<()> {
-        if self.cancellation.is_cancelled() || self.failed.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
+        if self.cancellation.is_cancelled() || self.own_switch.is_cancelled() {
+            Err(Error::cancelled())
+        } else {
+            Ok(())
+        }
     }
 }

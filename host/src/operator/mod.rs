@@ -3,12 +3,14 @@
 //! None of them knows about threads. The engine gives each thread its own copy of every [`Operator`], and
 //! shares each [`Source`] and [`Sink`].
 
+mod clock;
 mod context;
 mod failure;
 mod monitor;
 mod plan;
 mod secrets;
 
+pub use clock::Clock;
 pub use context::{Cancellation, JobContext, LogLevel, LogLine, Logger};
 pub use failure::{Catch, Failure, FailureKind, Failures, merge_failures};
 pub use monitor::{Monitor, UsedFunction};
@@ -35,6 +37,8 @@ pub trait Emitter {
 pub struct Inlet {
     /// After a shuffle by key, the group of every key in the batch.
     pub key_group: KeyGroup,
+    /// The step's input watermark when the round began. It is the same on all threads, so they agree on what is late.
+    pub watermark: i64,
 }
 
 /// How far the inputs have come. Time is passed in, so an operator never reads a clock.
@@ -42,6 +46,10 @@ pub struct Inlet {
 pub struct Progress<'a> {
     /// For each input, the time before which no more rows are expected.
     pub watermarks: &'a [i64],
+    /// The processing time when the round began.
+    pub now: i64,
+    /// Whether the job has been asked to wind up what has no end of its own.
+    pub is_draining: bool,
 }
 
 impl Progress<'_> {
@@ -69,8 +77,18 @@ pub trait Operator: Send {
         END_OF_TIME
     }
 
+    /// Whether so much work is waiting that the sources should read nothing in the next round.
+    fn has_backlog(&self) -> bool {
+        false
+    }
+
     /// Ends a job that went well.
     fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs once all that it has emitted is durable. That cannot be taken back, so a failure here is only a warning.
+    fn finalize(&mut self) -> Result<()> {
         Ok(())
     }
 }
@@ -93,6 +111,15 @@ pub trait Source: Send + Sync {
     fn bytes(&self) -> Option<(u64, u64)> {
         None
     }
+}
+
+/// A source that tells the time as it goes, and may never end.
+pub trait Stream: Send + Sync {
+    /// Picks a bounded number of rows for the next round. Returns the watermark that holds after them.
+    fn start_round(&self, is_draining: bool) -> Result<i64>;
+
+    /// Emits those of the round's rows that no other caller has.
+    fn read(&self, out: &mut dyn Emitter) -> Result<()>;
 }
 
 /// Makes what was written visible, in two phases, so that no output appears unless all can.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Operator, Sink, Source};
+use super::{Operator, Sink, Source, Stream};
 use crate::base::Result;
 use crate::row::{Batch, Schema};
-use crate::window::{Window, Windowing};
+use crate::window::{Firing, Window, Windowing};
 
 /// One of a step's outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +15,8 @@ pub enum Port {
     Errors,
     /// Counts of all rows and of failed rows, for a threshold.
     Counts,
+    /// Rows whose window had closed.
+    Late,
 }
 
 impl Port {
@@ -40,7 +42,7 @@ pub enum Exchange {
     Spread,
     /// To the thread that owns the partition whose number is in the first column.
     ByPartition,
-    /// No rows pass. The step only learns when all threads have finished the other.
+    /// No rows pass. The step only learns the other's watermark on all threads.
     Await,
 }
 
@@ -59,6 +61,9 @@ pub struct Collection {
     pub outlet: Outlet,
     pub schema: Schema,
     pub windowing: Windowing,
+    pub firing: Firing,
+    /// Whether the watermark moves while rows still come. Otherwise no row is late, and each window fires once.
+    pub is_stream: bool,
     /// False when it is certain that no row has a timestamp.
     pub may_have_times: bool,
     /// The fields that the rows were last grouped by, while they still have them.
@@ -71,14 +76,24 @@ impl Collection {
     /// Rows as a source gives them: with no timestamp, in the global window.
     pub fn untimed(step: usize, schema: Schema) -> Self {
         let outlet = Outlet { step, port: Port::MAIN };
-        Self { outlet, schema, windowing: Windowing::Global, may_have_times: false, key: Vec::new(), default: None }
+        let (firing, key, default) = Default::default();
+        Self {
+            outlet,
+            schema,
+            windowing: Windowing::Global,
+            firing,
+            is_stream: false,
+            may_have_times: false,
+            key,
+            default,
+        }
     }
 
     /// Rows that a later step made from these, in the same windows.
     pub fn derive(&self, step: usize, port: Port, schema: Schema) -> Self {
         let keeps_key = self.key.iter().all(|field| schema.select(field).is_ok());
         let key = if keeps_key { self.key.clone() } else { Vec::new() };
-        Self { outlet: Outlet { step, port }, schema, key, default: None, ..*self }
+        Self { outlet: Outlet { step, port }, schema, key, default: None, firing: self.firing.clone(), ..*self }
     }
 
     pub fn edge(&self, exchange: Exchange) -> Edge {
@@ -92,6 +107,7 @@ impl Collection {
 
 pub enum Work {
     Source(Arc<dyn Source>),
+    Stream(Arc<dyn Stream>),
     /// Makes one thread's copy of an operator.
     Operator(Box<dyn Fn() -> Box<dyn Operator> + Send + Sync>),
 }
@@ -109,6 +125,8 @@ pub struct Step {
 pub struct Plan {
     /// Each step comes after those that it reads.
     pub steps: Vec<Step>,
+    /// The steps that gather bounded side inputs. Sources that feed none of them wait until all are complete.
+    pub side_inputs: Vec<usize>,
     /// Each sink, with the position of its transform.
     pub sinks: Vec<(usize, Arc<dyn Sink>)>,
 }

@@ -94,6 +94,8 @@ impl Batch {
     pub const ROWS: usize = 4096;
     /// The most that operators put in a batch, unless one row is larger.
     pub const BYTES: usize = 16 << 20;
+    /// What a batch costs in memory besides its data, which counts when there are many tiny ones.
+    pub const OVERHEAD: usize = 1024;
 
     /// Rows with no timestamp, in the global window.
     pub fn new(columns: Vec<ArrayRef>, rows: usize) -> Self {
@@ -161,6 +163,12 @@ impl Batch {
     pub fn filter(&self, keep: &BooleanArray) -> Result<Self> {
         let keep = keep.nulls().map_or_else(|| keep.values().clone(), |present| keep.values() & present.inner());
         self.take(&keep.set_indices_u32().collect::<Vec<_>>())
+    }
+
+    /// The rows for which `first` holds, and the others.
+    pub fn partition(&self, first: impl Fn(usize) -> bool) -> Result<(Self, Self)> {
+        let (chosen, others): (Vec<u32>, Vec<u32>) = (0..self.rows as u32).partition(|&row| first(row as usize));
+        Ok((self.take(&chosen)?, self.take(&others)?))
     }
 
     /// All rows but the given ones.

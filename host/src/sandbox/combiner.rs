@@ -210,8 +210,13 @@ impl Add<'_> {
 }
 
 impl Task for Add<'_> {
-    const OPERATION: &'static str = "add";
-    const EMPTY_REQUEST: Option<&'static str> = Some("on an empty group, in create or compact");
+    fn operation(&self) -> &'static str {
+        "add"
+    }
+
+    fn empty_request(&self) -> Option<&'static str> {
+        Some("on an empty group, in create or compact")
+    }
 
     fn request(&mut self, values: Range<usize>) -> Result<Vec<Outgoing>> {
         let overlap = |group: usize| {
@@ -250,7 +255,9 @@ struct Merge<'a> {
 }
 
 impl Task for Merge<'_> {
-    const OPERATION: &'static str = "merge";
+    fn operation(&self) -> &'static str {
+        "merge"
+    }
 
     fn request(&mut self, runs: Range<usize>) -> Result<Vec<Outgoing>> {
         Ok(vec![Outgoing::column("groups", self.runs, runs)])
@@ -274,7 +281,9 @@ struct Extract<'a> {
 }
 
 impl Task for Extract<'_> {
-    const OPERATION: &'static str = "extract";
+    fn operation(&self) -> &'static str {
+        "extract"
+    }
 
     fn request(&mut self, items: Range<usize>) -> Result<Vec<Outgoing>> {
         Ok(vec![Outgoing::column("accumulators", self.accumulators, items)])

@@ -1,16 +1,29 @@
 //! The JSON in which a component describes itself and its functions.
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::Limits;
 use super::wire::Declared;
 use crate::base::{Error, Result, text};
 use crate::row::{Field, Type};
+use crate::state::TimeDomain;
 
 const ABI: u32 = 1;
-const ABILITIES: [&str; 8] =
-    ["timestamps", "windows", "panes", "keys", "set-timestamps", "one-window", "side-inputs", "pages"];
+const ABILITIES: [&str; 12] = [
+    "timestamps",
+    "windows",
+    "panes",
+    "keys",
+    "set-timestamps",
+    "one-window",
+    "side-inputs",
+    "pages",
+    "state",
+    "splittable",
+    "unbounded",
+    "finalize",
+];
 
 #[derive(Debug, Deserialize)]
 pub struct Descriptor {
@@ -32,7 +45,7 @@ pub struct FunctionInfo {
     #[serde(default)]
     pub outputs: Vec<OutputInfo>,
     #[serde(default)]
-    abilities: Vec<String>,
+    pub(super) abilities: Vec<String>,
     #[serde(default)]
     requires: Vec<String>,
 }
@@ -73,6 +86,17 @@ pub struct Binding {
     pub side_inputs: Vec<SideInputInfo>,
     #[serde(default)]
     paged: Vec<String>,
+    #[serde(default)]
+    pub state: Vec<IgnoredAny>,
+    #[serde(default)]
+    pub timers: Vec<TimerInfo>,
+    /// They replace those of the descriptor, for a function whose code comes with its arguments.
+    pub abilities: Option<Vec<String>>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct TimerInfo {
+    pub domain: TimeDomain,
 }
 
 #[derive(Debug, Deserialize)]
@@ -174,6 +198,9 @@ impl Binding {
             }
             Some(&"") if tags.iter().any(|tag| tag.len() > Limits::NAME_BYTES) => "a tag is too long".into(),
             Some(&"") if binding.side_inputs.len() > Self::MAX_OUTPUTS => "it has too many side inputs".into(),
+            Some(&"") if binding.state.len().max(binding.timers.len()) > Self::MAX_OUTPUTS => {
+                "it has more than 256 state cells or timer families".into()
+            }
             Some(&"") => return Ok(binding),
             _ => "the first output must have the tag \"\"".into(),
         };

@@ -71,7 +71,7 @@ impl Function {
     ) -> Result<Arc<Self>> {
         let Request {
             component,
-            info,
+            mut info,
             args,
             input,
             partitions,
@@ -100,8 +100,9 @@ impl Function {
             })
             .map_err(|stop| stop.without_stack_of_error().into_error(&context))?;
         let binding = reply.document("binding").ok_or_else(|| Error::invalid("its reply has no `binding`"));
-        let binding =
+        let mut binding =
             binding.and_then(|json| Binding::parse(&json, info.kind)).map_err(|error| error.prefixed(&context))?;
+        info.abilities = binding.abilities.take().unwrap_or(info.abilities);
         let side_inputs = binding.side_inputs.iter().map(|side| Ok((side.name.clone(), side_source(side)?)));
         Ok(Arc::new(Self {
             side_inputs: side_inputs.collect::<Result<_>>()?,
@@ -130,6 +131,20 @@ impl Function {
     /// The type in which the function wants each row's key, if it does.
     pub fn key(&self) -> Option<&Declared> {
         self.binding.key.as_ref()
+    }
+
+    /// What it takes that no other transform can give, if anything.
+    pub fn need_of_par_do(&self) -> Option<&'static str> {
+        let needs = [("state", "state or timers"), ("splittable", "a restriction"), ("finalize", "a bundle finalizer")];
+        needs.into_iter().find(|(ability, _)| self.info.can(ability)).map(|(_, need)| need)
+    }
+
+    pub fn has_timers(&self) -> bool {
+        !self.binding.timers.is_empty()
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
     }
 
     /// Whether rows in different windows may need different calls.

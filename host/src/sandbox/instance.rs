@@ -8,8 +8,7 @@ use wasmtime::{Store, UpdateDeadline};
 
 use super::Limits;
 use super::component::Code;
-use super::guest::{Effects, Grants, Guest, Part};
-use super::pages::Pages;
+use super::guest::{Effects, Grants, Guest, Loan, Part};
 use super::runtime::Runtime;
 use super::stop::{Reported, Stop};
 use super::wire::{Outgoing, Reply};
@@ -97,9 +96,8 @@ impl Instance {
         }
     }
 
-    /// Sets the lists that the guest may ask for.
-    pub fn offer(&mut self, pages: Option<Pages>) {
-        self.store.data_mut().pages = pages;
+    pub fn lend(&mut self, loan: Loan) {
+        self.store.data_mut().loan = loan;
     }
 
     /// Whether the last call of a deterministic guest used random numbers.

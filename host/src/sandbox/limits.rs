@@ -13,8 +13,11 @@ pub struct Limits {
     pub memory: usize,
     pub output: usize,
     pub logs: usize,
+    pub state: usize,
     pub lost_time: Duration,
+    pub restriction_timeout: Duration,
     pub initial_failures: u64,
+    pub timer_chain: u64,
     pub component_size: usize,
     pub compile_timeout: Duration,
     pub compile_memory: usize,
@@ -29,7 +32,10 @@ impl Default for Limits {
             output: 64 * MIB,
             logs: MIB,
             lost_time: Duration::from_secs(5 * 60),
+            state: 256 * MIB,
+            restriction_timeout: Duration::from_secs(60 * 60),
             initial_failures: 10_000,
+            timer_chain: 100_000,
             component_size: 128 * MIB,
             compile_timeout: Duration::from_secs(5 * 60),
             compile_memory: 4096 * MIB,
@@ -49,6 +55,11 @@ impl Limits {
     /// Keeps one reply's columns within Arrow's 32-bit offsets.
     const MAX_OUTPUT: usize = 1024 * MIB;
 
+    /// A row that times out delays its whole round, which matters more in a stream.
+    pub fn of_streams() -> Self {
+        Self { timeout: Duration::from_secs(1), ..Self::default() }
+    }
+
     /// How much of a side input or a long list is sent at a time.
     pub(super) fn page_bytes(&self) -> usize {
         MIB.min(self.memory / 16)
@@ -61,16 +72,23 @@ impl Limits {
             ("timeout", &mut self.timeout),
             ("setup_timeout", &mut self.setup_timeout),
             ("lost_time", &mut self.lost_time),
+            ("restriction_timeout", &mut self.restriction_timeout),
             ("compile_timeout", &mut self.compile_timeout),
         ];
         let sizes = [
             ("memory", &mut self.memory),
             ("output", &mut self.output),
             ("logs", &mut self.logs),
+            ("state", &mut self.state),
             ("component_size", &mut self.component_size),
             ("compile_memory", &mut self.compile_memory),
         ];
-        let keys = times.iter().map(|time| time.0).chain(sizes.iter().map(|size| size.0)).chain(["initial_failures"]);
+        let counts = [("initial_failures", &mut self.initial_failures), ("timer_chain", &mut self.timer_chain)];
+        let keys = times
+            .iter()
+            .map(|time| time.0)
+            .chain(sizes.iter().map(|size| size.0))
+            .chain(counts.iter().map(|count| count.0));
         let settings = node.settings("`limits`", &keys.collect::<Vec<_>>())?;
         for (key, time) in times {
             *time = settings.read(key, Node::duration)?.unwrap_or(*time);
@@ -78,9 +96,8 @@ impl Limits {
         for (key, size) in sizes {
             *size = settings.read(key, Node::size)?.map_or(*size, |bytes| bytes.min(1 << 48) as usize);
         }
-        if let Some(node) = settings.get("initial_failures") {
-            self.initial_failures =
-                Some(node.count()?).filter(|&rows| rows > 0).ok_or_else(|| node.expected("at least 1"))?;
+        for (key, count) in counts {
+            *count = settings.read(key, Node::positive_count)?.unwrap_or(*count);
         }
         match settings.get("output") {
             Some(node) if self.output > Self::MAX_OUTPUT => Err(node.expected("at most 1 GiB")),

@@ -19,7 +19,7 @@ mod instance;
 mod limits;
 mod pace;
 mod pages;
-mod processor;
+mod process;
 mod runtime;
 mod side_inputs;
 mod stop;
@@ -34,5 +34,5 @@ pub use descriptor::{Descriptor, FunctionInfo, FunctionKind, SideInputInfo, View
 pub use files::GrantedFiles;
 pub use function::{Function, Request, Tags};
 pub use limits::Limits;
-pub use processor::{Output, Processed, Processor};
+pub use process::{Operation, Output, Processed, Processor, Residual, Resumed, Stateful};
 pub use side_inputs::SideSource;

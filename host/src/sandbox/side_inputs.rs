@@ -66,8 +66,7 @@ impl LoadedValues {
     fn load(&mut self, function: &Function, instance: &mut Instance, side: usize, window: Window) -> Result<Loaded> {
         let (name, source) = &function.side_inputs[side];
         let context = format!("cannot load the side input `{name}`");
-        let named =
-            |error: crate::Error| if error.message().contains(&context) { error } else { error.prefixed(&context) };
+        let named = |error: crate::Error| error.prefixed(&context);
         let (mut pieces, mut bytes) = (source.rows(window).peekable(), 0);
         self.next_id += 1;
         while let Some(rows) = pieces.next().transpose().map_err(named)? {

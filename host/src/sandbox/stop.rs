@@ -5,7 +5,7 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{Trap, WasmBacktrace};
 
 use super::Limits;
-use super::guest::{Guest, OutOfMemory, OutOfTime};
+use super::guest::{Guest, OutOfMemory, OutOfTime, TooMuchState};
 use crate::base::units::{format_duration, format_size};
 use crate::base::{Error, text};
 use crate::operator::{Failure, FailureKind, Secrets};
@@ -97,6 +97,8 @@ impl Stop {
         } else if error.is::<OutOfMemory>() {
             let limit = format_size(limits.memory as u64);
             over(FailureKind::Memory, format!("the function needed more than its `memory` limit of {limit}"))
+        } else if let Some(TooMuchState(failure)) = error.downcast_ref() {
+            over(failure.kind, failure.message.clone())
         } else if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || cause.contains("handle limit") {
             over(FailureKind::Memory, format!("the function held more than {} handles", Limits::HANDLES))
         } else if cause.starts_with("too much data is being copied") {

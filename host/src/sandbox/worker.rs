@@ -8,34 +8,43 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Function;
-use super::guest::{Effects, thread_cpu_time};
+use super::guest::{Effects, Loan, thread_cpu_time};
 use super::instance::{Instance, Phase};
 use super::pace::Pace;
-use super::pages::Pages;
 use super::side_inputs::LoadedValues;
 use super::stop::Stop;
 use super::wire::{Outgoing, Reply};
 use crate::base::units::format_duration;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, sync};
 use crate::operator::{Failure, FailureKind, Failures};
 use crate::window::Window;
 
 /// One operation on numbered items: rows, values or groups.
 pub trait Task {
-    const OPERATION: &'static str;
+    /// Whether the items are steps of one piece of work, which ends with the first that fails.
+    const ITEMS_ARE_STEPS: bool = false;
+
+    fn operation(&self) -> &'static str;
 
     fn request(&mut self, items: Range<usize>) -> Result<Vec<Outgoing>>;
 
-    /// The lists that the last request left out.
-    fn take_pages(&mut self) -> Option<Pages> {
-        None
+    /// What the guest may reach during the call of the last request.
+    fn loan(&mut self, _items: Range<usize>) -> Loan {
+        Loan::default()
     }
 
     /// Checks a reply, and keeps all of it or none. `errors` count from the start of `items`.
     fn accept(&mut self, items: Range<usize>, reply: &mut Reply, errors: &Failures) -> Result<(), Stop>;
 
+    /// Hears of a call that was accepted. Returns how many of its items the time is known to have gone to.
+    fn account(&mut self, items: usize, _time: Duration) -> usize {
+        items
+    }
+
     /// What a request with no items stands for, if the operation has one. Its failure is no item's fault.
-    const EMPTY_REQUEST: Option<&'static str> = None;
+    fn empty_request(&self) -> Option<&'static str> {
+        None
+    }
 
     /// Whether to hand over what has been gathered before going on.
     fn is_full(&self, _done: usize, _is_searching: bool) -> bool {
@@ -111,7 +120,7 @@ impl Worker {
                 Err(Stop::Fatal(error)) => return Err(error),
                 Err(Stop::Failed { failure, hint }) => {
                     // A hint that led to a second failure was no help, so the search goes on without one.
-                    let hint = hint.filter(|&offset| offset < end - next && !is_searching);
+                    let hint = hint.filter(|&offset| offset < end - next && !is_searching && !T::ITEMS_ARE_STEPS);
                     if !is_searching {
                         pace.failed(hint);
                     }
@@ -128,7 +137,7 @@ impl Worker {
                 }
             }
             failures[known..].iter_mut().for_each(|(_, failure)| failure.function = Some(self.function.label.clone()));
-            if !self.catches(&failures[known..]) {
+            if !self.catches(&failures[known..]) || (T::ITEMS_ARE_STEPS && !failures.is_empty()) {
                 break;
             }
         }
@@ -141,11 +150,12 @@ impl Worker {
 
     /// Sends `task` a request with no items, whose failure is the job's.
     pub fn run_empty<T: Task>(&mut self, task: &mut T) -> Result<()> {
-        let context = format!("`{}` failed {}", self.function.info.name, T::EMPTY_REQUEST.unwrap_or_default());
+        let context = format!("`{}` failed {}", self.function.info.name, task.empty_request().unwrap_or_default());
         self.attempt(task, 0..0, &mut self.pace()).map(drop).map_err(|stop| stop.into_error(&context))
     }
 
     pub fn close(&mut self) -> Result<()> {
+        self.has_started = false;
         self.instance.take().map_or(Ok(()), |mut instance| self.function.run_hook(&mut instance, "teardown", &[]))
     }
 
@@ -153,19 +163,31 @@ impl Worker {
         let mut request = task.request(items.clone())?;
         let (mut instance, side_inputs) = self.take_instance()?;
         request.extend(side_inputs);
-        instance.offer(task.take_pages());
+        let loan = task.loan(items.clone());
+        let store = loan.state.as_ref().map(|access| access.store.clone());
+        instance.lend(loan);
         let function = &self.function;
         let result =
-            instance.call(T::OPERATION, &request, &function.limits, Phase::Rows).and_then(|(mut reply, time)| {
-                if items.len() > 1 && instance.drew_seeded_numbers() {
+            instance.call(task.operation(), &request, &function.limits, Phase::Rows).and_then(|(mut reply, time)| {
+                let errors = reply.errors(items.len(), &function.monitor.job.secrets)?;
+                // Later items may have seen what a failed one wrote, if the guest did not take it back.
+                let left_a_trace = |(item, _): &(u32, _)| {
+                    T::ITEMS_ARE_STEPS || store.iter().any(|store| sync::lock(store).has_changed(*item))
+                };
+                if items.len() > 1 && (instance.drew_seeded_numbers() || errors.iter().any(left_a_trace)) {
                     return Ok(Attempt::NeedsSingleItems);
                 }
-                let errors = reply.errors(items.len(), &function.monitor.job.secrets)?;
                 task.accept(items.clone(), &mut reply, &errors)?;
-                pace.succeeded(items.len(), time, reply.bytes());
+                pace.succeeded(task.account(items.len(), time), time, reply.bytes());
                 Ok(Attempt::Done(errors))
             });
-        instance.offer(None);
+        instance.lend(Loan::default());
+        if let Some(mut store) = store.as_deref().map(sync::lock) {
+            match &result {
+                Ok(Attempt::Done(errors)) if errors.len() < items.len() => store.commit(),
+                _ => store.undo_from(0),
+            }
+        }
         let effects = instance.take_effects();
         self.is_fresh = result.is_err();
         match result {
@@ -208,7 +230,7 @@ impl Worker {
 
     /// Before the first item is blamed, makes sure that the function does not fail whatever it is given.
     fn rule_out_empty_request<T: Task>(&mut self, task: &mut T) -> Result<()> {
-        if T::EMPTY_REQUEST.is_some() && !self.has_passed_empty_request {
+        if task.empty_request().is_some() && !self.has_passed_empty_request {
             self.run_empty(task)?;
             self.has_passed_empty_request = true;
         }

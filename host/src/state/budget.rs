@@ -45,6 +45,11 @@ impl Reservation {
             .help("raise the budget with `--memory`"))
     }
 
+    pub fn resize(&mut self, bytes: usize) -> Result<()> {
+        self.release();
+        self.grow(bytes)
+    }
+
     pub fn release(&mut self) {
         self.budget.used.fetch_sub(std::mem::take(&mut self.bytes), Relaxed);
     }

@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use crate::base::Result;
 use crate::row::key::Keys;
 use crate::row::{Batch, PerRow, column};
-use crate::window::{Pane, Window};
+use crate::window::{NO_TIME, Pane, PaneTime, Window};
 
 /// Lists of row numbers, each with the window that they share. No list is empty.
 #[derive(Clone)]
@@ -49,6 +49,16 @@ impl Groups {
         let rows = batch.rows as u32;
 
         Self { rows: (0..rows).collect(), offsets: (0..=rows).collect(), windows: batch.windows() }
+    }
+
+    /// Rows that are in order already, from each group's length and window.
+    pub fn consecutive(groups: impl Iterator<Item = (usize, Window)>) -> Self {
+        let mut all = Self::with_capacity(0);
+        for (length, window) in groups {
+            all.rows.extend(all.rows.len() as u32..(all.rows.len() + length) as u32);
+            all.end_group(window);
+        }
+        all
     }
 
     fn with_capacity(rows: usize) -> Self {
@@ -104,6 +114,12 @@ impl Groups {
         let (chosen, others): (Vec<u32>, Vec<u32>) =
             (0..self.len() as u32).partition(|&group| first(group as usize, &self));
         (self.select(&chosen), self.select(&others))
+    }
+
+    /// The time that `rule` picks for each group, from among its rows' `times`.
+    pub fn times(&self, times: &PerRow, rule: PaneTime, watermark: i64) -> PerRow {
+        let pick = |rows: &[u32]| rule.pick(rows.iter().map(|&row| times.at(row as usize)), watermark);
+        self.iter().map(|rows| pick(rows).unwrap_or(NO_TIME)).collect()
     }
 
     /// A row for each group: its key, then `values`, in its window and at that window's last instant.

@@ -84,11 +84,9 @@ impl KeyedState {
 
 impl Shard {
     fn append(&mut self, batch: Batch) -> Result<()> {
-        /// What a batch costs besides its data, so that many tiny ones are compacted too.
-        const OVERHEAD: usize = 1024;
         if let Some(earliest) = (0..batch.rows).map(|row| batch.window_ends.at(row)).min() {
             self.earliest_end = self.earliest_end.min(earliest);
-            self.memory.grow(batch.bytes() + OVERHEAD)?;
+            self.memory.grow(batch.bytes() + Batch::OVERHEAD)?;
             self.log.push(batch);
         }
         Ok(())

@@ -5,7 +5,9 @@ use super::SharedTable;
 use super::side_inputs::SideInput;
 use crate::base::{Error, Result, Span};
 use crate::graph::{Node, Settings};
-use crate::operator::{Collection, Edge, Emitter, Monitor, Operator, Plan, Port, Sink, Source, Stateless, Step, Work};
+use crate::operator::{
+    Collection, Edge, Emitter, Monitor, Operator, Plan, Port, Sink, Source, Stateless, Step, Stream, Work,
+};
 use crate::row::{Batch, Schema};
 use crate::sandbox::{Limits, Loader};
 
@@ -18,6 +20,7 @@ pub struct Environment {
     /// Where relative paths start.
     pub folder: PathBuf,
     pub limits: Limits,
+    pub stream_limits: Limits,
     /// The most rows in one call to a function.
     pub batch_rows: usize,
     /// The files that sinks will write.
@@ -86,12 +89,26 @@ impl<'a> Binder<'a> {
         Ok(path)
     }
 
+    /// The limits of a function that gets `rows`, with the changes that a `limits` mapping makes.
+    pub fn limits(&self, rows: &Collection, changes: Option<&Node>) -> Result<Limits> {
+        if rows.is_stream { self.environment.stream_limits } else { self.environment.limits }.overridden(changes)
+    }
+
     pub fn source(&mut self, schema: Schema, source: impl Source + 'static) -> Result<Collection> {
+        self.origin(schema, Work::Source(Arc::new(source)))
+    }
+
+    pub fn stream(&mut self, schema: Schema, stream: impl Stream + 'static) -> Result<Collection> {
+        let rows = self.origin(schema, Work::Stream(Arc::new(stream)))?;
+        Ok(Collection { is_stream: true, may_have_times: true, ..rows })
+    }
+
+    fn origin(&mut self, schema: Schema, work: Work) -> Result<Collection> {
         if !self.inputs.is_empty() {
             return Err(Error::invalid(format!("{} makes rows and takes no input", self.kind))
                 .help("in a chain, only the first transform can be a source"));
         }
-        Ok(Collection::untimed(self.step("", vec![], Work::Source(Arc::new(source))), schema))
+        Ok(Collection::untimed(self.step("", vec![], work), schema))
     }
 
     /// Adds a step, and returns its position.

@@ -13,16 +13,21 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     // Rows are dealt to all threads anyway.
     settings.flag("reshuffle")?;
     let elements = settings.require("elements")?;
-    let rows: Vec<Value> = elements.items()?.iter().map(Node::to_value).map(Value::into_row).collect();
+    let (schema, batch) = rows(elements.items()?, elements)?;
+    let source = InMemory::new(&[batch], binder.environment.batch_rows);
+    Ok(binder.source(schema, source)?.into())
+}
+
+/// The rows that `elements` spell, in the narrowest schema that holds them all.
+pub fn rows<'a>(elements: impl IntoIterator<Item = &'a Node>, at: &Node) -> Result<(Schema, Batch)> {
+    let rows: Vec<Value> = elements.into_iter().map(Node::to_value).map(Value::into_row).collect();
     let mut inference = Inference::default();
     rows.iter().for_each(|row| inference.observe(row));
     let ty = inference.finish();
-    let rows = rows.into_iter().map(|row| row.convert(&ty).map_err(|reason| elements.error(reason)));
+    let rows = rows.into_iter().map(|row| row.convert(&ty).map_err(|reason| at.error(reason)));
     let rows = rows.collect::<Result<Vec<_>>>()?;
     let count = rows.len();
-    let batch = Batch::new(Schema::columns_of(&column::from_values(&ty, rows)?)?, count);
-    let source = InMemory::new(&[batch], binder.environment.batch_rows);
-    Ok(binder.source(Schema::of(&ty), source)?.into())
+    Ok((Schema::of(&ty), Batch::new(Schema::columns_of(&column::from_values(&ty, rows)?)?, count)))
 }
 
 /// `Impulse`: one row, whose `element` is no bytes.

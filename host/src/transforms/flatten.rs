@@ -37,6 +37,12 @@ pub fn union(binder: &mut Binder<'_>, inputs: &[Collection]) -> Result<Collectio
         ))
         .help("give them the same windows first, with WindowInto"));
     }
+    // Only a stream's firing has any effect but on the time of a group.
+    let firing = inputs.iter().find(|input| input.is_stream).unwrap_or(first).firing.clone();
+    if let Some(other) = inputs.iter().find(|other| other.is_stream && other.firing != firing) {
+        return Err(Error::invalid(format!("cannot flatten a stream with {firing} and one with {}", other.firing))
+            .help("give them the same `windowing` first"));
+    }
     let schema = others.iter().fold(first.schema.clone(), |schema, other| unite(&schema, &other.schema));
     let edges = inputs.iter().map(|input| match input.schema == schema {
         true => input.forward(),
@@ -50,7 +56,14 @@ pub fn union(binder: &mut Binder<'_>, inputs: &[Collection]) -> Result<Collectio
     let edges = edges.collect();
     let may_have_times = inputs.iter().any(|input| input.may_have_times);
     let key = if others.iter().all(|other| other.key == first.key) { first.key.clone() } else { Vec::new() };
-    Ok(Collection { may_have_times, key, ..first.derive(binder.pass_through("flatten", edges), Port::MAIN, schema) })
+    let is_stream = inputs.iter().any(|input| input.is_stream);
+    Ok(Collection {
+        may_have_times,
+        key,
+        firing,
+        is_stream,
+        ..first.derive(binder.pass_through("flatten", edges), Port::MAIN, schema)
+    })
 }
 
 fn unite(a: &Schema, b: &Schema) -> Schema {

@@ -4,6 +4,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray};
 
 use super::combine::{Aggregation, Combining};
 use super::expression::Expression;
+use super::late::LateRows;
 use super::{Binder, Outputs, flatten};
 use crate::base::{Error, Result};
 use crate::graph::Node;
@@ -12,7 +13,7 @@ use crate::row::{Batch, Field, Schema, Selector, Type, column, convert_column};
 
 /// The key's fields, and `values`: a list of the field `value`, or else of all the other fields.
 pub fn bind_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["key", "value"])?;
+    let settings = binder.settings(&["key", "value", LateRows::KEY])?;
     let mut combining = Combining::new(binder, settings)?;
     combining.group_by_or_first_field(binder, settings.get("key"))?;
     let schema = combining.input.schema.clone();
@@ -26,8 +27,15 @@ pub fn bind_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
 
 /// Like `GroupByKey`, but a key may be computed and `values` has whole rows. `aggregate_field` gives aggregates instead.
 pub fn bind_group_by(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings =
-        binder.settings(&["key", "aggregate_field", "language", "side_inputs", "limits", "error_handling"])?;
+    let settings = binder.settings(&[
+        "key",
+        "aggregate_field",
+        LateRows::KEY,
+        "language",
+        "side_inputs",
+        "limits",
+        "error_handling",
+    ])?;
     let mut combining = Combining::new(binder, settings)?;
     combining.group_by(binder, settings.require("key")?)?;
     let Some(aggregates) = settings.get("aggregate_field") else {
@@ -49,7 +57,7 @@ pub fn bind_group_by(binder: &mut Binder<'_>) -> Result<Outputs> {
 
 /// The key's fields, and for each input a list of its other fields, under the input's name.
 pub fn bind_co_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let key = binder.settings(&["key"])?.require("key")?;
+    let key = binder.settings(&["key", LateRows::KEY])?.require("key")?;
     let names: Vec<String> =
         key.distinct_names()?.iter().map(|name| name.text().map(str::to_owned)).collect::<Result<_>>()?;
     check_inputs(binder)?;
@@ -65,7 +73,8 @@ pub fn bind_co_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
         Ok(Side { name: name.clone(), rows: rows.clone(), keys, left_out: names.clone() })
     });
     let sides = sides.collect::<Result<_>>()?;
-    Ok(co_group(binder, &names, sides)?.into())
+    let (rows, late) = co_group(binder, &names, sides)?;
+    LateRows::attach(binder, late, rows.into())
 }
 
 /// Rows meet only in the same window, so the binder's inputs must have the same windowing.
@@ -92,8 +101,13 @@ pub struct Side {
     pub left_out: Vec<String>,
 }
 
-/// A row for each key and window: the key under `key_names`, then a list of each side's rows.
-pub fn co_group(binder: &mut Binder<'_>, key_names: &[String], sides: Vec<Side>) -> Result<Collection> {
+/// A row for each key and window: the key under `key_names`, then a list of each side's rows. A late row, if
+/// those are kept, has the key and one row in place of its side's list.
+pub fn co_group(
+    binder: &mut Binder<'_>,
+    key_names: &[String],
+    sides: Vec<Side>,
+) -> Result<(Collection, Option<Collection>)> {
     let side_names: Vec<String> = sides.iter().map(|side| side.name.clone()).collect();
     if let Some(clash) = side_names.iter().find(|name| key_names.contains(name)) {
         return Err(Error::invalid(format!("`{clash}` is the name of both an input and a key")));
@@ -107,7 +121,8 @@ pub fn co_group(binder: &mut Binder<'_>, key_names: &[String], sides: Vec<Side>)
     for name in &side_names {
         combining.add(name, binder.config, Aggregation::gather_present(united.schema.select(name)?))?;
     }
-    combining.finish(binder)?.main.ok_or_else(|| Error::internal("a combine has no output"))
+    let (outputs, late) = combining.add_steps(binder)?;
+    Ok((outputs.main.ok_or_else(|| Error::internal("a combine has no output"))?, late))
 }
 
 /// A side's key, and its row in a field of the side's name. In the union of all sides, that is null for the others.

@@ -14,8 +14,10 @@ mod expression;
 mod extract_windowing_info;
 mod filter;
 pub mod flatten;
+mod gate;
 mod group;
 mod join;
+mod late;
 mod log_for_testing;
 mod map_to_fields;
 mod par_do;
@@ -23,6 +25,7 @@ mod partition;
 mod reshuffle;
 pub mod side_inputs;
 mod strip_error_metadata;
+mod test_stream;
 mod validate_with_schema;
 pub mod window_into;
 
@@ -60,6 +63,7 @@ pub const ALL: &[(&str, Bind)] = &[
     ("Reshuffle", reshuffle::bind),
     ("Select", map_to_fields::bind),
     ("StripErrorMetadata", strip_error_metadata::bind),
+    ("TestStream", test_stream::bind),
     ("ToArrow", arrow::bind_sink),
     ("ValidateWithSchema", validate_with_schema::bind),
     ("WindowInto", window_into::bind),

@@ -13,7 +13,7 @@ use crate::row::{Batch, Selector};
 
 /// Deals rows evenly to all threads, which helps after a step that makes many rows from few.
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let buckets = binder.settings(&["num_buckets"])?.read("num_buckets", read_count)?;
+    let buckets = binder.settings(&["num_buckets"])?.read("num_buckets", Node::positive_count)?;
     let input = binder.input()?;
     Ok(match buckets {
         Some(buckets) => {
@@ -30,7 +30,7 @@ pub fn bind_repartition(binder: &mut Binder<'_>) -> Result<Outputs> {
     let input = binder.input()?;
     let is_keyed =
         settings.read("type", |node| node.choice("partition type", &[("single", false), ("keyed", true)]))?;
-    let partitions = settings.read("num_partitions", read_count)?.unwrap_or(1);
+    let partitions = settings.read("num_partitions", Node::positive_count)?.unwrap_or(1);
     let fields = if is_keyed == Some(true) { Some(settings.require("key")?) } else { settings.get("key") };
     let select = |name: &Node| input.schema.select(name.text()?).map_err(|error| error.at(name.span));
     let key: Vec<Selector> =
@@ -48,10 +48,6 @@ pub fn bind_repartition(binder: &mut Binder<'_>) -> Result<Outputs> {
         Ok(Keys::of(&columns, batch.rows).iter().map(|encoded| key::hash(encoded) % partitions).collect())
     };
     Ok(by_partition(binder, &input, partition).into())
-}
-
-fn read_count(node: &Node) -> Result<u64> {
-    Some(node.count()?).filter(|&count| count > 0).ok_or_else(|| node.expected("at least 1"))
 }
 
 fn moved(binder: &mut Binder<'_>, input: &Collection, exchange: Exchange) -> Collection {

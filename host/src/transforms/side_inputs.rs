@@ -1,6 +1,7 @@
 //! Side inputs: whole collections that a transform's functions can look into.
 //!
-//! One step gathers each into a table that all threads read. A gate holds the main input until the tables are complete.
+//! One step gathers each into a table that all threads read. A gate holds each main row until the windows that it will
+//! see are complete.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -10,16 +11,15 @@ use arrow_array::{ArrayRef, new_empty_array};
 
 use super::Binder;
 use super::call::{InputMap, fit};
+use super::gate::Gate;
 use crate::base::{Error, Result, sync};
 use crate::graph::Node;
-use crate::operator::{
-    Collection, DefaultRow, Edge, Emitter, Exchange, Inlet, Operator, Outlet, Port, Progress, Stateless,
-};
+use crate::operator::{Collection, DefaultRow, Edge, Emitter, Exchange, Outlet, Port, Stateless};
 use crate::row::{Batch, Type, Value, column};
 use crate::sandbox::wire::Declared;
 use crate::sandbox::{SideInputInfo, SideSource, View};
 use crate::state::{Groups, Reservation};
-use crate::window::{END_OF_TIME, NO_TIME, Window, Windowing};
+use crate::window::{Window, Windowing};
 
 pub struct SideInput {
     pub name: Node,
@@ -42,7 +42,7 @@ pub fn attach(binder: &mut Binder<'_>, sides: &[(String, Collection)]) -> Result
         return Ok(());
     }
     let main = binder.input()?;
-    let mut edges = vec![main.forward()];
+    let (mut edges, mut awaited) = (vec![main.forward()], Vec::new());
     for (name, options) in entries {
         let found = sides.iter().find(|(side, _)| name.spelling() == Some(side));
         let (_, rows) = found.cloned().ok_or_else(|| name.error("this side input has no rows to read"))?;
@@ -55,6 +55,9 @@ pub fn attach(binder: &mut Binder<'_>, sides: &[(String, Collection)]) -> Result
                 return Err(name
                     .error("a side input cannot be in sessions")
                     .help("give it other windows with WindowInto"));
+            }
+            (main, Windowing::Custom(_)) if main != rows.windowing => {
+                return Err(name.error("a side input in custom windows needs a main input in the same ones"));
             }
             (Windowing::Global, side) => {
                 return Err(name.error(format!(
@@ -71,6 +74,8 @@ pub fn attach(binder: &mut Binder<'_>, sides: &[(String, Collection)]) -> Result
             Stateless(move |batch: Batch, _: &mut dyn Emitter| sync::lock(&table).add(&batch))
         });
         edges.push(Edge { from: Outlet { step, port: Port::MAIN }, exchange: Exchange::Await });
+        binder.environment.plan.side_inputs.extend((!rows.is_stream).then_some(step));
+        awaited.push((rows.windowing, rows.firing.clone()));
         binder.side_inputs.push(SideInput {
             name: name.clone(),
             options: options.clone(),
@@ -79,8 +84,8 @@ pub fn attach(binder: &mut Binder<'_>, sides: &[(String, Collection)]) -> Result
             is_used: AtomicBool::new(false),
         });
     }
-    let memory = binder.monitor.job.memory.clone();
-    let gate = binder.operator("wait", edges, move || Gate { held: Some((Vec::new(), memory.reservation())) });
+    let (memory, is_stream) = (binder.monitor.job.memory.clone(), main.is_stream);
+    let gate = binder.operator("wait", edges, move || Gate::new(awaited.clone(), is_stream, &memory));
     binder.inputs[0].1 = main.derive(gate, Port::MAIN, main.schema.clone());
     Ok(())
 }
@@ -157,9 +162,8 @@ struct SideView {
 }
 
 impl SideSource for SideView {
-    /// The earliest of those that hold the main window's last instant. Between sparse windows there is none.
     fn window_for(&self, main: Window) -> Window {
-        self.windowing.assign(main.last_instant()).next().unwrap_or(Window { start: NO_TIME, end: NO_TIME })
+        self.windowing.side_window(main)
     }
 
     fn is_windowed(&self) -> bool {
@@ -186,26 +190,5 @@ impl SideView {
             Some((_, misfit)) => Err(Error::failed(format!("a row does not fit the function: {}", misfit.message))),
             None => Ok(values),
         }
-    }
-}
-
-/// Holds rows only when the main input shares a source with a side input. Any other source waits its turn.
-struct Gate {
-    held: Option<(Vec<Batch>, Reservation)>,
-}
-
-impl Operator for Gate {
-    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
-        let Some((held, memory)) = &mut self.held else { return out.emit(batch) };
-        memory.grow(batch.bytes()).map(|()| held.push(batch))
-    }
-
-    fn advance(&mut self, progress: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {
-        let is_ready = progress.watermarks[1..].iter().all(|&side| side == END_OF_TIME);
-        self.held.take_if(|_| is_ready).into_iter().flat_map(|(held, _)| held).try_for_each(|batch| out.emit(batch))
-    }
-
-    fn watermark_hold(&self) -> i64 {
-        if self.held.is_some() { NO_TIME } else { END_OF_TIME }
     }
 }

@@ -1,10 +1,16 @@
 //! Event time and windows, as pure functions on microseconds since the epoch.
 
+mod firing;
+mod life;
 mod pane;
+mod trigger;
 
 use std::fmt;
 
-pub use pane::Pane;
+pub use firing::{Firing, PaneTime};
+pub use life::Life;
+pub use pane::{Pane, Timing};
+pub use trigger::{Moment, Trigger, TriggerState};
 
 use crate::base::units::format_micros;
 use crate::row::time::{DAY, format_timestamp};
@@ -25,9 +31,11 @@ impl Window {
     /// It ends a day early, so that what is timed at its end still comes before [`END_OF_TIME`].
     pub const GLOBAL: Window = Window { start: NO_TIME, end: END_OF_TIME - DAY };
 
-    /// Event times lie within about 146,000 years of the epoch, so window arithmetic cannot overflow.
+    /// Event times lie within this of the epoch, about 146,000 years, so window arithmetic cannot overflow.
+    pub const REAL_TIMES: i64 = (1 << 62) - 1;
+
     pub fn is_real_time(micros: i64) -> bool {
-        micros.unsigned_abs() < 1 << 62
+        micros.unsigned_abs() <= Self::REAL_TIMES as u64
     }
 
     /// Sorts windows so that those which see the same side input are together.
@@ -68,6 +76,8 @@ pub enum Windowing {
     MergedSessions {
         gap: i64,
     },
+    /// Those that a sandboxed function picks. The number tells one function and its arguments from another.
+    Custom(u64),
 }
 
 impl Windowing {
@@ -90,10 +100,20 @@ impl Windowing {
         }
     }
 
-    /// The windows of a row at `time`, earliest first.
+    /// The window of a side input that a row in `main` sees: the earliest that holds its last instant. Between sparse
+    /// windows there is none.
+    pub fn side_window(self, main: Window) -> Window {
+        match self {
+            Windowing::Custom(_) => main,
+            _ => self.assign(main.last_instant()).next().unwrap_or(Window { start: NO_TIME, end: NO_TIME }),
+        }
+    }
+
+    /// The windows of a row at `time`, earliest first. Only its function knows a custom window.
     pub fn assign(self, time: i64) -> impl Iterator<Item = Window> {
         let (first, size, period, count) = match self {
             Windowing::Global => (Window::GLOBAL, 0, 0, 1),
+            Windowing::Custom(_) => (Window::GLOBAL, 0, 0, 0),
             Windowing::Sessions { gap } | Windowing::MergedSessions { gap } => {
                 (Window { start: time, end: time + gap }, gap, 0, 1)
             }
@@ -115,6 +135,7 @@ impl fmt::Display for Windowing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Windowing::Global => f.write_str("the global window"),
+            Windowing::Custom(function) => write!(f, "custom windows (#{:04x})", function as u16),
             Windowing::Sessions { gap } => write!(f, "sessions with a gap of {}", format_micros(gap)),
             Windowing::MergedSessions { gap } => write!(f, "merged sessions with a gap of {}", format_micros(gap)),
             Windowing::Sliding { size, period, offset } => {

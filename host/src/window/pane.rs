@@ -34,6 +34,7 @@ impl Pane {
         Pane { timing: Timing::OnTime, is_first: true, is_last: true, index: 0, nonspeculative_index: 0 };
 
     const INDEX_BITS: u32 = 29;
+    pub const MAX_INDEX: u32 = (1 << Self::INDEX_BITS) - 1;
 
     pub fn pack(self) -> i64 {
         let flags = self.timing as i64 | i64::from(self.is_first) << 2 | i64::from(self.is_last) << 3;
@@ -45,7 +46,7 @@ impl Pane {
             timing: [Timing::Early, Timing::OnTime, Timing::Late, Timing::Unknown][packed as usize & 3],
             is_first: packed & 4 != 0,
             is_last: packed & 8 != 0,
-            index: (packed >> 4) as u32 & ((1 << Self::INDEX_BITS) - 1),
+            index: (packed >> 4) as u32 & Self::MAX_INDEX,
             nonspeculative_index: (packed >> (4 + Self::INDEX_BITS)) as i32,
         }
     }

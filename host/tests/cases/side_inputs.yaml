@@ -19,7 +19,7 @@ transforms:
   - {type: Select, name: None, input: Nothing, config: {fields: [n]}}
 --- # a singleton of several rows fails the job, not a row
 # exit 1
-# says Map: `plus_offset` failed in load: cannot load the side input `offset`
+# says Map: cannot load the side input `offset`: `plus_offset` failed in load: it is a singleton
 transforms:
   - {type: Create, config: {elements: [{n: 1}, {n: 2}]}}
   - {type: Map, input: Create, config: {fn: {path: fixtures.wasm, name: plus_offset}, side_inputs: {offset: Create}, error_handling: {output: bad}}}

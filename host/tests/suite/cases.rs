@@ -108,6 +108,9 @@ files!(
     mistakes,
     reshaping,
     side_inputs,
+    splittable,
+    state,
+    streams,
     structure,
     windows
 );

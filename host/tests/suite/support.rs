@@ -100,6 +100,15 @@ pub struct Running {
 }
 
 impl Running {
+    /// Waits until it has printed something.
+    pub fn await_stdout(&self) {
+        let started = Instant::now();
+        while self.outputs[0].metadata().unwrap().len() == 0 {
+            assert!(started.elapsed() < PATIENCE, "nothing was printed");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
     pub fn wait(mut self) -> Outcome {
         let (started, mut peak_memory) = (Instant::now(), 0);
         let status = loop {

@@ -84,15 +84,15 @@ impl monotonic_clock::Host for Guest {
     }
 }
 
-/// The wall clock of a deterministic guest: always the epoch.
-pub struct FixedClock;
+/// The job's clock. A deterministic guest has none, and always sees the epoch.
+pub struct WallClock(pub Option<Arc<JobContext>>);
 
-impl HostWallClock for FixedClock {
+impl HostWallClock for WallClock {
     fn resolution(&self) -> Duration {
         Duration::from_nanos(1)
     }
 
     fn now(&self) -> Duration {
-        Duration::ZERO
+        Duration::from_micros(self.0.as_ref().map_or(0, |job| job.clock.now().max(0)) as u64)
     }
 }

@@ -1,7 +1,5 @@
 //! The `host` interface of `wit/function.wit`.
 
-use std::time::SystemTime;
-
 use rand::Rng;
 
 use self::cofferdam::function::host::{Host, Level};
@@ -38,8 +36,7 @@ impl Host for Guest {
     }
 
     fn now(&mut self) -> wasmtime::Result<i64> {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Ok(if self.deterministic { 0 } else { since_epoch.as_micros() as i64 })
+        Ok(if self.deterministic { 0 } else { self.meter.job.clock.now() })
     }
 
     fn random(&mut self, length: u32) -> wasmtime::Result<Vec<u8>> {
@@ -68,11 +65,12 @@ impl Host for Guest {
             return Ok(Err(format!("this host has no operation `{}`", text::shorten(&operation, Limits::NAME_BYTES))));
         }
         let config = parts.iter().find(|part| part.label == "config").and_then(|part| part.buffers.first());
-        let page = self.pages.as_ref().zip(config).and_then(|(pages, config)| pages.page(config)).map(|page| Part {
-            label: page.label.into(),
-            rows: page.rows,
-            buffers: page.buffers.iter().map(|buffer| buffer.to_vec()).collect(),
-        });
+        let page =
+            self.loan.pages.as_ref().zip(config).and_then(|(pages, config)| pages.page(config)).map(|page| Part {
+                label: page.label.into(),
+                rows: page.rows,
+                buffers: page.buffers.iter().map(|buffer| buffer.to_vec()).collect(),
+            });
         Ok(page.map(|page| vec![page]).ok_or_else(|| "this call has no such page".into()))
     }
 }

@@ -5,6 +5,7 @@ mod effects;
 mod entropy;
 mod imports;
 mod memory;
+mod state;
 pub mod unknown;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use clocks::{Meter, OutOfTime, thread_cpu_time};
 pub use effects::Effects;
 pub use imports::Part;
 pub use memory::OutOfMemory;
+pub use state::{StateAccess, TooMuchState};
 
 use self::effects::SharedLog;
 use self::entropy::Entropy;
@@ -32,6 +34,14 @@ pub struct Grants {
     pub files: Arc<GrantedFiles>,
 }
 
+/// What a guest may reach during one call only.
+#[derive(Default)]
+pub struct Loan {
+    /// The lists that the request left out.
+    pub pages: Option<Pages>,
+    pub state: Option<StateAccess>,
+}
+
 /// The host's state for one instance.
 pub struct Guest {
     pub meter: Meter,
@@ -39,8 +49,7 @@ pub struct Guest {
     pub entropy: Entropy,
     /// What the guest said through `report-panic` in this call.
     pub panic: Option<String>,
-    /// The lists that the current call may ask for.
-    pub pages: Option<Pages>,
+    pub loan: Loan,
     log: SharedLog,
     counters: effects::Counters,
     files: Arc<GrantedFiles>,
@@ -60,8 +69,9 @@ impl Guest {
         if let Some(folder) = grants.files.folder() {
             wasi.preopened_dir(folder, GrantedFiles::GUEST_FOLDER, FsPerms::ReadOnly)?;
         }
+        wasi.wall_clock(clocks::WallClock(Some(job.clone()).filter(|_| !deterministic)));
         if deterministic {
-            wasi.wall_clock(clocks::FixedClock).secure_random(entropy.clone()).insecure_random(entropy.clone());
+            wasi.secure_random(entropy.clone()).insecure_random(entropy.clone());
             wasi.insecure_random_seed(0);
         }
         let mut table = ResourceTable::new();
@@ -71,7 +81,7 @@ impl Guest {
             memory: MemoryLimiter::new(limits.memory),
             entropy,
             panic: None,
-            pages: None,
+            loan: Loan::default(),
             log,
             counters: effects::Counters::default(),
             files: grants.files.clone(),

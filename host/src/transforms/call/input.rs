@@ -6,7 +6,6 @@ use crate::base::{Error, Result, text};
 use crate::graph::Node;
 use crate::operator::{Failure, Failures, merge_failures};
 use crate::row::{Batch, Field, Nulls, Schema, Selector, Type, check_fit, column, convert_column};
-
 use crate::sandbox::wire::Declared;
 
 /// One entry of `inputs`: the function's field, and our column, or none for a field left null.
@@ -16,6 +15,7 @@ pub enum InputMap {
     /// The whole row, for a function that takes `any` or a map, or a struct from open rows.
     Row(Schema),
     Value(Selector),
+    EventTime,
     Fields(Vec<(Field, Option<Selector>)>),
 }
 
@@ -134,6 +134,7 @@ impl InputMap {
         };
         match self {
             Self::Row(schema) => check("the row".into(), &schema.row_type(), wanted),
+            Self::EventTime => Ok(()),
             Self::Value(selector) => check("the input".into(), &selector.ty, wanted),
             Self::Fields(fields) => fields.iter().try_for_each(|(field, from)| {
                 from.as_ref().map_or(Ok(()), |from| check(format!("the field `{}`", field.name), &from.ty, &field.ty))
@@ -144,6 +145,7 @@ impl InputMap {
     pub fn gather(&self, batch: &Batch) -> Result<ArrayRef> {
         match self {
             Self::Row(schema) => schema.rows(batch),
+            Self::EventTime => Ok(batch.times.to_timestamps(batch.rows)),
             Self::Value(selector) => selector.get(batch),
             Self::Fields(fields) => {
                 let children = fields.iter().map(|(field, from)| match from {

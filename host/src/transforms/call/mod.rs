@@ -1,10 +1,12 @@
 //! Using a sandboxed function from a transform.
 
+mod caller;
 mod input;
 mod spec;
 
 use std::sync::Arc;
 
+pub use caller::Caller;
 pub use input::{InputMap, fit};
 pub use spec::{FunctionSpec, Usage};
 
@@ -12,10 +14,9 @@ use super::Binder;
 use super::errors::Policy;
 use crate::base::{Error, Result};
 use crate::graph::Node;
-use crate::operator::{Failures, merge_failures};
-use crate::row::{Batch, Schema};
+use crate::row::{Field, Nulls, Schema, Selector, Type};
+use crate::sandbox::Function;
 use crate::sandbox::wire::Declared;
-use crate::sandbox::{Function, Processed, Processor};
 
 /// A function that is called on rows, and how its input is made from them.
 #[derive(Clone)]
@@ -37,7 +38,17 @@ impl Call {
         let sources = InputMap::sources(node.get("inputs"), schema)?;
         let function = spec.bind(binder, InputMap::offered(&sources, schema), policy, usage)?;
         let (name, at_name) = (&function.info.name, |error: Error| error.at(spec.name.span));
+        if let Some(need) = function.need_of_par_do().filter(|_| usage.tags.is_none()) {
+            return Err(spec.name.error(format!("`{name}` takes {need}, which only the `fn` of a ParDo gets")));
+        }
         let input = match usage.by_position {
+            _ if usage.takes_event_time && sources.is_empty() && function.input().ty == Type::Timestamp => {
+                match binder.input()?.may_have_times {
+                    true => Ok(InputMap::EventTime),
+                    false => Err(Error::invalid(format!("`{name}` takes the event time, but these rows have none"))
+                        .help("put AssignTimestamps before it")),
+                }
+            }
             true => InputMap::by_position(name, function.input(), schema),
             false => InputMap::new(name, function.input(), sources, schema),
         };
@@ -49,62 +60,27 @@ impl Call {
         Ok(Self { inputs: inputs.into(), function })
     }
 
+    /// The same function on batches of the key's fields, which are `schema`, and then a timer.
+    pub fn for_timers(&self, key: &[String], schema: &Schema) -> Result<Self> {
+        let fields = [("family", Type::Int32), ("tag", Type::String), ("time", Type::Timestamp)];
+        let ty = Type::Struct(fields.map(|(name, ty)| Field::new(name, ty)).into());
+        let timer = InputMap::Value(Selector::column(key.len(), ty.clone()));
+        let mut inputs = vec![(timer, Declared { ty, nulls: Nulls::default() })];
+        if let Some(wanted) = self.function.key() {
+            inputs.push((InputMap::of_key(&self.function.info.name, wanted, key, schema)?, wanted.clone()));
+        }
+        Ok(Self { function: self.function.clone(), inputs: inputs.into() })
+    }
+
     pub fn caller(&self) -> Caller {
-        let rows_at_once =
-            self.inputs.iter().map(|(_, declared)| declared.ty.rows_at_once()).fold(Batch::ROWS, usize::min);
-        Caller { call: self.clone(), rows_at_once, processor: Processor::new(self.function.clone()) }
+        Caller::new(self.clone())
     }
 }
 
 /// The transform's `key`, or else that of the grouping before it.
-fn key_fields(binder: &Binder<'_>) -> Result<Vec<String>> {
+pub fn key_fields(binder: &Binder<'_>) -> Result<Vec<String>> {
     match binder.config.get("key") {
         Some(key) => key.one_or_many().iter().map(|name| name.text().map(str::to_owned)).collect(),
         None => Ok(binder.input()?.key),
-    }
-}
-
-/// One thread's way to make a [`Call`].
-pub struct Caller {
-    call: Call,
-    rows_at_once: usize,
-    processor: Processor,
-}
-
-impl Caller {
-    /// The same rows, in an order that lets calls be large.
-    pub fn arrange(&self, batch: Batch) -> Result<Batch> {
-        if self.call.function.depends_on_window() { batch.sorted_by_window() } else { Ok(batch) }
-    }
-
-    /// Processes some of the first rows of `batch`, at least one. Those that do not fit the function fail here.
-    pub fn process(&mut self, batch: &Batch) -> Result<Processed> {
-        let function = &self.call.function;
-        let batch = batch.slice(
-            0..function.rows_that_share_a_call((0..batch.rows.min(self.rows_at_once)).map(|row| batch.window(row))),
-        );
-        let (mut columns, mut misfits) = (Vec::new(), Failures::new());
-        for (input, declared) in self.call.inputs.iter() {
-            let (values, failures) = fit(&input.gather(&batch)?, declared)?;
-            columns.push(values);
-            merge_failures(&mut misfits, failures);
-        }
-        let input = batch.with_columns(columns);
-        if misfits.is_empty() {
-            return self.processor.process(&input);
-        }
-        let fitting = Batch::rows_except(batch.rows, misfits.iter().map(|(row, _)| *row));
-        let mut processed = self.processor.process(&input.take(&fitting)?)?;
-        processed.rows = fitting.get(processed.rows).map_or(batch.rows, |&next| next as usize);
-        let parents = processed.outputs.iter_mut().flat_map(|output| &mut output.parents);
-        parents.chain(processed.failures.iter_mut().map(|(row, _)| row)).for_each(|row| *row = fitting[*row as usize]);
-        misfits.retain(|(row, _)| (*row as usize) < processed.rows);
-        misfits.iter_mut().for_each(|(_, failure)| failure.function = Some(function.label.clone()));
-        merge_failures(&mut processed.failures, misfits);
-        Ok(processed)
-    }
-
-    pub fn close(&mut self) -> Result<()> {
-        self.processor.close()
     }
 }

@@ -14,13 +14,15 @@ pub struct Usage<'a> {
     pub tags: Option<&'a Tags>,
     /// The row's fields are the function's in order, whatever their names.
     pub by_position: bool,
+    /// A function of a bare timestamp gets the row's event time.
+    pub takes_event_time: bool,
 }
 
 impl<'a> Usage<'a> {
     pub const DO_FN: Self = Self::of(&[FunctionKind::Do, FunctionKind::Map, FunctionKind::FlatMap]);
 
     pub const fn of(kinds: &'a [FunctionKind]) -> Self {
-        Self { kinds, partitions: None, tags: None, by_position: false }
+        Self { kinds, partitions: None, tags: None, by_position: false, takes_event_time: false }
     }
 }
 

@@ -6,41 +6,33 @@ use super::aggregate::Aggregation;
 use super::fanout::Fanout;
 use super::lift::Lift;
 use super::merge::Merge;
+use super::results::Aggregates;
+use super::triggered::Triggered;
 use crate::base::{Error, Result};
 use crate::graph::{Node, Settings};
-use crate::operator::{Collection, DefaultRow, Edge, Exchange, Failures, Outlet, Port, merge_failures};
-use crate::row::{Batch, Field, PerRow, Schema, Selector, Type};
+use crate::operator::{Collection, DefaultRow, Edge, Exchange, Outlet, Port};
+use crate::row::{Field, Schema, Selector, Type};
 use crate::state::MemoryBudget;
 use crate::transforms::errors::{Catcher, ErrorHandling};
 use crate::transforms::expression::{Expression, Scope};
+use crate::transforms::late::LateRows;
 use crate::transforms::{Binder, Outputs};
-use crate::window::{Pane, Window, Windowing};
+use crate::window::{Firing, PaneTime, Windowing};
 
 /// What all the steps of one grouping share.
 pub struct Combine {
     pub key_names: Vec<String>,
     pub keys: Vec<Expression>,
     pub aggregations: Vec<Aggregation>,
-    pub merges_windows: bool,
+    pub schema: Schema,
+    pub windowing: Windowing,
+    pub firing: Firing,
+    /// Whether [`Triggered`] is its second half.
+    pub is_triggered: bool,
     pub emits_default: bool,
     pub catcher: Arc<Catcher>,
+    pub late: LateRows,
     pub memory: Arc<MemoryBudget>,
-}
-
-impl Combine {
-    /// The one row that a global combine gives for no input.
-    pub fn default_row(&self, window: Window) -> Result<(Batch, Failures)> {
-        let (mut columns, mut failures) = (Vec::new(), Failures::new());
-        for aggregation in &self.aggregations {
-            let mut aggregate = (aggregation.make)();
-            let (result, failed) = aggregation.of_nothing(aggregate.as_mut(), window)?;
-            aggregate.close()?;
-            columns.push(result);
-            merge_failures(&mut failures, failed);
-        }
-        let (times, panes) = (PerRow::Same(window.last_instant()), PerRow::Same(Pane::ONLY.pack()));
-        Ok((Batch { times, panes, ..Batch::new(columns, 1) }, failures))
-    }
 }
 
 pub struct Combining<'a> {
@@ -155,36 +147,67 @@ impl<'a> Combining<'a> {
     }
 
     pub fn finish(self, binder: &mut Binder<'_>) -> Result<Outputs> {
+        let (outputs, late) = self.add_steps(binder)?;
+        LateRows::attach(binder, late, outputs)
+    }
+
+    /// Returns the outputs, and the late rows if they are kept.
+    pub fn add_steps(self, binder: &mut Binder<'_>) -> Result<(Outputs, Option<Collection>)> {
         let key = self.input_key();
         let Self { input, emits_default, offers_default, errors, fields, keys, aggregations, fanout, .. } = self;
-        let (catcher, memory) = (errors.catcher.clone(), binder.monitor.job.memory.clone());
-        let merges_windows = input.windowing.merges();
+        let Collection { windowing, ref firing, is_stream, .. } = input;
+        if is_stream && windowing == Windowing::Global && firing.trigger.is_default() {
+            return Err(Error::invalid("a stream's global window never closes, so this grouping would give nothing")
+                .help("give it `windowing` with a size, or with a `trigger`"));
+        }
+        let fires_once = firing.trigger.is_default() && firing.allowed_lateness == 0;
+        let is_triggered = is_stream && (!fires_once || windowing.merges() || firing.time != PaneTime::EndOfWindow);
         let combine = Arc::new(Combine {
             key_names: key.clone(),
             keys,
             aggregations,
-            merges_windows,
+            schema: input.schema.clone(),
+            windowing,
+            firing: firing.clone(),
+            is_triggered,
             emits_default,
-            catcher,
-            memory,
+            catcher: errors.catcher.clone(),
+            late: LateRows::new(binder, &input),
+            memory: binder.monitor.job.memory.clone(),
         });
 
         let (shared, batch_rows) = (combine.clone(), binder.environment.batch_rows);
         let lift = binder.operator("partial", vec![input.forward()], move || Lift::new(shared.clone(), batch_rows));
-        let partial = fanout.map_or(lift, |fanout| fanout.add_steps(binder, lift, &combine));
+        // Fanout keeps a part until its window closes, which would hide its rows from a trigger.
+        let partial = fanout.filter(|_| !is_triggered).map_or(lift, |fanout| fanout.add_steps(binder, lift, &combine));
         let exchange = if key.is_empty() { Exchange::Gather } else { Exchange::ByKey(key.len()) };
-        let (shuffle, shared) = (Edge { from: Outlet { step: partial, port: Port::MAIN }, exchange }, combine.clone());
-        let merge = binder.operator("final", vec![shuffle], move || Merge::new(shared.clone()));
+        let (shuffle, shared) =
+            (vec![Edge { from: Outlet { step: partial, port: Port::MAIN }, exchange }], combine.clone());
+        let merge = match is_triggered {
+            true => binder.operator("final", shuffle, move || Triggered::new(&shared)),
+            false => binder.operator("final", shuffle, move || Merge::new(&shared)),
+        };
 
-        let default = offers_default.then(|| {
-            DefaultRow(Arc::new(move |window| match combine.default_row(window)? {
-                (row, failures) if failures.is_empty() => Ok(row),
-                (_, failures) => Err(Error::failed(format!("its default failed {}", failures[0].1))),
-            }))
-        });
-        let windowing = input.windowing.after_grouping();
-        let rows = input.derive(merge, Port::MAIN, Schema::Fixed(fields.into()));
-        let output = Collection { windowing, may_have_times: windowing != Windowing::Global, key, default, ..rows };
-        errors.attach(binder, &input, &[lift, merge], output.into())
+        let late = combine.late.collect(binder, &input, &[lift, merge]);
+        let output = Collection {
+            windowing: windowing.after_grouping(),
+            firing: firing.after_grouping(),
+            may_have_times: windowing != Windowing::Global
+                || (input.may_have_times && firing.time != PaneTime::EndOfWindow),
+            default: offers_default.then(|| default_row(combine)),
+            key,
+            ..input.derive(merge, Port::MAIN, Schema::Fixed(fields.into()))
+        };
+        Ok((errors.attach(binder, &input, &[lift, merge], output.into())?, late))
     }
+}
+
+/// The one row that a global combine gives for a window with no input.
+fn default_row(combine: Arc<Combine>) -> DefaultRow {
+    DefaultRow(Arc::new(move |window| {
+        let mut aggregates = Aggregates::new(&combine);
+        let (row, failures) = aggregates.of_nothing(window)?;
+        aggregates.close()?;
+        failures.first().map_or(Ok(row), |(_, failure)| Err(Error::failed(format!("its default failed {failure}"))))
+    }))
 }

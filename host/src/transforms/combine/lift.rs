@@ -1,12 +1,15 @@
 use std::sync::Arc;
 
+use arrow_array::Int64Array;
+
 use super::aggregate::{Aggregate, Aggregation};
 use super::combining::Combine;
 use crate::base::Result;
 use crate::operator::{Emitter, Failures, Inlet, Operator, Progress, merge_failures};
-use crate::row::Batch;
+use crate::row::{Batch, column};
 use crate::state::Groups;
 use crate::transforms::expression::{Evaluator, Expression};
+use crate::window::{NO_TIME, PaneTime};
 
 /// How many batches are grouped together. More find more repeated keys, and fewer stay in cache.
 const BUFFERED_BATCHES: usize = 16;
@@ -25,6 +28,7 @@ pub struct Lift {
     buffered_bytes: usize,
     capacity: usize,
     ungrouped_buffers_left: usize,
+    watermark: i64,
 }
 
 impl Lift {
@@ -40,6 +44,7 @@ impl Lift {
             buffered_bytes: 0,
             capacity,
             ungrouped_buffers_left: 0,
+            watermark: NO_TIME,
         }
     }
 
@@ -49,22 +54,41 @@ impl Lift {
         }
         let batch = Batch::concat(&std::mem::take(&mut self.buffer))?;
         (self.buffered_rows, self.buffered_bytes) = (0, 0);
+        if !self.combine.is_triggered {
+            return self.fold(&batch, 0, out);
+        }
+        // Only the second half knows whether such a row's window has closed, so it must get the row by itself.
+        let Combine { firing, windowing, late, .. } = &*self.combine;
+        let may_be_finished = firing.may_finish_early() && (windowing.merges() || late.are_kept);
+        let closed_until =
+            if windowing.merges() { self.watermark.saturating_sub(firing.allowed_lateness) } else { NO_TIME };
+        let (doubtful, safe) = batch.partition(|row| may_be_finished || batch.window_starts.at(row) < closed_until)?;
+        [(safe, 0), (doubtful, REGROUPINGS)]
+            .iter()
+            .filter(|(rows, _)| rows.rows > 0)
+            .try_for_each(|(rows, first_attempt)| self.fold(rows, *first_attempt, out))
+    }
+
+    fn fold(&mut self, batch: &Batch, first_attempt: usize, out: &mut dyn Emitter) -> Result<()> {
         let (mut columns, mut failures, mut memory) = (Vec::new(), Failures::new(), self.combine.memory.reservation());
         for key in &mut self.keys {
-            let (values, failed) = key.evaluate_all(&batch, &self.combine.catcher, &mut memory)?;
+            let (values, failed) = key.evaluate_all(batch, &self.combine.catcher, &mut memory)?;
             columns.push(values);
             merge_failures(&mut failures, failed);
         }
         for aggregation in &self.combine.aggregations {
-            let (values, misfits) = aggregation.values(&batch)?;
+            let (values, misfits) = aggregation.values(batch)?;
             columns.push(values);
             merge_failures(&mut failures, misfits);
+        }
+        if self.combine.is_triggered && self.combine.late.are_kept {
+            columns.push(self.combine.schema.rows(batch)?);
         }
 
         // A rejected row joins no aggregate and opens no window, so its group is done again without it.
         let keyed = batch.with_columns(columns);
         let mut pending = Batch::rows_except(batch.rows, failures.iter().map(|(row, _)| *row));
-        for attempt in 0.. {
+        for attempt in first_attempt.. {
             if pending.is_empty() || !self.combine.catcher.catches(&failures) {
                 break;
             }
@@ -72,7 +96,7 @@ impl Lift {
             merge_failures(&mut failures, rejected.into_iter().map(|(row, failure)| (pending[row as usize], failure)));
             pending = redo.into_iter().map(|row| pending[row as usize]).collect();
         }
-        self.combine.catcher.settle(&batch, &failures, out)
+        self.combine.catcher.settle(batch, &failures, out)
     }
 
     /// Emits the groups with no rejected row. Returns the rejected rows, and the other rows of their groups.
@@ -85,7 +109,16 @@ impl Lift {
             accumulators.push(column);
             merge_failures(&mut rejected, failures);
         }
-        let partial = groups.summarize(keys, accumulators)?;
+        let mut partial = groups.summarize(keys, accumulators)?;
+        if self.combine.is_triggered || self.combine.firing.time != PaneTime::EndOfWindow {
+            partial.times = groups.times(&batch.times, self.combine.firing.time, self.watermark);
+        }
+        if self.combine.is_triggered {
+            partial.columns.push(Arc::new(Int64Array::from_iter_values(groups.iter().map(|rows| rows.len() as i64))));
+            if let Some(whole_rows) = values.get(self.aggregates.len()) {
+                partial.columns.push(column::take(whole_rows, &groups.iter().map(|rows| rows[0]).collect::<Vec<_>>())?);
+            }
+        }
         if rejected.is_empty() {
             return out.emit(partial).map(|()| (rejected, Vec::new()));
         }
@@ -106,7 +139,7 @@ impl Lift {
             self.ungrouped_buffers_left = self.ungrouped_buffers_left.saturating_sub(1);
             return Groups::singletons(batch);
         }
-        let groups = Groups::of(batch, self.combine.keys.len(), self.combine.merges_windows);
+        let groups = Groups::of(batch, self.combine.keys.len(), self.combine.windowing.merges());
         if attempt == 0 && batch.rows >= self.capacity / 2 && groups.len() > batch.rows / 10 * 9 {
             self.ungrouped_buffers_left = UNGROUPED_BUFFERS;
         }
@@ -115,8 +148,9 @@ impl Lift {
 }
 
 impl Operator for Lift {
-    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
-        for piece in batch.pieces(self.capacity) {
+    fn push(&mut self, inlet: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        self.watermark = inlet.watermark;
+        for piece in self.combine.late.divert(batch, inlet.watermark, out)?.pieces(self.capacity) {
             self.buffered_rows += piece.rows;
             self.buffered_bytes += piece.bytes();
             self.buffer.push(piece);

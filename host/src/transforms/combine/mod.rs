@@ -1,7 +1,7 @@
 //! `Combine` and its relatives: aggregates for each key and window.
 //!
 //! [`lift`] folds each thread's rows into partial accumulators before the shuffle, sessions included, and [`merge`]
-//! keeps those until the window closes. An accumulator is an ordinary column.
+//! keeps those until the window closes, or [`triggered`] until it fires. An accumulator is an ordinary column.
 
 mod aggregate;
 mod combining;
@@ -10,21 +10,24 @@ mod fanout;
 mod lift;
 mod lists;
 mod merge;
+mod results;
 mod sandboxed;
 mod sums;
+mod triggered;
 mod values;
 
 pub use aggregate::Aggregation;
 pub use combining::Combining;
 pub use values::bind as bind_values;
 
+use super::late::LateRows;
 use super::{Binder, Outputs};
 use crate::base::{Error, Result};
 use crate::graph::{Content, Node, Settings};
 use crate::row::Schema;
 use crate::window::Windowing;
 
-const SHARED_KEYS: [&str; 4] = ["language", "side_inputs", "limits", "error_handling"];
+const SHARED_KEYS: [&str; 5] = [LateRows::KEY, "language", "side_inputs", "limits", "error_handling"];
 
 fn settings<'a>(binder: &Binder<'a>, own_keys: &[&str]) -> Result<Settings<'a>> {
     binder.settings(&[own_keys, &SHARED_KEYS].concat())

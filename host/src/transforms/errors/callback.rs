@@ -14,7 +14,7 @@ use crate::transforms::call::{Call, Caller, Usage};
 const LOGGED_FAILURES: usize = 10;
 
 pub fn add_step(binder: &mut Binder<'_>, node: &Node, dead_letters: &Collection) -> Result<()> {
-    let limits = binder.environment.limits.overridden(node.get("limits"))?;
+    let limits = binder.limits(dead_letters, node.get("limits"))?;
     let policy = Policy { limits, catch: Catch::Everything, partial: false };
     let entries = node.entries()?.iter().filter(|(key, _)| key.spelling() != Some("limits")).cloned();
     let function = Node::new(Content::Map(entries.collect()), node.span);

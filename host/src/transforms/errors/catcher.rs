@@ -67,13 +67,45 @@ impl Catcher {
         elements: impl FnOnce(&Batch) -> Result<ArrayRef>,
         out: &mut dyn Emitter,
     ) -> Result<()> {
-        self.reject("row", batch, failures, elements, out)?;
+        self.send_letters("row", batch, failures, elements, out)?;
         self.check_start(batch.rows, failures)?;
-        self.threshold.map_or(Ok(()), |threshold| threshold.count(batch, false, out))
+        self.threshold.as_ref().map_or(Ok(()), |threshold| threshold.count(batch, failures, true, out))
     }
 
-    /// Makes dead letters of `failures`, which are of a `unit` such as a row or a group.
-    pub fn reject(
+    /// Makes dead letters of `failures` among rows that have been settled before.
+    pub fn reject_rows(&self, batch: &Batch, failures: &Failures, out: &mut dyn Emitter) -> Result<()> {
+        self.reject("row", batch, failures, |failed| self.rows.rows(failed), out)
+    }
+
+    /// Makes dead letters of groups or timers. The first columns of `batch` are their key.
+    pub fn reject_keys(
+        &self,
+        unit: &str,
+        key: &[String],
+        batch: &Batch,
+        failures: &Failures,
+        out: &mut dyn Emitter,
+    ) -> Result<()> {
+        let element = |failed: &Batch| {
+            let key = column::record(key.iter().map(String::as_str).zip(failed.columns.clone()), failed.rows, None)?;
+            Ok(column::record([("key", key), ("window", failed.window_column()?)], failed.rows, None)?)
+        };
+        self.reject(unit, batch, failures, element, out)
+    }
+
+    fn reject(
+        &self,
+        unit: &str,
+        batch: &Batch,
+        failures: &Failures,
+        elements: impl FnOnce(&Batch) -> Result<ArrayRef>,
+        out: &mut dyn Emitter,
+    ) -> Result<()> {
+        self.send_letters(unit, batch, failures, elements, out)?;
+        self.threshold.as_ref().map_or(Ok(()), |threshold| threshold.count(batch, failures, false, out))
+    }
+
+    fn send_letters(
         &self,
         unit: &str,
         batch: &Batch,
@@ -105,8 +137,7 @@ impl Catcher {
             }
         }));
         columns.push(failed.times.to_timestamps(failed.rows));
-        out.emit_to(Port::Errors, failed.with_columns(columns))?;
-        self.threshold.map_or(Ok(()), |threshold| threshold.count(&failed, true, out))
+        out.emit_to(Port::Errors, failed.with_columns(columns))
     }
 
     fn texts<'a>(&'a self, failure: &'a Failure) -> [Option<&'a str>; TEXT_FIELDS.len()] {

@@ -47,7 +47,7 @@ pub struct ErrorHandling<'a> {
 impl<'a> ErrorHandling<'a> {
     /// `rows` are those that may fail, and `element` is their type in a dead letter.
     pub fn new(binder: &Binder<'_>, config: Settings<'a>, rows: &Collection, element: Type) -> Result<Self> {
-        let limits = binder.environment.limits.overridden(config.get("limits"))?;
+        let limits = binder.limits(rows, config.get("limits"))?;
         let mut policy = Policy { limits, catch: Catch::Nothing, partial: false };
         let settings = config.read("error_handling", |node| node.settings("`error_handling`", &KEYS))?;
         let mut threshold = None;
@@ -68,7 +68,7 @@ impl<'a> ErrorHandling<'a> {
                 policy.limits.timeout = timeout.duration()?;
             }
         }
-        let catcher = Catcher::new(binder.monitor.clone(), &policy, rows.schema.clone(), element, threshold);
+        let catcher = Catcher::new(binder.monitor.clone(), &policy, rows.schema.clone(), element, threshold.clone());
         Ok(Self { policy, catcher: Arc::new(catcher), settings, threshold })
     }
 

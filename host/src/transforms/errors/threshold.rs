@@ -1,6 +1,7 @@
 //! Fails the job when too many of a window's rows fail. The counts travel as rows, like any other aggregate.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -8,19 +9,25 @@ use arrow_array::{ArrayRef, Int64Array};
 
 use crate::base::{Error, Result, Span, text};
 use crate::graph::Settings;
-use crate::operator::{Collection, Edge, Emitter, Inlet, Operator, Port, Progress};
+use crate::operator::{Collection, Edge, Emitter, Failures, Inlet, Operator, Port, Progress};
 use crate::row::Batch;
 use crate::row::key::KeyGroup;
 use crate::state::{Grouped, Groups, KeyedState};
 use crate::transforms::{Binder, window_into};
-use crate::window::Windowing;
+use crate::window::{END_OF_TIME, Windowing};
 
-#[derive(Clone, Copy)]
+/// A stream's global window never closes, so it is judged in runs of this many rows.
+const RUN: i64 = 10_000;
+
+#[derive(Clone)]
 pub struct Threshold {
     ratio: f64,
     /// Set by `threshold_windowing`. Otherwise rows are counted in the windows that they have.
     windowing: Option<Windowing>,
     merges: bool,
+    allowed_lateness: i64,
+    /// Where rows are judged in runs, how many have been counted. A run's positions then stand for its window.
+    position: Option<Arc<AtomicI64>>,
     span: Span,
 }
 
@@ -33,31 +40,47 @@ impl Threshold {
         };
         let ratio = Some(node.number()?).filter(|ratio| (0.0..=1.0).contains(ratio));
         let ratio = ratio.ok_or_else(|| node.expected("a share from 0 to 1, such as 0.05"))?;
-        let merges = windowing.unwrap_or(rows.windowing).merges();
-        Ok((ratio < 1.0).then_some(Self { ratio, windowing, merges, span: node.span }))
+        let (windows, firing) = windowing.clone().unwrap_or((rows.windowing, rows.firing.clone()));
+        Ok((ratio < 1.0).then(|| Self {
+            ratio,
+            windowing: windowing.map(|_| windows),
+            merges: windows.merges(),
+            allowed_lateness: firing.allowed_lateness,
+            position: (rows.is_stream && windows == Windowing::Global).then(Arc::default),
+            span: node.span,
+        }))
     }
 
-    /// Emits, for each window of `batch`, its rows as a count of all rows or of failed ones.
-    pub fn count(self, batch: &Batch, failed: bool, out: &mut dyn Emitter) -> Result<()> {
-        let mut emit = |batch: Batch| {
-            let groups = Groups::of(&batch, 0, self.merges);
-            let counts: ArrayRef = Arc::new(Int64Array::from_iter_values(groups.iter().map(|rows| rows.len() as i64)));
-            let zeros: ArrayRef = Arc::new(Int64Array::from_value(0, groups.len()));
-            out.emit_to(
-                Port::Counts,
-                groups.summarize(&[], if failed { vec![zeros, counts] } else { vec![counts, zeros] })?,
-            )
-        };
-        match self.windowing {
-            Some(windowing) => window_into::assign(&batch.with_columns(vec![]), windowing, &mut emit),
-            None => emit(batch.with_columns(vec![])),
+    /// Emits each window's count of failed rows, and of all rows if they `are_new`.
+    pub fn count(&self, batch: &Batch, failures: &Failures, are_new: bool, out: &mut dyn Emitter) -> Result<()> {
+        let (mut rows, mut windowing) = (batch.with_columns(vec![]), self.windowing);
+        if let Some(position) = &self.position {
+            let first = position.fetch_add(if are_new { rows.rows as i64 } else { 0 }, Relaxed);
+            rows.times = (0..rows.rows as i64).map(|row| if are_new { first + row } else { first - 1 }).collect();
+            windowing = Some(Windowing::Sliding { size: RUN, period: RUN, offset: 0 });
         }
+        let mut count = |rows: Batch, column: usize| {
+            let mut emit = |rows: Batch| {
+                let groups = Groups::of(&rows, 0, self.merges);
+                let zeros: ArrayRef = Arc::new(Int64Array::from_value(0, groups.len()));
+                let mut counts = vec![zeros; 2];
+                counts[column] = Arc::new(Int64Array::from_iter_values(groups.iter().map(|rows| rows.len() as i64)));
+                out.emit_to(Port::Counts, groups.summarize(&[], counts)?)
+            };
+            match windowing {
+                _ if rows.rows == 0 => Ok(()),
+                Some(windowing) => window_into::assign(&rows, windowing, &mut emit),
+                None => emit(rows),
+            }
+        };
+        count(rows.take(&failures.iter().map(|(row, _)| *row).collect::<Vec<_>>())?, 1)?;
+        if are_new { count(rows, 0) } else { Ok(()) }
     }
 
     pub fn add_step(self, binder: &mut Binder<'_>, counts: Vec<Edge>) {
         let memory = binder.monitor.job.memory.clone();
         binder.operator("threshold", counts, move || Check {
-            threshold: self,
+            threshold: self.clone(),
             state: KeyedState::new(0, self.merges, &memory),
         });
     }
@@ -77,8 +100,11 @@ fn totals(Grouped { batch, groups }: &Grouped) -> [Int64Array; 2] {
 }
 
 impl Operator for Check {
-    fn push(&mut self, _: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
-        self.state.append(KeyGroup::default(), batch)?;
+    /// Rows that come after their window was judged are not judged by themselves.
+    fn push(&mut self, inlet: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
+        let judged = inlet.watermark.saturating_sub(self.threshold.allowed_lateness);
+        let is_open = |row| self.threshold.position.is_some() || batch.window_ends.at(row) > judged;
+        self.state.append(KeyGroup::default(), batch.partition(is_open)?.0)?;
         self.state.compact(KeyGroup::default(), |grouped| {
             let totals = totals(&grouped).map(|counts| Arc::new(counts) as ArrayRef);
             Ok(vec![grouped.groups.summarize(&[], totals.into())?])
@@ -86,15 +112,26 @@ impl Operator for Check {
     }
 
     fn advance(&mut self, progress: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
-        let Threshold { ratio, span, .. } = self.threshold;
-        while let Some(closed) = self.state.take_closed(progress.watermark())? {
+        let Threshold { ratio, span, allowed_lateness, ref position, .. } = self.threshold;
+        let counted = position.as_ref().map(|position| position.load(Relaxed));
+        let closing = if progress.is_finished() {
+            END_OF_TIME
+        } else {
+            counted.unwrap_or(progress.watermark().saturating_sub(allowed_lateness))
+        };
+        while let Some(closed) = self.state.take_closed(closing)? {
             let [all, failed] = totals(&closed);
             for ((&all, &failed), window) in all.values().iter().zip(failed.values()).zip(&closed.groups.windows) {
+                // The short run at a long stream's end is allowed as many failures as a whole one.
+                let base = if counted.is_some_and(|counted| counted >= RUN) { RUN } else { all };
                 // Dividing rounds as the written ratio did, so 29 of 100 passes 0.29.
-                if failed as f64 / all as f64 > ratio {
+                if base > 0 && failed as f64 / base as f64 > ratio {
                     let (failed, all) = (text::thousands(failed as u64), text::count(all as u64, "row"));
-                    let message =
-                        format!("{failed} of {all} failed in {window}, which is over the threshold of {ratio}");
+                    let place = match counted {
+                        Some(_) => format!("from row {} on", text::thousands(window.start.max(0) as u64 + 1)),
+                        None => format!("in {window}"),
+                    };
+                    let message = format!("{failed} of {all} failed {place}, which is over the threshold of {ratio}");
                     return Err(Error::failed(message)
                         .at(span)
                         .help("run without `threshold` to see the dead letters"));

@@ -7,13 +7,15 @@ mod spec;
 
 use self::spec::{Column, Join};
 use super::group::{Side, check_inputs, co_group};
-use super::{Binder, Outputs};
+use super::late::LateRows;
+use super::{Binder, Outputs, flatten};
 use crate::base::{Error, Result};
 use crate::operator::Collection;
 use crate::row::{Field, Schema, Selector, Type};
+use crate::window::Firing;
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["type", "equalities", "fields"])?;
+    let settings = binder.settings(&["type", "equalities", "fields", LateRows::KEY])?;
     check_inputs(binder)?;
     if binder.inputs.len() > 2 && binder.inputs[0].1.windowing.merges() {
         return Err(Error::invalid("rows in sessions can be joined only two inputs at a time")
@@ -23,6 +25,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let join = Join::parse(settings, &inputs)?;
 
     let (mut joined, mut rows) = (vec![0], wrap(binder, 0, &inputs[0].1));
+    let mut all_late = Vec::new();
     while joined.len() < inputs.len() {
         let mut waiting = (0..inputs.len()).filter(|input| !joined.contains(input)).peekable();
         let first = &inputs[waiting.peek().copied().unwrap_or(0)].0;
@@ -38,11 +41,13 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         let key_names: Vec<_> = (0..old_keys.len()).map(|index| format!("key {index}")).collect();
         let fields: Vec<Field> = [&rows, &more].iter().flat_map(|side| side.schema.fields()).cloned().collect();
         let side = |name: &str, rows, keys| Side { name: name.into(), rows, keys, left_out: vec![] };
-        let grouped = co_group(binder, &key_names, vec![side("left", rows, old_keys), side("right", more, new_keys)])?;
+        let (grouped, late) =
+            co_group(binder, &key_names, vec![side("left", rows, old_keys), side("right", more, new_keys)])?;
         let keeps_unmatched = [joined[joined.len() - 1], next].map(|input| join.is_outer[input]);
         rows = binder.stateless("pair", &grouped, Schema::Fixed(fields.into()), move |batch, out| {
             pairs::emit(&batch, keeps_unmatched, out)
         });
+        all_late.extend(late.map(|late| name_late_rows(binder, &late, &inputs, &joined, next)).transpose()?);
         joined.push(next);
     }
 
@@ -51,7 +56,27 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let output = binder.stateless("", &rows, Schema::Fixed(fields.collect()), move |batch, out| {
         out.emit(batch.with_columns(columns.iter().map(|column| column.get(&batch)).collect::<Result<_>>()?))
     });
-    Ok(output.into())
+    let late = (!all_late.is_empty()).then(|| flatten::union(binder, &all_late)).transpose()?;
+    LateRows::attach(binder, late, output.into())
+}
+
+/// Gives late rows a field for each input that they may be from, under that input's name.
+fn name_late_rows(
+    binder: &mut Binder<'_>,
+    late: &Collection,
+    inputs: &[(String, Collection)],
+    joined: &[usize],
+    next: usize,
+) -> Result<Collection> {
+    let places = joined.iter().map(|&input| ("left", input)).chain([("right", next)]);
+    let columns = places.map(|(side, input)| Ok((&inputs[input].0, late.schema.select(&format!("{side}.{input}"))?)));
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let schema = Schema::Fixed(columns.iter().map(|(name, column)| Field::new(*name, column.ty.clone())).collect());
+    let columns: Vec<Selector> = columns.into_iter().map(|(_, column)| column).collect();
+    let named = binder.stateless("late", late, schema, move |batch, out| {
+        out.emit(batch.with_columns(columns.iter().map(|column| column.get(&batch)).collect::<Result<_>>()?))
+    });
+    Ok(Collection { firing: Firing::default(), ..named })
 }
 
 fn wrap(binder: &mut Binder<'_>, position: usize, input: &Collection) -> Collection {

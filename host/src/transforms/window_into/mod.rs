@@ -1,21 +1,42 @@
 //! `WindowInto`, and the `windowing` key of any transform.
 
+mod custom;
+mod firing;
+
 use super::{Binder, Outputs};
 use crate::base::{Error, Result};
-use crate::graph::Node;
+use crate::graph::{Node, Settings};
 use crate::operator::Collection;
-use crate::row::{Batch, PerRow};
-use crate::window::{Window, Windowing};
+use crate::row::{Batch, PerRow, key};
+use crate::window::{Firing, Window, Windowing};
 
 /// A row is copied into each of its windows, so their number must have a bound.
 const MAX_WINDOWS_PER_ROW: i64 = 100_000;
 const ASSIGN_FIRST: &str = "put AssignTimestamps before it, to name the field that holds the event time";
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let node = binder.settings(&["windowing"])?.require("windowing")?;
-    let input = binder.input()?;
-    let windowing = parse_for(node, &input)?;
-    Ok(apply(binder, "", &input, windowing).into())
+    if let Some(misplaced) = firing::KEYS.iter().find_map(|key| Some((key, binder.config.get(key)?))) {
+        return Err(misplaced.1.error(format!("`{}` belongs inside `windowing`", misplaced.0)));
+    }
+    let settings = binder.settings(&["windowing", "language", "side_inputs", "limits", "error_handling"])?;
+    let (node, input) = (settings.require("windowing")?, binder.input()?);
+    match node.get("fn") {
+        Some(function) => custom::bind(binder, settings, function, parse(node, &input)?),
+        None => {
+            binder.settings(&["windowing"]).and_then(|_| apply_setting(binder, "", &input, node)).map(Outputs::from)
+        }
+    }
+}
+
+/// Applies the `windowing` in `node`.
+pub fn apply_setting(
+    binder: &mut Binder<'_>,
+    role: &'static str,
+    input: &Collection,
+    node: &Node,
+) -> Result<Collection> {
+    let (windowing, firing) = parse_for(node, input)?;
+    Ok(Collection { firing, ..apply(binder, role, input, windowing) })
 }
 
 pub fn apply(binder: &mut Binder<'_>, role: &'static str, input: &Collection, windowing: Windowing) -> Collection {
@@ -28,29 +49,41 @@ pub fn apply(binder: &mut Binder<'_>, role: &'static str, input: &Collection, wi
     Collection { windowing, ..windowed }
 }
 
-/// Reads the windowing for `rows`, which must be able to have timestamps.
-pub fn parse_for(node: &Node, rows: &Collection) -> Result<Windowing> {
-    let windowing = parse(node)?;
-    match windowing == Windowing::Global || rows.may_have_times {
-        true => Ok(windowing),
-        false => Err(node.error("these rows have no timestamps, so they cannot be put in windows").help(ASSIGN_FIRST)),
+/// Reads a windowing for `rows` that needs no function.
+pub fn parse_for(node: &Node, rows: &Collection) -> Result<(Windowing, Firing)> {
+    match parse(node, rows)? {
+        (Windowing::Custom(_), _) => Err(node
+            .error("custom windows need a WindowInto of their own")
+            .help("their function has its `limits` and `error_handling` there")),
+        parsed => Ok(parsed),
     }
 }
 
-fn parse(node: &Node) -> Result<Windowing> {
-    let kinds: [(&str, &[&str]); 4] = [
+fn parse(node: &Node, rows: &Collection) -> Result<(Windowing, Firing)> {
+    let kinds: [(&str, &[&str]); 5] = [
         ("global", &["type"]),
         ("fixed", &["type", "size", "offset"]),
         ("sliding", &["type", "size", "period", "offset"]),
         ("sessions", &["type", "gap"]),
+        ("custom", &["type", "fn"]),
     ];
-    let kind = node.settings("`windowing`", &["type", "size", "period", "offset", "gap"])?.require("type")?;
+    let all_keys = [["type", "size", "period", "offset", "gap", "fn"].as_slice(), &firing::KEYS].concat();
+    let kind = node.settings("`windowing`", &all_keys)?.require("type")?;
     let owner = format!("`type: {}`", kind.text()?);
-    let settings = node.settings(&owner, kind.choice("window type", &kinds)?)?;
+    let settings = node.settings(&owner, &[kind.choice("window type", &kinds)?, &firing::KEYS].concat())?;
+    let windowing = parse_windows(node, kind.text()?, settings)?;
+    match windowing == Windowing::Global || rows.may_have_times || kind.text()? == "custom" {
+        true => Ok((windowing, firing::parse(settings)?)),
+        false => Err(node.error("these rows have no timestamps, so they cannot be put in windows").help(ASSIGN_FIRST)),
+    }
+}
+
+fn parse_windows(node: &Node, kind: &str, settings: Settings<'_>) -> Result<Windowing> {
     let length = |key| settings.require(key)?.positive_micros();
     let offset = settings.read("offset", Node::micros)?.unwrap_or(0);
-    let (size, period) = match kind.text()? {
+    let (size, period) = match kind {
         "global" => return Ok(Windowing::Global),
+        "custom" => return Ok(Windowing::Custom(key::hash(&key::encoded(&settings.require("fn")?.to_value())))),
         "sessions" => return Ok(Windowing::Sessions { gap: length("gap")? }),
         "fixed" => (length("size")?, length("size")?),
         _ => (length("size")?, length("period")?),
@@ -61,7 +94,7 @@ fn parse(node: &Node) -> Result<Windowing> {
     Ok(Windowing::Sliding { size, period, offset: offset.rem_euclid(period) })
 }
 
-/// Gives `emit` the rows of `batch` in their new windows.
+/// Gives `emit` the rows of `batch` in their new windows. Rows in custom windows stay where they are.
 pub fn assign(batch: &Batch, windowing: Windowing, emit: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
     if windowing != Windowing::Global && !batch.times.all(Window::is_real_time) {
         return Err(Error::failed("a row has no timestamp, so it cannot be put in a window").help(ASSIGN_FIRST));
@@ -76,6 +109,7 @@ pub fn assign(batch: &Batch, windowing: Windowing, emit: &mut dyn FnMut(Batch) -
             let Window { start, end } = Window::GLOBAL;
             emit(Batch { window_starts: PerRow::Same(start), window_ends: PerRow::Same(end), ..batch.clone() })
         }
+        Windowing::Custom(_) => emit(batch.clone()),
         Windowing::Sessions { gap } | Windowing::MergedSessions { gap } => emit(in_one(batch.times.clone(), gap)),
         Windowing::Sliding { size, period, offset } if size == period => {
             emit(in_one(batch.times.map(|time| time - (time - offset).rem_euclid(size)), size))

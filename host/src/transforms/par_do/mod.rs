@@ -1,22 +1,26 @@
 //! `ParDo`: a function that gives any number of rows, on any number of outputs, for each row. `Map`, `FlatMap` and
 //! their tuple forms are the same with fewer kinds of function.
 
+mod gather;
+mod results;
+mod splittable;
+mod stateful;
+mod steps;
+
 use std::sync::Arc;
 
-use arrow_array::Array;
-use arrow_array::cast::AsArray;
-use arrow_array::types::TimestampMicrosecondType;
-
-use super::call::{Call, Caller, Usage};
+use self::results::Results;
+use self::steps::Steps;
+use super::call::{Call, Usage};
 use super::errors::{Catcher, ErrorHandling};
 use super::expression::Language;
-use super::{Binder, Outputs, window_into};
+use super::late::LateRows;
+use super::{Binder, Outputs};
 use crate::base::Result;
 use crate::graph::Node;
-use crate::operator::{Collection, Emitter, Inlet, Operator, Port};
-use crate::row::{Batch, Extension, PerRow, Schema};
-use crate::sandbox::{FunctionKind, Output, Tags};
-use crate::window::Windowing;
+use crate::operator::{Collection, Emitter, Port};
+use crate::row::{Batch, Extension, Schema, Type};
+use crate::sandbox::{FunctionKind, Processed, Tags};
 
 const MAP: Usage<'_> = Usage::of(&[FunctionKind::Map]);
 const FLAT_MAP: Usage<'_> = Usage::of(&[FunctionKind::FlatMap]);
@@ -42,14 +46,24 @@ pub fn bind_flat_map_tuple(binder: &mut Binder<'_>) -> Result<Outputs> {
 }
 
 fn bind_as(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
-    let keys =
-        ["fn", "append", "key", "outputs", "allow_unknown_tags", "language", "side_inputs", "limits", "error_handling"];
+    let keys = [
+        "fn",
+        "append",
+        "key",
+        "outputs",
+        "allow_unknown_tags",
+        LateRows::KEY,
+        "language",
+        "side_inputs",
+        "limits",
+        "error_handling",
+    ];
     let settings = binder.settings(&keys)?;
     if let Language::Other(language) = Language::of(settings)? {
         return Err(settings.require("language")?.error(format!("code in `language: {language}` cannot run here")));
     }
     let input = binder.input()?;
-    let errors = ErrorHandling::of_rows(binder, settings, &input)?;
+    let mut errors = ErrorHandling::of_rows(binder, settings, &input)?;
     for field in settings.get("key").map(Node::one_or_many).unwrap_or_default() {
         input.schema.select(field.text()?).map_err(|error| error.at(field.span))?;
     }
@@ -73,24 +87,31 @@ fn bind_as(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
         .zip(extensions.iter())
         .map(|(own, extended)| extended.as_ref().map_or(own, |e| e.schema.clone()))
         .collect();
-    let (catcher, sets_times) = (errors.catcher.clone(), function.info.can("set-timestamps"));
+    if function.has_timers() {
+        // A dead letter then holds either a row or a timer's key.
+        errors = ErrorHandling::new(binder, settings, &input, Type::Any)?;
+    }
+    let sets_times = function.info.can("set-timestamps");
     let windowing = if sets_times { input.windowing.before_grouping() } else { input.windowing };
-    let make =
-        move || ParDo { caller: call.caller(), extensions: extensions.clone(), catcher: catcher.clone(), windowing };
-    let step = binder.operator("", vec![input.forward()], make);
+    let do_fn = DoFn { call, results: Results { extensions, windowing }, catcher: errors.catcher.clone() };
+    let Steps { fallible, late } = steps::add(binder, &input, do_fn)?;
 
-    let may_have_times = input.may_have_times || sets_times;
-    let mut collections = schemas.into_iter().enumerate().map(|(port, schema)| Collection {
-        may_have_times,
+    let rows = Collection {
+        may_have_times: input.may_have_times || sets_times || function.has_timers(),
+        is_stream: input.is_stream || (function.info.can("splittable") && function.info.can("unbounded")),
         windowing,
-        ..input.derive(step, Port::Rows(port), schema)
-    });
+        ..input.clone()
+    };
+    let output = |port, schema| rows.derive(fallible[fallible.len() - 1], Port::Rows(port), schema);
+    let mut collections = schemas.into_iter().enumerate().map(|(port, schema)| output(port, schema));
     let main = collections.next();
     let mut tagged = function.outputs()[1..].iter().map(|output| output.tag.clone()).zip(collections).collect();
     if let Some(node) = settings.get("outputs") {
-        reconcile(node, &tags, &mut tagged, |port| input.derive(step, Port::Rows(port), Schema::Open))?;
+        reconcile(node, &tags, &mut tagged, |port| output(port, Schema::Open))?;
     }
-    errors.attach(binder, &input, &[step], Outputs { main, tagged, errors: None })
+    let failed = Collection { is_stream: rows.is_stream, ..input };
+    let outputs = errors.attach(binder, &failed, &fallible, Outputs { main, tagged, errors: None })?;
+    LateRows::attach(binder, late, outputs)
 }
 
 /// Checks the function's tags against those listed. Where they may differ, a tag that it lacks gets an `empty` port.
@@ -119,58 +140,19 @@ fn reconcile(
     }
 }
 
-struct ParDo {
-    caller: Caller,
-    /// For each output, how it joins the input's columns under `append`.
-    extensions: Arc<[Option<Extension>]>,
+/// A bound DoFn, and where its results and failures go.
+#[derive(Clone)]
+struct DoFn {
+    call: Call,
+    results: Results,
     catcher: Arc<Catcher>,
-    windowing: Windowing,
 }
 
-impl Operator for ParDo {
-    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
-        let mut rest = self.caller.arrange(batch)?;
-        while rest.rows > 0 {
-            let processed = self.caller.process(&rest)?;
-            let piece = rest.slice(0..processed.rows);
-            self.catcher.settle(&piece, &processed.failures, out)?;
-            for (port, output) in processed.outputs.iter().enumerate() {
-                self.emit(&piece, port, output, out)?;
-            }
-            rest = rest.slice(piece.rows..rest.rows);
-        }
-        Ok(())
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.caller.close()
-    }
-}
-
-impl ParDo {
-    fn emit(&self, input: &Batch, port: usize, output: &Output, out: &mut dyn Emitter) -> Result<()> {
-        let extension = &self.extensions[port];
-        let inherited = if extension.is_some() { input.clone() } else { input.with_columns(vec![]) };
-        for run in inherited.bounded_runs(&output.parents) {
-            let parents = inherited.take(&output.parents[run.clone()])?;
-            let columns = Schema::columns_of(&output.values.slice(run.start, run.len()))?;
-            let batch = match extension {
-                Some(extension) => extension.apply(&parents, columns)?,
-                None => parents.with_columns(columns),
-            };
-            let mut emit = |batch| out.emit_to(Port::Rows(port), batch);
-            let Some(times) = &output.times else {
-                emit(batch)?;
-                continue;
-            };
-            // As in Beam's Python SDK, a row with a new time moves to that time's windows.
-            let times = times.as_primitive::<TimestampMicrosecondType>().slice(run.start, run.len());
-            let (moved, kept): (Vec<u32>, Vec<u32>) =
-                (0..run.len() as u32).partition(|&row| times.is_valid(row as usize));
-            emit(batch.take(&kept)?)?;
-            let timed = Batch { times: PerRow::Each(times.values().clone()), ..batch }.take(&moved)?;
-            window_into::assign(&timed, self.windowing, &mut emit)?;
-        }
-        Ok(())
+impl DoFn {
+    /// Passes on what came of the first rows of `batch`. Returns how many those were.
+    fn settle(&self, batch: &Batch, processed: &Processed, out: &mut dyn Emitter) -> Result<usize> {
+        let piece = batch.slice(0..processed.rows);
+        self.catcher.settle(&piece, &processed.failures, out)?;
+        self.results.emit(&piece, &processed.outputs, out).map(|()| piece.rows)
     }
 }

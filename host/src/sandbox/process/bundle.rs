@@ -1,96 +1,83 @@
-//! The `process` operation: DoFns and the plain functions.
+//! One or more calls that each take some rows of a batch, and reply with outputs.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, new_null_array};
 
-use super::descriptor::OutputInfo;
-use super::pace::Pace;
-use super::pages::Pages;
-use super::stop::Stop;
-use super::wire::{Outgoing, Reply, malformed};
-use super::worker::{Task, Worker};
-use super::{Function, Limits};
+use super::finalize::Tokens;
+use super::{Operation, Output, Stateful};
 use crate::base::{Result, text};
 use crate::operator::{Failure, Failures};
-use crate::row::{Batch, Type, column};
+use crate::row::{Batch, Field, Nulls, Type, column};
+use crate::sandbox::descriptor::OutputInfo;
+use crate::sandbox::guest::{Loan, StateAccess};
+use crate::sandbox::pages::Pages;
+use crate::sandbox::stop::Stop;
+use crate::sandbox::wire::{Declared, Outgoing, Reply, malformed};
+use crate::sandbox::worker::Task;
+use crate::sandbox::{Function, Limits};
 use crate::window::Window;
 
-/// What a function made of the first rows of a batch.
-pub struct Processed {
-    /// How many rows were used. It is fewer than all when the output is large.
-    pub rows: usize,
-    /// One for each of the function's outputs.
-    pub outputs: Vec<Output>,
-    pub failures: Failures,
-}
+static SPLITS: LazyLock<[OutputInfo; 1]> = LazyLock::new(|| {
+    let ty = Type::Struct([Field::new("restriction", Type::Bytes), Field::new("size", Type::Float64)].into());
+    [OutputInfo { tag: String::new(), declared: Declared { ty, nulls: Nulls::default() } }]
+});
 
-pub struct Output {
-    pub values: ArrayRef,
-    /// For each value, the input row that it came from.
-    pub parents: Vec<u32>,
-    /// New timestamps, null where the parent's stands.
-    pub times: Option<ArrayRef>,
-}
-
-/// Runs one function on one thread.
-pub struct Processor {
-    worker: Worker,
-    pace: Pace,
-}
-
-impl Processor {
-    pub fn new(function: Arc<Function>) -> Self {
-        let worker = Worker::new(function);
-        Self { pace: worker.pace(), worker }
-    }
-
-    /// The columns of `batch` are the function's input and, if it takes one, its key. Its rows can share a call.
-    pub fn process(&mut self, batch: &Batch) -> Result<Processed> {
-        let input = &batch.columns[0];
-        if batch.rows > 0 {
-            self.worker.window = batch.window(0);
-        }
-        let function = self.worker.function.clone();
-        let pieces = function.outputs().iter().map(|_| Vec::new()).collect();
-        let mut task = Process { function: &function, batch, pages: None, pieces, bytes: 0 };
-        let bytes = column::bytes(input, 0..input.len());
-        let (rows, failures) = self.worker.run(&mut task, &mut self.pace, input.len(), bytes)?;
-        let outputs =
-            function.outputs().iter().zip(task.pieces).map(|(info, pieces)| Output::concat(&info.declared.ty, pieces));
-        Ok(Processed { rows, outputs: outputs.collect::<Result<_>>()?, failures })
-    }
-
-    pub fn close(&mut self) -> Result<()> {
-        self.worker.close()
-    }
-}
-
-struct Process<'a> {
-    function: &'a Function,
+pub struct Bundle<'a> {
+    function: &'a Arc<Function>,
+    operation: Operation,
+    outputs: &'a [OutputInfo],
     batch: &'a Batch,
+    state: Option<Stateful<'a>>,
+    tokens: &'a mut Tokens,
     pages: Option<Pages>,
     /// For each output, what each call gave.
     pieces: Vec<Vec<Output>>,
     bytes: usize,
 }
 
-impl Task for Process<'_> {
-    const OPERATION: &'static str = "process";
-    const EMPTY_REQUEST: Option<&'static str> = Some("on an empty bundle, in start-bundle or finish-bundle");
+impl<'a> Bundle<'a> {
+    pub fn new(
+        function: &'a Arc<Function>,
+        operation: Operation,
+        batch: &'a Batch,
+        state: Option<Stateful<'a>>,
+        tokens: &'a mut Tokens,
+    ) -> Self {
+        let outputs = if operation == Operation::Split { SPLITS.as_slice() } else { function.outputs() };
+        let pieces = outputs.iter().map(|_| Vec::new()).collect();
+        Self { function, operation, outputs, batch, state, tokens, pages: None, pieces, bytes: 0 }
+    }
+
+    pub fn into_outputs(self) -> Result<Vec<Output>> {
+        self.outputs.iter().zip(self.pieces).map(|(info, pieces)| Output::concat(&info.declared.ty, pieces)).collect()
+    }
+}
+
+impl Task for Bundle<'_> {
+    fn operation(&self) -> &'static str {
+        ["process", "timers", "split"][self.operation as usize]
+    }
+
+    fn empty_request(&self) -> Option<&'static str> {
+        (self.operation != Operation::Split).then_some("on an empty bundle, in start-bundle or finish-bundle")
+    }
 
     fn request(&mut self, rows: Range<usize>) -> Result<Vec<Outgoing>> {
-        let Function { paged_fields, limits, .. } = self.function;
-        let input = &self.batch.columns[0];
-        let whole =
-            input.as_struct_opt().filter(|_| !paged_fields.is_empty()).map(|input| input.slice(rows.start, rows.len()));
+        let Function { paged_fields, limits, .. } = &**self.function;
+        let (input, has_rows) = (&self.batch.columns[0], self.operation != Operation::Timers);
+        let whole = input
+            .as_struct_opt()
+            .filter(|_| has_rows && !paged_fields.is_empty())
+            .map(|input| input.slice(rows.start, rows.len()));
         let withheld = whole.map(|whole| Pages::withhold(&whole, paged_fields, limits.page_bytes())).transpose()?;
         let (parts, pages) = withheld.flatten().unzip();
         self.pages = pages;
-        let mut parts = parts.map_or_else(|| vec![Outgoing::column("rows", input, rows.clone())], Vec::from);
+        let label = if has_rows { "rows" } else { "timers" };
+        let mut parts = parts.map_or_else(|| vec![Outgoing::column(label, input, rows.clone())], Vec::from);
         parts.extend(self.batch.columns.get(1).map(|keys| Outgoing::column("keys", keys, rows.clone())));
         let stamps = || self.batch.with_columns(vec![]).slice(rows.clone());
         if self.function.info.can("timestamps") {
@@ -105,14 +92,20 @@ impl Task for Process<'_> {
         Ok(parts)
     }
 
-    fn take_pages(&mut self) -> Option<Pages> {
-        self.pages.take()
+    fn loan(&mut self, rows: Range<usize>) -> Loan {
+        let access = |state: Stateful<'_>| {
+            StateAccess::new(self.function.clone(), state.store.clone(), state.turns[rows].into())
+        };
+        Loan { state: self.state.map(access), pages: self.pages.take() }
     }
 
     fn accept(&mut self, rows: Range<usize>, reply: &mut Reply, errors: &Failures) -> Result<(), Stop> {
-        let outputs = self.function.outputs().iter().map(|info| self.read_output(info, &rows, reply, errors));
+        let outputs = self.outputs.iter().map(|info| self.read_output(info, &rows, reply, errors));
         let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
         self.check_unknown_tags(reply)?;
+        if !rows.is_empty() {
+            self.tokens.take_from(reply, self.function)?;
+        }
         self.bytes += reply.bytes();
         self.pieces.iter_mut().zip(outputs).for_each(|(pieces, output)| pieces.extend(output));
         Ok(())
@@ -123,10 +116,10 @@ impl Task for Process<'_> {
     }
 }
 
-impl Process<'_> {
+impl Bundle<'_> {
     /// To skip rows for an unknown tag in silence would lose data.
     fn check_unknown_tags(&self, reply: &Reply) -> Result<(), Failure> {
-        let Function { allows_unknown_tags, monitor, .. } = self.function;
+        let Function { allows_unknown_tags, monitor, .. } = &**self.function;
         for (tag, rows) in reply.other_outputs() {
             if !allows_unknown_tags {
                 let tag = text::shorten(tag, Limits::NAME_BYTES);
@@ -185,7 +178,7 @@ impl Process<'_> {
         if let Some(parent) = parents.iter().map(row_of).find(|&parent| parent as usize >= rows) {
             return Err(malformed(format!("a result names row {parent} as its parent, but the call had {rows}")));
         }
-        if errors.is_empty() || self.function.partial {
+        if errors.is_empty() || (self.function.partial && self.operation != Operation::Split) {
             return Ok((parents.iter().map(row_of).collect(), None));
         }
         let stands =

@@ -1,0 +1,75 @@
+//! The `finalize` operation, and the tokens that wait for it.
+
+use std::ops::Range;
+
+use arrow_array::{Array, ArrayRef};
+
+use super::Processor;
+use crate::base::{Error, Result, text};
+use crate::operator::Failures;
+use crate::row::{Type, column};
+use crate::sandbox::Function;
+use crate::sandbox::stop::Stop;
+use crate::sandbox::wire::{Outgoing, Reply, malformed};
+use crate::sandbox::worker::Task;
+use crate::state::Reservation;
+
+pub struct Tokens {
+    pieces: Vec<ArrayRef>,
+    memory: Reservation,
+}
+
+impl Tokens {
+    pub fn new(function: &Function) -> Self {
+        Self { pieces: Vec::new(), memory: function.monitor.job.memory.reservation() }
+    }
+
+    /// Keeps the tokens of a reply that is sound in every other way.
+    pub fn take_from(&mut self, reply: &mut Reply, function: &Function) -> Result<(), Stop> {
+        let Some(tokens) = reply.column("finalize", &Type::Bytes)?.filter(|tokens| !tokens.is_empty()) else {
+            return Ok(());
+        };
+        if !function.info.can("finalize") || tokens.null_count() > 0 {
+            return Err(malformed("`finalize` needs the ability of that name, and no token may be null").into());
+        }
+        self.memory.grow(column::bytes(&tokens, 0..tokens.len()))?;
+        self.pieces.push(tokens);
+        Ok(())
+    }
+}
+
+impl Processor {
+    /// Gives the function all its tokens. One that fails stops no other.
+    pub fn finalize(&mut self) -> Result<()> {
+        let (mut failures, mut pace) = (Failures::new(), self.worker.pace());
+        for mut rest in std::mem::take(&mut self.tokens.pieces) {
+            while !rest.is_empty() {
+                let bytes = column::bytes(&rest, 0..rest.len());
+                let (done, failed) = self.worker.run(&mut Finalize(&rest), &mut pace, rest.len(), bytes)?;
+                failures.extend(failed);
+                rest = rest.slice(done, rest.len() - done);
+            }
+        }
+        self.tokens.memory.release();
+        self.worker.close()?;
+        let Some((_, first)) = failures.first() else { return Ok(()) };
+        self.worker.function.monitor.count("finalizer failures", failures.len() as i64);
+        Err(Error::failed(format!("{} failed, the first {first}", text::count(failures.len() as u64, "finalizer"))))
+    }
+}
+
+struct Finalize<'a>(&'a ArrayRef);
+
+impl Task for Finalize<'_> {
+    fn operation(&self) -> &'static str {
+        "finalize"
+    }
+
+    fn request(&mut self, tokens: Range<usize>) -> Result<Vec<Outgoing>> {
+        Ok(vec![Outgoing::column("tokens", self.0, tokens)])
+    }
+
+    fn accept(&mut self, _: Range<usize>, _: &mut Reply, _: &Failures) -> Result<(), Stop> {
+        Ok(())
+    }
+}

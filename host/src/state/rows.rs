@@ -1,0 +1,123 @@
+//! Rows that are kept one by one, in columns.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef};
+use hashbrown::HashMap;
+
+use super::{MemoryBudget, Reservation};
+use crate::base::Result;
+use crate::row::{Batch, column};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RowId(u32);
+
+/// Rows stay in the batch that they came in, which is rewritten once most of it has been removed.
+pub struct RowStore {
+    chunks: HashMap<u64, Chunk>,
+    next_chunk: u64,
+    /// For each id, its chunk and its row there.
+    places: Vec<(u64, u32)>,
+    free: Vec<RowId>,
+    /// The chunks that have lost rows since the last [`tidy`](Self::tidy).
+    thinned: Vec<u64>,
+    budget: Arc<MemoryBudget>,
+}
+
+struct Chunk {
+    columns: Vec<ArrayRef>,
+    ids: Vec<Option<RowId>>,
+    removed_bytes: usize,
+    bytes: usize,
+    _memory: Reservation,
+}
+
+/// What a row costs besides its data.
+const OVERHEAD: usize = 24;
+
+impl RowStore {
+    pub fn new(budget: &Arc<MemoryBudget>) -> Self {
+        let (chunks, places, free, thinned) = Default::default();
+        Self { chunks, next_chunk: 0, places, free, thinned, budget: budget.clone() }
+    }
+
+    /// Copies `rows` of `columns` in.
+    pub fn insert(&mut self, columns: &[ArrayRef], rows: &[u32]) -> Result<Vec<RowId>> {
+        let ids = rows.iter().map(|_| {
+            self.free.pop().unwrap_or_else(|| {
+                self.places.push((0, 0));
+                RowId(self.places.len() as u32 - 1)
+            })
+        });
+        let ids: Vec<RowId> = ids.collect();
+        self.add_chunk(columns, rows, &ids).map(|()| ids)
+    }
+
+    fn add_chunk(&mut self, columns: &[ArrayRef], rows: &[u32], ids: &[RowId]) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let columns = columns.iter().map(|values| column::take(values, rows)).collect::<Result<Vec<_>>>()?;
+        let bytes = size(&columns, 0..rows.len());
+        let mut memory = self.budget.reservation();
+        memory.grow(bytes + Batch::OVERHEAD)?;
+        self.next_chunk += 1;
+        (0..).zip(ids).for_each(|(row, id)| self.places[id.0 as usize] = (self.next_chunk, row));
+        let ids = ids.iter().copied().map(Some).collect();
+        self.chunks.insert(self.next_chunk, Chunk { columns, ids, removed_bytes: 0, bytes, _memory: memory });
+        Ok(())
+    }
+
+    /// The columns of `ids`, of which there must be at least one.
+    pub fn get(&self, ids: &[RowId]) -> Result<Vec<ArrayRef>> {
+        let (mut chunks, mut positions) = (Vec::new(), HashMap::new());
+        let rows = ids.iter().map(|id| {
+            let (chunk, row) = self.places[id.0 as usize];
+            let position = positions.entry(chunk).or_insert_with(|| {
+                chunks.push(&self.chunks[&chunk]);
+                chunks.len() - 1
+            });
+            (*position, row as usize)
+        });
+        let rows: Vec<_> = rows.collect();
+        let columns = (0..chunks[0].columns.len()).map(|index| {
+            let sources: Vec<&dyn Array> = chunks.iter().map(|chunk| chunk.columns[index].as_ref()).collect();
+            Ok(arrow_select::interleave::interleave(&sources, &rows)?)
+        });
+        columns.collect()
+    }
+
+    pub fn bytes(&self, id: RowId) -> usize {
+        let (chunk, row) = self.places[id.0 as usize];
+        size(&self.chunks[&chunk].columns, row as usize..row as usize + 1)
+    }
+
+    pub fn remove(&mut self, id: RowId) {
+        let (bytes, (number, row)) = (self.bytes(id), self.places[id.0 as usize]);
+        if let Some(chunk) = self.chunks.get_mut(&number) {
+            chunk.ids[row as usize] = None;
+            chunk.removed_bytes += bytes;
+        }
+        if self.thinned.last() != Some(&number) {
+            self.thinned.push(number);
+        }
+        self.free.push(id);
+    }
+
+    /// Gives back the memory of removed rows.
+    pub fn tidy(&mut self) -> Result<()> {
+        for number in std::mem::take(&mut self.thinned) {
+            let is_sparse = self.chunks.get(&number).is_some_and(|chunk| 2 * chunk.removed_bytes > chunk.bytes);
+            if let Some(Chunk { columns, ids, .. }) = is_sparse.then(|| self.chunks.remove(&number)).flatten() {
+                let (rows, ids): (Vec<u32>, Vec<RowId>) =
+                    (0..).zip(ids).filter_map(|(row, id)| Some((row, id?))).unzip();
+                self.add_chunk(&columns, &rows, &ids)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn size(columns: &[ArrayRef], rows: std::ops::Range<usize>) -> usize {
+    OVERHEAD * rows.len() + columns.iter().map(|values| column::bytes(values, rows.clone())).sum::<usize>()
+}

@@ -1,0 +1,201 @@
+//! A value for each key and window, found by its key or by the time at which it is due.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use hashbrown::HashMap;
+
+use super::{MemoryBudget, Reservation, RowId, RowStore};
+use crate::base::Result;
+use crate::row::Batch;
+use crate::row::key::Keys;
+use crate::window::{END_OF_TIME, Window};
+
+pub type SlotId = u32;
+
+/// A key's encoding.
+pub type Key = Arc<[u8]>;
+
+/// When a slot wants attention, and what it holds the watermark to. [`END_OF_TIME`] is never.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Schedule {
+    pub watermark: i64,
+    pub processing_time: i64,
+    pub hold: i64,
+}
+
+impl Schedule {
+    pub const NEVER: Self = Self { watermark: END_OF_TIME, processing_time: END_OF_TIME, hold: END_OF_TIME };
+
+    fn times(self) -> [i64; 3] {
+        [self.watermark, self.processing_time, self.hold]
+    }
+}
+
+pub struct Slot<T> {
+    key: Key,
+    pub window: Window,
+    pub schedule: Schedule,
+    pub value: T,
+}
+
+pub struct Slots<T> {
+    keys: HashMap<Key, KeyEntry>,
+    key_rows: RowStore,
+    /// Keys that may have no window left.
+    idle: Vec<Key>,
+    slots: Vec<Option<Slot<T>>>,
+    free: Vec<SlotId>,
+    /// One for each of a schedule's times.
+    agenda: [BTreeSet<(i64, SlotId)>; 3],
+    key_bytes: usize,
+    memory: Reservation,
+}
+
+struct KeyEntry {
+    row: Option<RowId>,
+    /// Sorted by window.
+    windows: VecDeque<(Window, SlotId)>,
+}
+
+impl<T> Slots<T> {
+    /// What the indexes take for a key, and for a slot.
+    const OVERHEAD: usize = 192;
+
+    pub fn new(budget: &Arc<MemoryBudget>) -> Self {
+        let (keys, idle, slots, free, agenda) = Default::default();
+        Self {
+            keys,
+            key_rows: RowStore::new(budget),
+            idle,
+            slots,
+            free,
+            agenda,
+            key_bytes: 0,
+            memory: budget.reservation(),
+        }
+    }
+
+    /// Each row's key. One that has no slot by the next [`tidy`](Self::tidy) is forgotten.
+    pub fn register(&mut self, columns: &[ArrayRef], rows: usize) -> Result<Vec<Key>> {
+        let (mut keys, mut new_rows) = (Vec::with_capacity(rows), Vec::new());
+        for (row, encoded) in (0..).zip(Keys::of(columns, rows).iter()) {
+            keys.push(self.keys.get_key_value(encoded).map(|(key, _)| key.clone()).unwrap_or_else(|| {
+                let key = Key::from(encoded);
+                self.keys.insert(key.clone(), KeyEntry { row: None, windows: VecDeque::with_capacity(1) });
+                self.key_bytes += key.len() + Self::OVERHEAD;
+                self.idle.push(key.clone());
+                new_rows.push(row);
+                key
+            }));
+        }
+        for (&row, id) in new_rows.iter().zip(self.key_rows.insert(columns, &new_rows)?) {
+            self.entry(&keys[row as usize]).row = Some(id);
+        }
+        Ok(keys)
+    }
+
+    fn entry(&mut self, key: &Key) -> &mut KeyEntry {
+        self.keys.get_mut(key).expect("the key is registered")
+    }
+
+    pub fn find(&self, key: &Key, window: Window) -> Option<SlotId> {
+        let windows = &self.keys[key].windows;
+        windows.binary_search_by_key(&window, |(window, _)| *window).ok().map(|position| windows[position].1)
+    }
+
+    /// For a key whose windows do not overlap each other, as merged sessions do not.
+    pub fn overlapping(&self, key: &Key, window: Window) -> Vec<SlotId> {
+        let windows = &self.keys[key].windows;
+        let later = windows.range(windows.partition_point(|(other, _)| other.end <= window.start)..);
+        later.take_while(|(other, _)| other.start < window.end).map(|(_, id)| *id).collect()
+    }
+
+    pub fn insert(&mut self, key: &Key, window: Window, value: T) -> SlotId {
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() as SlotId - 1
+        });
+        self.slots[id as usize] = Some(Slot { key: key.clone(), window, schedule: Schedule::NEVER, value });
+        let windows = &mut self.entry(key).windows;
+        windows.insert(windows.partition_point(|(other, _)| *other < window), (window, id));
+        id
+    }
+
+    pub fn contains(&self, id: SlotId) -> bool {
+        self.slots[id as usize].is_some()
+    }
+
+    pub fn remove(&mut self, id: SlotId) -> T {
+        self.set_schedule(id, Schedule::NEVER);
+        let Slot { key, window, value, .. } = self.slots[id as usize].take().expect("the slot is in use");
+        let windows = &mut self.entry(&key).windows;
+        windows.remove(windows.partition_point(|(other, _)| *other < window));
+        self.idle.push(key);
+        self.free.push(id);
+        value
+    }
+
+    pub fn set_schedule(&mut self, id: SlotId, schedule: Schedule) {
+        let before = std::mem::replace(&mut self[id].schedule, schedule);
+        for ((agenda, old), new) in self.agenda.iter_mut().zip(before.times()).zip(schedule.times()) {
+            if old != new {
+                agenda.remove(&(old, id));
+                agenda.extend((new != END_OF_TIME).then_some((new, id)));
+            }
+        }
+    }
+
+    /// A batch of the slots that are due, each once.
+    pub fn due(&self, watermark: i64, now: i64) -> Vec<SlotId> {
+        let until = |agenda: usize, time| self.agenda[agenda].range(..=(time, SlotId::MAX)).map(|(_, id)| *id);
+        let by_clock = until(1, now).filter(|&id| self[id].schedule.watermark > watermark);
+        until(0, watermark).chain(by_clock).take(Batch::ROWS).collect()
+    }
+
+    pub fn hold(&self) -> i64 {
+        self.agenda[2].first().map_or(END_OF_TIME, |(time, _)| *time)
+    }
+
+    /// The key's columns for each of `ids`, which is not empty, in that slot's window.
+    pub fn keys(&self, ids: &[SlotId]) -> Result<Batch> {
+        let rows: Vec<RowId> = ids.iter().filter_map(|&id| self.keys[&self[id].key].row).collect();
+        Ok(Batch {
+            window_starts: ids.iter().map(|&id| self[id].window.start).collect(),
+            window_ends: ids.iter().map(|&id| self[id].window.end).collect(),
+            ..Batch::new(self.key_rows.get(&rows)?, ids.len())
+        })
+    }
+
+    /// Forgets the keys that have no slot, and settles with the memory budget.
+    pub fn tidy(&mut self) -> Result<()> {
+        for key in std::mem::take(&mut self.idle) {
+            if self.keys.get(&key).is_some_and(|entry| entry.windows.is_empty()) {
+                self.keys
+                    .remove(&key)
+                    .and_then(|entry| entry.row)
+                    .into_iter()
+                    .for_each(|row| self.key_rows.remove(row));
+                self.key_bytes -= key.len() + Self::OVERHEAD;
+            }
+        }
+        self.key_rows.tidy()?;
+        self.memory.resize(self.key_bytes + (self.slots.len() - self.free.len()) * (size_of::<T>() + Self::OVERHEAD))
+    }
+}
+
+impl<T> Index<SlotId> for Slots<T> {
+    type Output = Slot<T>;
+
+    fn index(&self, id: SlotId) -> &Slot<T> {
+        self.slots[id as usize].as_ref().expect("the slot is in use")
+    }
+}
+
+impl<T> IndexMut<SlotId> for Slots<T> {
+    fn index_mut(&mut self, id: SlotId) -> &mut Slot<T> {
+        self.slots[id as usize].as_mut().expect("the slot is in use")
+    }
+}

@@ -1,0 +1,97 @@
+use std::sync::Arc;
+
+use super::{Call, fit};
+use crate::base::Result;
+use crate::operator::{Failures, merge_failures};
+use crate::row::Batch;
+use crate::sandbox::{Operation, Processed, Processor, Resumed, Stateful};
+use crate::state::Turn;
+
+/// One thread's way to make a [`Call`].
+pub struct Caller {
+    call: Call,
+    rows_at_once: usize,
+    processor: Processor,
+}
+
+impl Caller {
+    pub(super) fn new(call: Call) -> Self {
+        let rows_at_once =
+            call.inputs.iter().map(|(_, declared)| declared.ty.rows_at_once()).fold(Batch::ROWS, usize::min);
+        Self { processor: Processor::new(call.function.clone()), call, rows_at_once }
+    }
+
+    /// The function's name and digest.
+    pub fn label(&self) -> Arc<str> {
+        self.call.function.label.clone()
+    }
+
+    /// The same rows, in an order that lets calls be large.
+    pub fn arrange(&self, batch: Batch) -> Result<Batch> {
+        if self.call.function.depends_on_window() { batch.sorted_by_window() } else { Ok(batch) }
+    }
+
+    pub fn process(&mut self, batch: &Batch) -> Result<Processed> {
+        self.run(Operation::Process, batch, None)
+    }
+
+    /// Works on some of the first rows of `batch`, at least one. Those that do not fit the function fail here.
+    pub fn run(&mut self, operation: Operation, batch: &Batch, state: Option<Stateful<'_>>) -> Result<Processed> {
+        self.run_as(&self.call.clone(), operation, batch, state)
+    }
+
+    /// As [`run`](Self::run), with the input that another call of the same function makes.
+    pub fn run_as(
+        &mut self,
+        call: &Call,
+        operation: Operation,
+        batch: &Batch,
+        state: Option<Stateful<'_>>,
+    ) -> Result<Processed> {
+        let windows = (0..batch.rows.min(self.rows_at_once)).map(|row| batch.window(row));
+        let (input, mut misfits) = input_of(call, &batch.slice(0..call.function.rows_that_share_a_call(windows)))?;
+        if misfits.is_empty() {
+            return self.processor.run(operation, &input, state);
+        }
+        let fitting = Batch::rows_except(input.rows, misfits.iter().map(|(row, _)| *row));
+        let turns: Vec<Turn> =
+            state.iter().flat_map(|state| fitting.iter().map(|&row| state.turns[row as usize])).collect();
+        let state = state.map(|state| Stateful { turns: &turns, ..state });
+        let mut processed = self.processor.run(operation, &input.take(&fitting)?, state)?;
+        processed.rows = fitting.get(processed.rows).map_or(input.rows, |&next| next as usize);
+        let parents = processed.outputs.iter_mut().flat_map(|output| &mut output.parents);
+        parents.chain(processed.failures.iter_mut().map(|(row, _)| row)).for_each(|row| *row = fitting[*row as usize]);
+        misfits.retain(|(row, _)| (*row as usize) < processed.rows);
+        misfits.iter_mut().for_each(|(_, failure)| failure.function = Some(self.label()));
+        merge_failures(&mut processed.failures, misfits);
+        Ok(processed)
+    }
+
+    /// Works on, or truncates, a restriction of one row. That row has been split, so it fits.
+    pub fn take_turn(&mut self, row: &Batch, restriction: &[u8], truncates: bool) -> Result<Resumed> {
+        let (input, _) = input_of(&self.call, row)?;
+        if truncates {
+            self.processor.truncate(&input, restriction)
+        } else {
+            self.processor.resume(&input, restriction)
+        }
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        self.processor.close()
+    }
+
+    pub fn finalize(&mut self) -> Result<()> {
+        self.processor.finalize()
+    }
+}
+
+fn input_of(call: &Call, batch: &Batch) -> Result<(Batch, Failures)> {
+    let (mut columns, mut misfits) = (Vec::new(), Failures::new());
+    for (input, declared) in call.inputs.iter() {
+        let (values, failures) = fit(&input.gather(batch)?, declared)?;
+        columns.push(values);
+        merge_failures(&mut misfits, failures);
+    }
+    Ok((batch.with_columns(columns), misfits))
+}

@@ -1,0 +1,53 @@
+//! Turning what a DoFn gave into rows.
+
+use std::sync::Arc;
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
+
+use crate::base::Result;
+use crate::operator::{Emitter, Port};
+use crate::row::{Batch, Extension, PerRow, Schema};
+use crate::sandbox::Output;
+use crate::transforms::window_into;
+use crate::window::Windowing;
+
+#[derive(Clone)]
+pub struct Results {
+    /// For each output, how it joins the input's columns under `append`.
+    pub extensions: Arc<[Option<Extension>]>,
+    pub windowing: Windowing,
+}
+
+impl Results {
+    pub fn emit(&self, input: &Batch, outputs: &[Output], out: &mut dyn Emitter) -> Result<()> {
+        outputs.iter().enumerate().try_for_each(|(port, output)| self.emit_output(input, port, output, out))
+    }
+
+    fn emit_output(&self, input: &Batch, port: usize, output: &Output, out: &mut dyn Emitter) -> Result<()> {
+        let extension = &self.extensions[port];
+        let inherited = if extension.is_some() { input.clone() } else { input.with_columns(vec![]) };
+        for run in inherited.bounded_runs(&output.parents) {
+            let parents = inherited.take(&output.parents[run.clone()])?;
+            let columns = Schema::columns_of(&output.values.slice(run.start, run.len()))?;
+            let batch = match extension {
+                Some(extension) => extension.apply(&parents, columns)?,
+                None => parents.with_columns(columns),
+            };
+            let mut emit = |batch| out.emit_to(Port::Rows(port), batch);
+            let Some(times) = &output.times else {
+                emit(batch)?;
+                continue;
+            };
+            // As in Beam's Python SDK, a row with a new time moves to that time's windows.
+            let times = times.as_primitive::<TimestampMicrosecondType>().slice(run.start, run.len());
+            let (moved, kept): (Vec<u32>, Vec<u32>) =
+                (0..run.len() as u32).partition(|&row| times.is_valid(row as usize));
+            emit(batch.take(&kept)?)?;
+            let timed = Batch { times: PerRow::Each(times.values().clone()), ..batch }.take(&moved)?;
+            window_into::assign(&timed, self.windowing, &mut emit)?;
+        }
+        Ok(())
+    }
+}

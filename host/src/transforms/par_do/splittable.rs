@@ -1,0 +1,194 @@
+//! A splittable DoFn. One step cuts each row's work into restrictions and deals them to all threads. The next takes
+//! short turns on those that it has, so a long row neither times out nor keeps the others waiting.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, ArrayRef, Int64Array};
+
+use super::DoFn;
+use super::gather::Gathered;
+use crate::base::Result;
+use crate::base::units::format_duration;
+use crate::operator::{Emitter, Failure, FailureKind, Inlet, Operator, Progress};
+use crate::row::{Batch, column};
+use crate::sandbox::{Operation, Processed, Residual, Resumed};
+use crate::state::{MemoryBudget, Reservation};
+use crate::transforms::call::Caller;
+use crate::window::{END_OF_TIME, NO_TIME};
+
+/// A round ends when its turns have given this many rows, or have taken this long.
+const ROUND_ROWS: usize = 32 * Batch::ROWS;
+const ROUND_TIME: Duration = Duration::from_millis(100);
+/// With more restrictions than this ready to run, the sources wait.
+const BACKLOG: usize = 1024;
+/// What a turn that gets nowhere counts as, at the least, toward `restriction_timeout`.
+const IDLE_TURN: Duration = Duration::from_millis(10);
+
+/// Emits, for each restriction: the number of the partition to run it in, the restriction, then its row.
+pub struct Split {
+    do_fn: DoFn,
+    caller: Caller,
+    dealt: i64,
+}
+
+impl Split {
+    pub fn new(do_fn: DoFn) -> Self {
+        Self { caller: do_fn.call.caller(), do_fn, dealt: 0 }
+    }
+}
+
+impl Operator for Split {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let mut rest = self.caller.arrange(batch)?;
+        while rest.rows > 0 {
+            let Processed { rows, outputs, failures } = self.caller.run(Operation::Split, &rest, None)?;
+            self.do_fn.catcher.settle(&rest.slice(0..rows), &failures, out)?;
+            let splits = outputs[0].values.as_struct();
+            // Dealing the largest first gives each thread a like share.
+            let (sizes, mut order) =
+                (splits.column(1).as_primitive::<Float64Type>(), Vec::from_iter(0..splits.len() as u32));
+            order.sort_by(|&a, &b| sizes.value(b as usize).total_cmp(&sizes.value(a as usize)));
+            let parents: Vec<u32> = order.iter().map(|&split| outputs[0].parents[split as usize]).collect();
+            for run in rest.bounded_runs(&parents) {
+                let partitions: ArrayRef = Arc::new(Int64Array::from_iter_values((self.dealt..).take(run.len())));
+                self.dealt += run.len() as i64;
+                let mut dealt = rest.take(&parents[run.clone()])?;
+                dealt.columns.splice(0..0, [partitions, column::take(splits.column(0), &order[run])?]);
+                out.emit(dealt)?;
+            }
+            rest = rest.slice(rows..rest.rows);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.caller.close()
+    }
+}
+
+/// A restriction that is not finished.
+struct Work {
+    row: Batch,
+    restriction: Vec<u8>,
+    /// The processing time before which it is deferred.
+    resume_at: i64,
+    hold: i64,
+    is_truncated: bool,
+    spent: Duration,
+    memory: Reservation,
+}
+
+pub struct Resume {
+    do_fn: DoFn,
+    caller: Caller,
+    is_stream: bool,
+    queue: VecDeque<Work>,
+    has_backlog: bool,
+    memory: Arc<MemoryBudget>,
+}
+
+impl Resume {
+    pub fn new(do_fn: DoFn, is_stream: bool, memory: Arc<MemoryBudget>) -> Self {
+        Self { caller: do_fn.call.caller(), do_fn, is_stream, queue: VecDeque::new(), has_backlog: false, memory }
+    }
+
+    /// Returns the time that the turn took.
+    fn take_turn(&mut self, mut work: Work, progress: Progress<'_>, out: &mut dyn Emitter) -> Result<Duration> {
+        let truncates = progress.is_draining && !std::mem::replace(&mut work.is_truncated, true);
+        let Resumed { outputs, rest, time } = self.caller.take_turn(&work.row, &work.restriction, truncates)?;
+        self.do_fn.results.emit(&work.row, &outputs, out)?;
+        match rest.and_then(|rest| rest.map(|rest| self.update(&mut work, rest, time, progress.now)).transpose()) {
+            Ok(None) => {}
+            Ok(Some(())) => {
+                work.memory.resize(work.row.bytes() + work.restriction.len() + Batch::OVERHEAD)?;
+                self.queue.push_back(work);
+            }
+            Err(failure) => self.do_fn.catcher.reject_rows(&work.row, &vec![(0, failure)], out)?,
+        }
+        Ok(time)
+    }
+
+    fn update(&self, work: &mut Work, rest: Residual, time: Duration, now: i64) -> Result<(), Failure> {
+        let (function, delay) = (&self.do_fn.call.function, rest.delay.unwrap_or(0));
+        let least = if rest.restriction == work.restriction { IDLE_TURN } else { Duration::ZERO };
+        if !function.info.can("unbounded") || work.is_truncated {
+            work.spent += least.max(time + Duration::from_micros(delay as u64));
+        }
+        (work.restriction, work.resume_at) =
+            (rest.restriction, rest.delay.map_or(NO_TIME, |_| now.saturating_add(delay)));
+        work.hold = rest.watermark.filter(|_| self.is_stream).map_or(work.hold, |watermark| watermark.max(work.hold));
+        if work.spent <= function.limits().restriction_timeout {
+            return Ok(());
+        }
+        let limit = format_duration(function.limits().restriction_timeout);
+        let message = format!("one restriction was not finished within the `restriction_timeout` of {limit}");
+        Err(Failure { function: Some(function.label.clone()), ..Failure::new(FailureKind::Timeout, message) })
+    }
+}
+
+impl Work {
+    fn is_ready(&self, progress: Progress<'_>) -> bool {
+        self.resume_at <= progress.now || (progress.is_draining && !self.is_truncated)
+    }
+}
+
+impl Operator for Resume {
+    fn push(&mut self, _: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
+        let rows = batch.with_columns(batch.columns[2..].to_vec());
+        for (index, restriction) in batch.columns[1].as_binary::<i32>().iter().enumerate() {
+            let (row, restriction) = (rows.take(&[index as u32])?, restriction.unwrap_or_default().to_vec());
+            let mut memory = self.memory.reservation();
+            memory.grow(row.bytes() + restriction.len() + Batch::OVERHEAD)?;
+            let hold = if self.is_stream { row.times.at(0) } else { NO_TIME };
+            let spent = Duration::ZERO;
+            self.queue.push_back(Work {
+                row,
+                restriction,
+                resume_at: NO_TIME,
+                hold,
+                is_truncated: false,
+                spent,
+                memory,
+            });
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, progress: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {
+        let (mut out, mut time, mut waiting) = (Gathered::new(out), Duration::ZERO, Vec::new());
+        while out.rows() < ROUND_ROWS
+            && time < ROUND_TIME
+            && let Some(work) = self.queue.pop_front()
+        {
+            match work.is_ready(progress) {
+                true => time += self.take_turn(work, progress, &mut out)?,
+                false => waiting.push(work),
+            }
+            // What a function defers waits at least for the next round.
+            waiting.extend(self.queue.pop_back_if(|work| work.resume_at == progress.now));
+        }
+        self.queue.extend(waiting);
+        self.has_backlog = self.queue.iter().filter(|work| work.resume_at == NO_TIME).nth(BACKLOG).is_some();
+        out.flush()
+    }
+
+    fn watermark_hold(&self) -> i64 {
+        self.queue.iter().map(|work| work.hold).min().unwrap_or(END_OF_TIME)
+    }
+
+    fn has_backlog(&self) -> bool {
+        self.has_backlog
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.caller.close()
+    }
+
+    fn finalize(&mut self) -> Result<()> {
+        self.caller.finalize()
+    }
+}

@@ -1,0 +1,205 @@
+//! A DoFn with state and timers for each key and window. It runs after a shuffle by key.
+
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{ArrayRef, Int32Array, StringArray};
+use hashbrown::HashMap;
+
+use super::DoFn;
+use crate::base::{Result, sync, text};
+use crate::operator::{Emitter, Failure, FailureKind, Failures, Inlet, Operator, Progress};
+use crate::row::{Batch, PerRow, column};
+use crate::sandbox::{Operation, Processed, Stateful};
+use crate::state::{MemoryBudget, Reservation, Schedule, SlotId, Slots, TimeDomain, Timer, TimerName, Turn, UserState};
+use crate::transforms::call::{Call, Caller};
+use crate::window::{END_OF_TIME, Firing, NO_TIME};
+
+/// What all threads share. Each batch starts with the key's columns.
+pub struct Plan {
+    pub do_fn: DoFn,
+    /// The same function, on a key's columns and then a timer.
+    pub timers: Call,
+    pub key: Vec<String>,
+    pub firing: Firing,
+    pub memory: Arc<MemoryBudget>,
+}
+
+pub struct StatefulParDo {
+    plan: Arc<Plan>,
+    caller: Caller,
+    slots: Slots<()>,
+    store: Arc<Mutex<UserState>>,
+    /// The shuffle cuts batches small, so they are put together again.
+    buffer: Vec<Batch>,
+    buffered: (usize, usize),
+    wave: u64,
+    memory: Reservation,
+}
+
+impl StatefulParDo {
+    pub fn new(plan: Arc<Plan>) -> Self {
+        let (caller, slots, memory) = (plan.do_fn.call.caller(), Slots::new(&plan.memory), plan.memory.reservation());
+        Self { plan, caller, slots, store: Arc::default(), buffer: Vec::new(), buffered: (0, 0), wave: 0, memory }
+    }
+
+    fn flush(&mut self, out: &mut dyn Emitter) -> Result<()> {
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        self.buffered = (0, 0);
+        let mut rows = self.caller.arrange(Batch::concat(&std::mem::take(&mut self.buffer))?)?;
+        let key_columns: Vec<ArrayRef> = rows.columns.drain(..self.plan.key.len()).collect();
+        let keys = self.slots.register(&key_columns, rows.rows)?;
+        let turns = keys.iter().enumerate().map(|(row, key)| {
+            let window = rows.window(row);
+            let slot = self.slots.find(key, window).unwrap_or_else(|| self.slots.insert(key, window, ()));
+            Turn {
+                slot,
+                window,
+                expiry: self.plan.firing.expiry(window),
+                time: rows.times.at(row),
+                is_final: false,
+                wave: 0,
+            }
+        });
+        let (turns, mut done) = (turns.collect::<Vec<_>>(), 0);
+        while done < rows.rows {
+            let (rest, state) = (rows.slice(done..rows.rows), Stateful { store: &self.store, turns: &turns[done..] });
+            let processed = self.caller.run(Operation::Process, &rest, Some(state))?;
+            done += self.plan.do_fn.settle(&rest, &processed, out)?;
+            self.memory.resize(sync::lock(&self.store).bytes())?;
+        }
+        let mut touched: Vec<SlotId> = turns.iter().map(|turn| turn.slot).collect();
+        touched.sort_unstable();
+        touched.dedup();
+        self.reschedule(&touched)
+    }
+
+    /// A slot that holds nothing is freed at once, so a function that clears its state leaves no trace of the key.
+    fn reschedule(&mut self, ids: &[SlotId]) -> Result<()> {
+        let store = sync::lock(&self.store);
+        for &id in ids {
+            if store.bytes_of(id) == 0 {
+                self.slots.remove(id);
+                continue;
+            }
+            let first = |domain| store.timers().first(id, domain).map_or(END_OF_TIME, |(_, timer)| timer.time);
+            let watermark = first(TimeDomain::Event).min(self.plan.firing.expiry(self.slots[id].window));
+            let schedule =
+                Schedule { watermark, processing_time: first(TimeDomain::Processing), hold: store.timers().hold(id) };
+            self.slots.set_schedule(id, schedule);
+        }
+        self.memory.resize(store.bytes())?;
+        self.slots.tidy()
+    }
+
+    /// Unsets a due slot's next timer. If it has none, its window has expired, and its cells are freed.
+    fn take_timer(&self, slot: SlotId, progress: Progress<'_>) -> Option<(TimerName, Timer, Turn)> {
+        let (mut store, window, watermark) = (sync::lock(&self.store), self.slots[slot].window, progress.watermark());
+        let expiry = self.plan.firing.expiry(window);
+        let has_expired = expiry <= watermark;
+        let mut due = [(TimeDomain::Event, watermark), (TimeDomain::Processing, progress.now)].into_iter().filter_map(
+            |(domain, reached)| {
+                let (name, timer) = store.timers().first(slot, domain)?;
+                (timer.time <= reached || has_expired).then(|| (name.clone(), timer))
+            },
+        );
+        let Some((name, timer)) = due.next() else {
+            store.forget(slot);
+            return None;
+        };
+        store.replace_timer(&name, None);
+        let (is_final, reached) = match timer.domain {
+            TimeDomain::Event => (timer.time >= expiry, NO_TIME),
+            TimeDomain::Processing => (has_expired, watermark),
+        };
+        let time = if timer.output_time == NO_TIME { NO_TIME } else { timer.output_time.max(reached) };
+        Some((name, timer, Turn { slot, window, expiry, time, is_final, wave: self.wave }))
+    }
+
+    /// Fires timers of different slots, so that none can change another that is in the same call.
+    fn fire(&mut self, due: &[(TimerName, Timer, Turn)], out: &mut dyn Emitter) -> Result<()> {
+        let (mut batch, turns) = (self.keys_of(due)?, due.iter().map(|(.., turn)| *turn).collect::<Vec<_>>());
+        let times =
+            due.iter().map(
+                |(_, timer, turn)| {
+                    if timer.domain == TimeDomain::Event { timer.time.min(turn.expiry) } else { timer.time }
+                },
+            );
+        let fields: [(_, ArrayRef); 3] = [
+            ("family", Arc::new(Int32Array::from_iter_values(due.iter().map(|(name, ..)| name.family as i32)))),
+            ("tag", Arc::new(StringArray::from_iter_values(due.iter().map(|(name, ..)| &name.tag)))),
+            ("time", times.collect::<PerRow>().to_timestamps(due.len())),
+        ];
+        batch.columns.push(column::record(fields, due.len(), None)?);
+        let mut done = 0;
+        while done < batch.rows {
+            let (rest, state) = (batch.slice(done..batch.rows), Stateful { store: &self.store, turns: &turns[done..] });
+            let Processed { rows, outputs, failures } =
+                self.caller.run_as(&self.plan.timers, Operation::Timers, &rest, Some(state))?;
+            self.plan.do_fn.catcher.reject_keys("timer", &self.plan.key, &rest, &failures, out)?;
+            self.plan.do_fn.results.emit(&rest, &outputs, out)?;
+            done += rows;
+        }
+        Ok(())
+    }
+
+    fn reject_endless(&self, timers: &[(TimerName, Timer, Turn)], out: &mut dyn Emitter) -> Result<()> {
+        let function = &self.plan.do_fn.call.function;
+        let limit = text::thousands(function.limits().timer_chain);
+        let message =
+            format!("timers kept setting timers that were already due, past the `timer_chain` limit of {limit}");
+        let failure = Failure { function: Some(function.label.clone()), ..Failure::new(FailureKind::Timeout, message) };
+        let failures: Failures = (0..timers.len() as u32).map(|timer| (timer, failure.clone())).collect();
+        self.plan.do_fn.catcher.reject_keys("timer", &self.plan.key, &self.keys_of(timers)?, &failures, out)
+    }
+
+    fn keys_of(&self, timers: &[(TimerName, Timer, Turn)]) -> Result<Batch> {
+        let keys = self.slots.keys(&timers.iter().map(|(name, ..)| name.slot).collect::<Vec<_>>())?;
+        Ok(Batch { times: timers.iter().map(|(_, timer, _)| timer.output_time).collect(), ..keys })
+    }
+}
+
+impl Operator for StatefulParDo {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        self.buffered = (self.buffered.0 + batch.rows, self.buffered.1 + batch.bytes());
+        self.buffer.push(batch);
+        if self.buffered.0 >= Batch::ROWS || self.buffered.1 >= Batch::BYTES { self.flush(out) } else { Ok(()) }
+    }
+
+    fn advance(&mut self, progress: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {
+        self.flush(out)?;
+        self.wave += 1;
+        let (mut chains, longest) = (HashMap::<SlotId, u64>::new(), self.plan.do_fn.call.function.limits().timer_chain);
+        while let mut ids = self.slots.due(progress.watermark(), progress.now)
+            && !ids.is_empty()
+        {
+            ids.sort_by_key(|&id| self.slots[id].window.by_end());
+            let due = ids.iter().filter_map(|&id| self.take_timer(id, progress));
+            let (endless, due): (Vec<_>, Vec<_>) = due.partition(|(name, timer, _)| {
+                timer.wave == self.wave
+                    && *chains.entry(name.slot).and_modify(|links| *links += 1).or_insert(1) > longest
+            });
+            if !endless.is_empty() {
+                self.reject_endless(&endless, out)?;
+            }
+            if !due.is_empty() {
+                self.fire(&due, out)?;
+            }
+            self.reschedule(&ids)?;
+        }
+        Ok(())
+    }
+
+    fn watermark_hold(&self) -> i64 {
+        self.slots.hold()
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.caller.close()
+    }
+
+    fn finalize(&mut self) -> Result<()> {
+        self.caller.finalize()
+    }
+}

@@ -1,0 +1,123 @@
+//! The steps that run each sort of DoFn.
+
+use std::sync::Arc;
+
+use super::DoFn;
+use super::splittable::{Resume, Split};
+use super::stateful::{self, StatefulParDo};
+use crate::base::{Error, Result};
+use crate::operator::{Collection, Edge, Emitter, Exchange, Inlet, Operator, Outlet, Port};
+use crate::row::{Batch, Field, Schema, Selector};
+use crate::transforms::Binder;
+use crate::transforms::call::{Caller, key_fields};
+use crate::transforms::late::LateRows;
+
+pub struct Steps {
+    /// Those that can fail rows. The last gives the outputs.
+    pub fallible: Vec<usize>,
+    pub late: Option<Collection>,
+}
+
+pub fn add(binder: &mut Binder<'_>, input: &Collection, do_fn: DoFn) -> Result<Steps> {
+    let info = &do_fn.call.function.info;
+    if let Some(node) = binder.config.get(LateRows::KEY).filter(|_| !info.can("state")) {
+        return Err(node.error(format!("`{}` has no state, so no row is late for it", info.name)));
+    }
+    let fallible = match (info.can("state"), info.can("splittable")) {
+        (true, true) => return Err(Error::invalid(format!("`{}` cannot be both stateful and splittable", info.name))),
+        (true, false) => return add_stateful(binder, input, do_fn),
+        (false, true) => add_splittable(binder, input, do_fn),
+        (false, false) => {
+            vec![binder.operator("", vec![input.forward()], move || Plain {
+                caller: do_fn.call.caller(),
+                do_fn: do_fn.clone(),
+            })]
+        }
+    };
+    Ok(Steps { fallible, late: None })
+}
+
+fn edge(step: usize, exchange: Exchange) -> Vec<Edge> {
+    vec![Edge { from: Outlet { step, port: Port::MAIN }, exchange }]
+}
+
+fn add_splittable(binder: &mut Binder<'_>, input: &Collection, do_fn: DoFn) -> Vec<usize> {
+    let (splitter, memory) = (do_fn.clone(), binder.monitor.job.memory.clone());
+    let is_stream = input.is_stream || do_fn.call.function.info.can("unbounded");
+    let split = binder.operator("split", vec![input.forward()], move || Split::new(splitter.clone()));
+    let resume = move || Resume::new(do_fn.clone(), is_stream, memory.clone());
+    vec![split, binder.operator("", edge(split, Exchange::ByPartition), resume)]
+}
+
+fn add_stateful(binder: &mut Binder<'_>, input: &Collection, do_fn: DoFn) -> Result<Steps> {
+    let (function, key) = (do_fn.call.function.clone(), key_fields(binder)?);
+    let name = &function.info.name;
+    if key.is_empty() {
+        return Err(Error::invalid(format!("`{name}` keeps state for each key, but these rows have none"))
+            .help("name it with `key: FIELD`"));
+    }
+    if input.windowing.merges() {
+        return Err(Error::invalid(format!("`{name}` keeps state for each window, which cannot be done in sessions"))
+            .help("use the global window, and end a session with a timer"));
+    }
+    let is_on = |node: &&crate::graph::Node| node.boolean().unwrap_or(false);
+    if let Some(node) = binder.config.get("error_handling").and_then(|errors| errors.get("partial")).filter(is_on) {
+        return Err(node.error(format!(
+            "`partial` cannot be used with `{name}`: a failed row's state is rolled back, so its outputs are too"
+        )));
+    }
+    if let Some(node) = binder.config.get("append").filter(is_on).filter(|_| function.has_timers()) {
+        return Err(node.error(format!("`append` cannot be used with `{name}`: what a timer emits has no input row")));
+    }
+    let selectors = key.iter().map(|field| input.schema.select(field)).collect::<Result<Vec<_>>>()?;
+    let key_fields = key.iter().zip(&selectors).map(|(name, selector)| Field::new(name, selector.ty.clone()));
+    let timers = do_fn.call.for_timers(&key, &Schema::Fixed(key_fields.collect()))?;
+
+    let late = LateRows::new(binder, input);
+    let (diverter, selectors) = (late.clone(), Arc::<[Selector]>::from(selectors));
+    let keyed = binder
+        .operator("key", vec![input.forward()], move || AddKey { late: diverter.clone(), key: selectors.clone() });
+    let (exchange, memory) = (Exchange::ByKey(key.len()), binder.monitor.job.memory.clone());
+    let plan = Arc::new(stateful::Plan { do_fn, timers, key, firing: input.firing.clone(), memory });
+    let step = binder.operator("", edge(keyed, exchange), move || StatefulParDo::new(plan.clone()));
+    Ok(Steps { fallible: vec![step], late: late.collect(binder, input, &[keyed]) })
+}
+
+/// Puts the key before each row that is in time.
+struct AddKey {
+    late: LateRows,
+    key: Arc<[Selector]>,
+}
+
+impl Operator for AddKey {
+    fn push(&mut self, inlet: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let mut batch = self.late.divert(batch, inlet.watermark, out)?;
+        let key = self.key.iter().map(|field| field.get(&batch)).collect::<Result<Vec<_>>>()?;
+        batch.columns.splice(0..0, key);
+        out.emit(batch)
+    }
+}
+
+struct Plain {
+    do_fn: DoFn,
+    caller: Caller,
+}
+
+impl Operator for Plain {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let mut rest = self.caller.arrange(batch)?;
+        while rest.rows > 0 {
+            let done = self.do_fn.settle(&rest, &self.caller.process(&rest)?, out)?;
+            rest = rest.slice(done..rest.rows);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.caller.close()
+    }
+
+    fn finalize(&mut self) -> Result<()> {
+        self.caller.finalize()
+    }
+}

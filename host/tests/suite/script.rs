@@ -1,0 +1,79 @@
+//! Random scripts for TestStream, and a run's output sorted by the event that caused it. Times are whole seconds.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, sorted};
+
+pub const END: i64 = i64::MAX;
+
+pub enum Event<Row> {
+    Rows(Vec<Row>),
+    Watermark(i64),
+    Clock(i64),
+}
+
+/// Rows are mostly near the watermark, and some are well behind it. The last event is the stream's own end.
+pub fn random_events<Row>(
+    random: &mut fastrand::Rng,
+    mut row: impl FnMut(&mut fastrand::Rng, i64) -> Row,
+) -> Vec<Event<Row>> {
+    let (mut events, mut watermark) = (Vec::new(), 0);
+    for _ in 0..random.usize(10..50) {
+        events.push(match random.u8(..10) {
+            0..6 => {
+                let times: Vec<i64> = (0..random.usize(1..7)).map(|_| watermark + random.i64(-14..16)).collect();
+                Event::Rows(times.into_iter().map(|time| row(random, time)).collect())
+            }
+            6..8 => {
+                watermark += random.i64(0..9);
+                Event::Watermark(watermark)
+            }
+            _ => Event::Clock(random.i64(1..5)),
+        });
+    }
+    events.extend([Event::Watermark(END)]);
+    events
+}
+
+/// Plays `events` into `transform`, which is named `T`. Returns, for each event, what came on its outputs: rows with
+/// their time, window and pane, then `dead` letters, then `late` rows.
+pub fn play<Row>(
+    events: &[Event<Row>],
+    spell: impl Fn(&Row) -> Value,
+    mut transform: Value,
+    flags: &[&str],
+) -> Vec<[Vec<Value>; 3]> {
+    let script = events.iter().filter_map(|event| match event {
+        Event::Rows(rows) => Some(json!({"elements": rows.iter().map(&spell).collect::<Vec<_>>()})),
+        Event::Watermark(END) => None,
+        Event::Watermark(time) => Some(json!({"watermark": time})),
+        Event::Clock(seconds) => Some(json!({"processing_time": seconds})),
+    });
+    let script: Vec<Value> =
+        script.flat_map(|event| [event, json!({"tag": "marks", "elements": [0], "timestamp": 0})]).collect();
+    (transform["name"], transform["input"]) = ("T".into(), "TestStream".into());
+    transform["config"]["error_handling"] = json!({"output": "dead"});
+    transform["config"]["late_output"] = "late".into();
+    let log = |input: &str, prefix: usize| json!({"type": "LogForTesting", "input": input, "config": {"prefix": format!("{prefix} ")}});
+    let pipeline = json!({"pipeline": {"transforms": [
+        {"type": "TestStream", "config": {"events": script, "timestamp_field": "t"}},
+        transform,
+        {"type": "ExtractWindowingInfo", "input": "T", "config": {"fields": ["timestamp", "window_string", "pane_info"]}},
+        log("ExtractWindowingInfo", 0), log("T.dead", 1), log("T.late", 2), log("TestStream.marks", 3),
+    ]}});
+    let mut outputs = vec![[const { Vec::new() }; 3]];
+    for line in Project::new().run(&pipeline, flags).exits(0).stdout.lines() {
+        match line.split_once(' ').unwrap() {
+            ("3", _) => outputs.push(Default::default()),
+            (output, row) => {
+                outputs.last_mut().unwrap()[output.parse::<usize>().unwrap()].push(serde_json::from_str(row).unwrap())
+            }
+        }
+    }
+    outputs.into_iter().map(|outputs| outputs.map(sorted)).collect()
+}
+
+/// The whole seconds of a row's time, which are those before the end for a window's last instant.
+pub fn seconds(row: &Value) -> Option<i64> {
+    row["timestamp"].as_str().map(|time| chrono::DateTime::parse_from_rfc3339(time).unwrap().timestamp())
+}
