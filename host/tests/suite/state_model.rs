@@ -166,7 +166,7 @@ impl Model {
 /// Returns how many rows came on each output.
 fn check(seed: u64) -> [usize; 3] {
     let mut random = fastrand::Rng::with_seed(seed);
-    let (size, lateness) = ((seed % 3 > 0).then(|| random.i64(5..30)), random.i64(-5..8).max(0));
+    let (size, lateness) = ((!seed.is_multiple_of(3)).then(|| random.i64(5..30)), random.i64(-5..8).max(0));
     let mut ids = 0..;
     let events = random_events(&mut random, |random, time| Row {
         id: ids.next().unwrap(),

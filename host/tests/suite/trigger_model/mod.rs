@@ -182,7 +182,11 @@ fn check(seed: u64) -> [usize; 3] {
     let mut random = fastrand::Rng::with_seed(seed);
     let kind = ["fixed", "sessions", "sliding", "sessions", "global"][seed as usize % 5];
     let strategy = Strategy {
-        trigger: if seed % 7 == 0 && kind != "global" { Trigger::Default } else { Trigger::random(&mut random, 2) },
+        trigger: if seed.is_multiple_of(7) && kind != "global" {
+            Trigger::Default
+        } else {
+            Trigger::random(&mut random, 2)
+        },
         size: random.i64(3..12),
         accumulates: random.bool(),
         lateness: random.i64(-6..12).max(0),
