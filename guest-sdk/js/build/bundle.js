@@ -33,15 +33,9 @@ function entryCode({ entry, about }) {
  */
 function withAdvice(message) {
   const [, path] = /^Could not resolve "([^.].*)"/.exec(message.text) ?? [];
-  if (path) {
-    const text = isBuiltin(path)
-      ? "Node's own modules do not exist in the sandbox."
-      : "Is it installed? Try `npm install`.";
-    return { ...message, notes: [{ text, location: null }] };
-  }
-  const [awaiting] = message.text.includes("top-level await") ? message.notes.slice(-1) : [];
-  if (!awaiting) return message;
-  return { ...message, text: "A sandbox cannot use a top-level await", location: awaiting.location, notes: [] };
+  if (!path) return message;
+  const advice = isBuiltin(path) ? "Node's own modules do not exist in the sandbox." : "Has `npm install` been run?";
+  return { ...message, notes: [{ text: advice, location: null }] };
 }
 
 /** @param {import("./project.js").Project} project */
@@ -54,6 +48,7 @@ export async function bundle(project) {
     bundle: true,
     format: "esm",
     target: "es2024",
+    supported: { "top-level-await": false },
     // A package's build for browsers is the one that does without Node's modules.
     platform: "browser",
     alias: { cofferdam: join(SDK, "src", "index.ts") },

@@ -1,6 +1,6 @@
 // Finds the value that a `callable` ends with, or the one that `name` picks from a file.
 
-import { isVariableName, lineOf, type Script } from "./script.js";
+import { isVariableName, lineOf, Script } from "./script.js";
 
 const STATEMENT_END = /[\n;}]/g;
 const DECLARATION = /^(?:function\b\s*\*?|class\b|const\b|let\b|var\b)\s*([\p{ID_Continue}$]+)/u;
@@ -20,7 +20,7 @@ export function loadCallable(script: Script): unknown {
 
   for (const start of starts) {
     // This test is the quicker one, since most starts fail it at their first word.
-    if (script.compile(`(${code.slice(start)}\n)`) instanceof Error) continue;
+    if (!Script.isExpression(code.slice(start))) continue;
     const compiled = returning(start);
     if (compiled instanceof Error) continue;
     // A declaration must stay one, so that the code before it can use its name.

@@ -2,8 +2,14 @@
 
 import type { DoOptions } from "../src/api/context.js";
 import * as t from "../src/api/t.js";
-import { define, type Definition, definitionOf, type FunctionKind } from "../src/runtime/definition.js";
-import { isClass, refuseAsync } from "../src/runtime/definition.js";
+import {
+  define,
+  type Definition,
+  definitionOf,
+  type FunctionKind,
+  isClass,
+  refuseAsync,
+} from "../src/runtime/definition.js";
 import { type AbiType, type Form, typeFromAbi } from "../src/wire/type.js";
 import { loadCallable, loadNamed } from "./callable.js";
 import { compileExpression, compileReduction, isFreeName } from "./expression.js";

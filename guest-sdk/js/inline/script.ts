@@ -9,6 +9,9 @@ const PADDING = "\n".repeat(100);
 /** `new Function` puts two lines before the body. */
 const FIRST_LINE = PADDING.length + 3;
 
+const hasPosition = ({ stack = "" }: Error): boolean => stack.trimStart().startsWith(`at ${GENERATED}`);
+const frameAt = (linesDown: number): string => `at ${GENERATED}:${FIRST_LINE + linesDown}:1`;
+
 /** The script of this instance, which serves one function. */
 let current: Script | undefined;
 
@@ -30,18 +33,45 @@ export class Script {
     });
   }
 
+  /** This is quicker than `compile`, since it looks for no line. */
+  static isExpression(text: string): boolean {
+    try {
+      return Boolean(new Function(`(${text}\n)`));
+    } catch {
+      return false;
+    }
+  }
+
   /** `body` must keep the code's lines where they are. Gives the error, and does not throw it. */
   compile(body: string, ...parameters: string[]): Function | Error {
     try {
       return new Function(...parameters, PADDING + body);
-    } catch (error) {
-      return error as Error;
+    } catch (thrown) {
+      const error = thrown as Error;
+      if (!hasPosition(error)) error.stack = this.searchFor(error, body);
+      // Past the last line, the engine is complaining of what was put around the code.
+      const [, line] = /:(\d+):/.exec(error.stack!) ?? [];
+      if (Number(line) - FIRST_LINE > this.lastLine - this.firstLine) error.message = "unexpected end of the code";
+      return error;
     }
+  }
+
+  /** QuickJS gives no line for a bad regular expression. It is the first with which the code fails in that way. */
+  private searchFor({ message }: Error, body: string): string {
+    const lines = body.split("\n");
+    const failsAlike = (_: string, last: number): boolean => {
+      try {
+        return !new Function(lines.slice(0, last + 1).join("\n"));
+      } catch (other) {
+        return (other as Error).message === message && !hasPosition(other as Error);
+      }
+    };
+    return frameAt(Math.max(0, lines.findIndex(failsAlike)));
   }
 
   /** An error whose stack is the code's first line. */
   site(): Error {
-    return Object.assign(new Error(), { stack: `at ${GENERATED}:${FIRST_LINE}:1` });
+    return Object.assign(new Error(), { stack: frameAt(0) });
   }
 }
 

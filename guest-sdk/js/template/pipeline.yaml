@@ -5,16 +5,16 @@ pipeline:
       name: Orders
       config:
         elements:
-          - { item: tea, quantity: "2" }
-          - { item: scones, quantity: "a dozen" }
-          - { item: jam, quantity: "1" }
+          - {item: tea, quantity: "2"}
+          - {item: scones, quantity: "a dozen"}
+          - {item: jam, quantity: "1"}
 
     - type: ParDo
       name: Parse
       input: Orders
       config:
-        fn: { path: "@NAME@.wasm", name: parseOrder }
-        error_handling: { output: bad }
+        fn: {path: "@NAME@.wasm", name: parseOrder}
+        error_handling: {output: bad}
 
     - type: LogForTesting
       name: Parsed

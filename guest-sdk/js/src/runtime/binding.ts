@@ -18,6 +18,8 @@ export interface Binding extends Definition {
   args: unknown;
   partitions: number | undefined;
   input: Type;
+  /** For open rows that pass through: converts the fields that the function declared, which the host cannot. */
+  refine: ((row: object) => object) | undefined;
   key: Type | undefined;
   /** By tag, with the main output first. */
   outputs: Map<string, Type>;
@@ -35,6 +37,7 @@ export function bind(definition: Definition, config: Config): Binding {
   const input = inputType(definition, config.input);
   const resolve = (option: OutputOption): Type => {
     if (typeof option !== "function") return option;
+    if (input.kind === "any") return t.any;
     if (input instanceof StructType) return expectType(option(input), "what `output` returns");
     throw new TypeError(`its output follows from its input's fields, but the input is ${input.kind}`);
   };
@@ -43,17 +46,21 @@ export function bind(definition: Definition, config: Config): Binding {
   const tagged = options.outputs ? entries(options.outputs).map(([tag, type]): Field => [tag, resolve(type)]) : listed;
   const outputs = new Map([["", main], ...tagged]);
   const key = options.key ?? (isStateful(options) ? t.any : undefined);
-  return { ...definition, args: readArgs(options, config.args), partitions: config.partitions, input, key, outputs };
+  const fit = options.input?.passesThrough && input.kind === "any" ? coercer(options.input, "the row") : undefined;
+  const refine = fit && ((row: object) => Object.assign(row, fit(row)));
+  const args = readArgs(options, config.args);
+  return { ...definition, args, partitions: config.partitions, input, refine, key, outputs };
 }
 
 function mainOutput({ kind, options }: Definition): OutputOption {
   return kind === "filter" ? t.bool : (options.output ?? t.any);
 }
 
-function inputType({ options: { input } }: Definition, offered: AbiType): Type {
+function inputType({ kind, options: { input } }: Definition, offered: AbiType): Type {
   if (!input) return typeFromAbi(offered, "plain");
   if (!input.passesThrough) return input;
-  if (offered.type !== "struct") throw new TypeError("it passes fields through, so it needs rows with a schema");
+  if (offered.type === "any" && kind !== "combine") return t.any;
+  if (offered.type !== "struct") throw new TypeError(`it passes fields through, but its input is ${offered.type}`);
   const all = typeFromAbi(offered, "exact");
   return all.with({ fields: [...new Map([...all.fields, ...input.fields])] });
 }
@@ -84,7 +91,8 @@ export function describeFunction(definition: Definition): object {
     kind,
     doc: options.doc,
     args: options.args && Object.keys(options.args).map((name) => ({ name })),
-    input: options.input,
+    // `cofferdam call` offers a function what it lists here, and to pass fields through it needs the whole row.
+    input: options.input?.passesThrough ? undefined : options.input,
     outputs: outputs.filter(([, type]) => type instanceof Type).map(([tag, type]) => ({ tag, type })),
     abilities,
     requires: abilities.filter((ability) => ["keys", "side-inputs", "state"].includes(ability)),

@@ -25,6 +25,7 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
   const context = rowContext(binding, cursor, outputs, sideInputs);
   const resultType = binding.outputs.get("")!;
   const checkResult: Check = binding.kind === "filter" ? truthOf : checker(resultType, "the result");
+  const { refine } = binding;
   const hasState = isStateful(binding.options);
 
   function bundle(request: Parts, items: unknown[], run: (failures: Failures) => Part[]): Part[] {
@@ -41,12 +42,12 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
     }
   }
 
-  function oneForEach(rows: unknown[], failures: Failures): Part[] {
+  function oneForEach(rows: any[], failures: Failures): Part[] {
     const results: Cell[] = [];
     for (let index = 0, count = rows.length; index < count; index++) {
       cursor.index = index;
       try {
-        results.push(checkResult(hooks.process(rows[index], context)));
+        results.push(checkResult(hooks.process(refine ? refine(rows[index]) : rows[index], context)));
       } catch (thrown) {
         failures.add(index, thrown);
       }
@@ -54,11 +55,12 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
     return [columnPart("out:", resultType, results)];
   }
 
-  function manyForEach(hook: string, items: unknown[], failures: Failures): Part[] {
+  function manyForEach(hook: "process" | "onTimer", items: any[], failures: Failures): Part[] {
     for (let index = 0; index < items.length; index++) {
       cursor.index = index;
       try {
-        outputs.emitAll(hooks[hook](items[index], context));
+        const item = refine && hook === "process" ? refine(items[index]) : items[index];
+        outputs.emitAll(hooks[hook](item, context));
       } catch (thrown) {
         failures.add(index, thrown);
         if (hasState) host!.state.undo(index);

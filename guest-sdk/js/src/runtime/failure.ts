@@ -20,7 +20,7 @@ export const ERROR_ROW = t.struct({
 export function failureOf(thrown: unknown, site?: Error): Failure {
   const isError = thrown instanceof Error;
   const message = isError ? String(thrown.message) : typeof thrown === "string" ? thrown : showBriefly(thrown);
-  const stack = (isError && userStack(thrown)) || (site && userStack(site)) || null;
+  const stack = (isError && userStack(thrown)) || (site && userStack(site).split("\n")[0]) || null;
   return { message: message.toWellFormed(), class: isError ? classOf(thrown) : null, stack };
 }
 

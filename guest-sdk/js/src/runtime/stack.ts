@@ -4,14 +4,28 @@
 export type Locator = (file: string, line: number, column: number) => string | undefined;
 
 const FRAME = /^\s*at (?:(.*?) \()?(.+?):(\d+):(\d+)\)?$/;
+/** The bundler names a module's top level after its file. */
+const NAMELESS = /^(<.*>|anonymous|.*\.[cm]?[jt]sx?|)$/;
+
+/** Bad rows tend to fail in the same few places, and translating a stack takes as long as twenty good rows. */
+const known = new Map<string, string>();
+const MOST_KNOWN = 256;
 
 let locate: Locator = (file, line) => `${file}:${line}`;
 
 export function setLocator(locator: Locator): void {
   locate = locator;
+  known.clear();
 }
 
 export function userStack(error: Error): string {
+  const key = `${error.constructor?.name} ${error.stack}`;
+  if (known.size === MOST_KNOWN) known.clear();
+  if (!known.has(key)) known.set(key, translate(error));
+  return known.get(key)!;
+}
+
+function translate(error: Error): string {
   const frames: string[] = [];
   // QuickJS starts a stack with the constructors of the error's own classes.
   const constructors = classNames(error);
@@ -19,7 +33,7 @@ export function userStack(error: Error): string {
     const [, name = "", file, line, column] = FRAME.exec(text) ?? [];
     const place = file && locate(file, Number(line), Number(column));
     if (!place || (frames.length === 0 && constructors.includes(name))) continue;
-    frames.push(/^(<.*>|anonymous|)$/.test(name) ? `at ${place}` : `at ${name} (${place})`);
+    frames.push(NAMELESS.test(name) ? `at ${place}` : `at ${name} (${place})`);
   }
   return frames.join("\n");
 }

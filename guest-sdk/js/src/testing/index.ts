@@ -88,8 +88,9 @@ function processRows(
     const isEventTime = domains[timer.family] === "event";
     const expiry = owner.window ? Timestamp.from(owner.window.end).micros - 1n : END_OF_TIME;
     const micros = isEventTime && timer.time > expiry ? expiry : timer.time;
-    const time = micros === END_OF_TIME ? null : new Timestamp(micros);
-    const outputTime = timer.outputTime === null ? (isEventTime ? time : owner.time) : new Timestamp(timer.outputTime);
+    const time = micros === END_OF_TIME ? null : Timestamp.fromMicros(micros);
+    const outputTime =
+      timer.outputTime === null ? (isEventTime ? time : owner.time) : Timestamp.fromMicros(timer.outputTime);
     bundle(session, "timers", valuesPart("timers", TIMER, [{ ...timer, time }]), [{ ...owner, time: outputTime }]);
   }
 }

@@ -10,33 +10,35 @@ export function floorDivide(dividend: bigint, divisor: bigint): bigint {
   return dividend / divisor - (dividend % divisor < 0n ? 1n : 0n);
 }
 
+// Both classes keep `Date`'s constructor, since date libraries call it to copy a value.
+
 /** An instant, to the microsecond. It is a `Date`, so all of `Date`'s methods work on it. */
 export class Timestamp extends Date {
   /** The microseconds that the `Date` cannot hold. */
-  private readonly remainder: bigint;
+  private remainder = 0n;
 
   /** Takes microseconds since the Unix epoch. */
-  constructor(micros: bigint) {
-    if (typeof micros !== "bigint") throw new TypeError("a Timestamp takes a bigint of microseconds");
+  static fromMicros(micros: bigint): Timestamp {
     const millis = clampToDateRange(Number(floorDivide(micros, 1000n)));
-    super(millis);
-    this.remainder = micros - BigInt(millis) * 1000n;
+    const timestamp = new Timestamp(millis);
+    timestamp.remainder = micros - BigInt(millis) * 1000n;
+    return timestamp;
   }
 
   static fromSeconds(seconds: number | bigint): Timestamp {
-    return new Timestamp(0n).plusSeconds(seconds);
+    return Timestamp.fromMicros(0n).plusSeconds(seconds);
   }
 
   /** Takes a `Date`, or ISO 8601 text. Text without an offset is in UTC. */
   static from(time: Date | string): Timestamp {
-    if (time instanceof Date) return new Timestamp(microsOf(time));
+    if (time instanceof Date) return Timestamp.fromMicros(microsOf(time));
     const [, day = "", clock = "00:00", fraction = "", zone = "Z"] = ISO_TIME.exec(time) ?? [];
     const millis = Date.parse(`${day}T${clock}${zone}`);
     // `Date.parse` rolls 31 February over into March.
     if (Number.isNaN(millis) || !new Date(day).toISOString().startsWith(day)) {
       throw new RangeError(`${JSON.stringify(time)} is not an ISO 8601 time`);
     }
-    return new Timestamp(BigInt(millis) * 1000n + BigInt(fraction.padEnd(6, "0").slice(0, 6)));
+    return Timestamp.fromMicros(BigInt(millis) * 1000n + BigInt(fraction.padEnd(6, "0").slice(0, 6)));
   }
 
   /** Microseconds since the Unix epoch. */
@@ -52,27 +54,28 @@ export class Timestamp extends Date {
   plusSeconds(seconds: number | bigint): Timestamp {
     const whole = typeof seconds === "bigint" ? seconds : Math.floor(seconds);
     const fraction = typeof seconds === "bigint" ? 0 : Math.round((seconds - Number(whole)) * 1e6);
-    return new Timestamp(this.micros + BigInt(whole) * 1_000_000n + BigInt(fraction));
+    return Timestamp.fromMicros(this.micros + BigInt(whole) * 1_000_000n + BigInt(fraction));
   }
 }
 
 /** A day with no time of day. It is a `Date` at that day's midnight in UTC. */
 export class CalendarDate extends Date {
   /** The days that lie beyond a `Date`'s range. */
-  private readonly remainder: number;
+  private remainder = 0;
 
   /** Takes days since the Unix epoch. */
-  constructor(days: number) {
-    if (!Number.isInteger(days)) throw new TypeError("a CalendarDate takes a whole number of days");
+  static fromDays(days: number): CalendarDate {
+    if (!Number.isInteger(days)) throw new TypeError(`${days} is not a whole number of days`);
     const millis = clampToDateRange(days * MILLIS_PER_DAY);
-    super(millis);
-    this.remainder = days - millis / MILLIS_PER_DAY;
+    const date = new CalendarDate(millis);
+    date.remainder = days - millis / MILLIS_PER_DAY;
+    return date;
   }
 
   /** The day, in UTC, of a `Date` or of ISO 8601 text. */
   static from(time: Date | string): CalendarDate {
-    if (time instanceof CalendarDate) return new CalendarDate(time.days);
-    return new CalendarDate(Math.floor(Timestamp.from(time).getTime() / MILLIS_PER_DAY));
+    if (time instanceof CalendarDate) return CalendarDate.fromDays(time.days);
+    return CalendarDate.fromDays(Math.floor(Timestamp.from(time).getTime() / MILLIS_PER_DAY));
   }
 
   /** Days since the Unix epoch. */

@@ -84,10 +84,10 @@ export function cborReader(data: Uint8Array, dialect: Dialect): (start: number) 
         let micros = 0n;
         for (let left = readSize(); left > 0; left--)
           micros += (Number(read()) === 1 ? 1_000_000n : 1n) * BigInt(read());
-        return new Timestamp(micros);
+        return Timestamp.fromMicros(micros);
       }
       case TAG.date:
-        return new CalendarDate(Number(read()));
+        return CalendarDate.fromDays(Number(read()));
       case TAG.decimal: {
         const [exponent, units] = read();
         return decimalIn(form, new Decimal(BigInt(units), -Number(exponent)));

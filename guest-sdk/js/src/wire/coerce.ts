@@ -22,9 +22,9 @@ function valueOf(type: Type, cell: Cell): unknown {
     case "bytes":
       return bytesIn(type.form, cell);
     case "timestamp":
-      return new Timestamp(cell);
+      return Timestamp.fromMicros(cell);
     case "date":
-      return new CalendarDate(cell);
+      return CalendarDate.fromDays(cell);
     case "decimal":
       return new Decimal(cell, type.scale);
     case "any":

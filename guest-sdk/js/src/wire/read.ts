@@ -37,9 +37,9 @@ function readValues(type: Type, rows: number, buffers: Uint8Array[], validity?: 
     case "int64":
       return form === "exact" ? Array.from(numbers(BigInt64Array, first)) : plainIntegers(type, first, validity);
     case "timestamp":
-      return Array.from(numbers(BigInt64Array, first), (micros) => new Timestamp(micros));
+      return Array.from(numbers(BigInt64Array, first), (micros) => Timestamp.fromMicros(micros));
     case "date":
-      return Array.from(numbers(Int32Array, first), (days) => new CalendarDate(days));
+      return Array.from(numbers(Int32Array, first), (days) => CalendarDate.fromDays(days));
     case "decimal": {
       const halves = numbers(BigInt64Array, first);
       const units = (row: number): bigint => (halves[2 * row + 1]! << 64n) + BigInt.asUintN(64, halves[2 * row]!);

@@ -11,6 +11,8 @@ const { fromBase64, prototype } = Uint8Array as Base64Bytes;
 const { toBase64 } = prototype;
 
 const NOT_ASCII = /[^\0-\x7f]/;
+/** The engine keeps a way back for each character of a match, so long text is scanned in windows of this size. */
+const WINDOW = 16_384;
 const ASCII_RUN = /[\0-\x7f]*/y;
 
 export function binaryOf(bytes: Uint8Array): string {
@@ -69,12 +71,18 @@ export function encodeStrings(strings: string[]): [offsets: Int32Array, data: Ui
 
 /** Converts the strings that are not ASCII, found by one scan of their whole text. Tells whether there were any. */
 function convertWide(strings: string[], joined: string, ends: Int32Array, convert: (text: string) => string): boolean {
-  for (let row = 0; ; row++) {
-    ASCII_RUN.lastIndex = ends[row]!;
-    ASCII_RUN.test(joined);
-    const position = ASCII_RUN.lastIndex;
-    if (position === joined.length) return row > 0;
-    while (ends[row + 1]! <= position) row++;
-    strings[row] = convert(strings[row]!);
+  let row = 0;
+  for (let start = 0; start < joined.length; start += WINDOW) {
+    const window = joined.substring(start, start + WINDOW);
+    while (ends[row]! - start < window.length) {
+      ASCII_RUN.lastIndex = Math.max(0, ends[row]! - start);
+      ASCII_RUN.test(window);
+      if (ASCII_RUN.lastIndex === window.length) break;
+      const position = start + ASCII_RUN.lastIndex;
+      while (ends[row + 1]! <= position) row++;
+      strings[row] = convert(strings[row]!);
+      row++;
+    }
   }
+  return row > 0;
 }
