@@ -24,8 +24,16 @@ test("the template builds, runs, and passes its own test and a type check", () =
 test("a stack has the user's files and lines, through TypeScript and a package", () => {
   const component = build(
     project({
-      "node_modules/strict/index.js": `class Decimal extends Error {}\nmodule.exports = () => {\n  throw new Decimal("no");\n};`,
-      "src/check.ts": `import refuse from "strict";\ntype Unused = 1;\n\nexport function check(): void {\n  refuse();\n}`,
+      "node_modules/strict/index.js": `class Decimal extends Error {}
+        module.exports = () => {
+          throw new Decimal("no");
+        };`,
+      "src/check.ts": `import refuse from "strict";
+        type Unused = 1;
+
+        export function check(): void {
+          refuse();
+        }`,
       "src/index.ts": `import { map, t } from "cofferdam";
         import { check } from "./check";
         export const f = map({ output: t.int32 }, (row) => {

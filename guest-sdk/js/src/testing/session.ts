@@ -79,7 +79,7 @@ export class Session {
     throw Object.assign(new Error(failure.message, { cause: failure }), { name: failure.class ?? "Error" });
   }
 
-  /** Adds a reply to the outcome. `times` has each item's event time, and `rows` each item's position among the rows. */
+  /** Adds a reply to the outcome. For each item, `times` has its event time and `rows` its position as a row. */
   collect(reply: Parts, times: (Timestamp | null)[], rows: number[] = []): void {
     const errors = reply.has("errors") ? reply.column("errors", ERROR_ROW) : [];
     this.outcome.errors.push(...errors.map((error) => ({ ...error, index: rows[error.index] ?? null })));
