@@ -4,6 +4,8 @@ The public modules are laid out as Beam's are. Behind them, `_wire` turns column
 `_runtime` carries out the operations of the ABI, and `_image` prepares the interpreter that a component holds.
 """
 
+import sys
+
 from cofferdam import coders, metrics, pvalue, transforms, typehints, utils
 from cofferdam._version import VERSION
 from cofferdam.pvalue import Row, TaggedOutput
@@ -14,6 +16,11 @@ from cofferdam.typehints import with_input_types, with_output_types
 from cofferdam.utils.timestamp import Duration, Timestamp
 
 __version__ = VERSION
+
+# Beam has a package with a module inside, such as `metrics.metric`, where one module does here.
+for _module, _inner in ((coders, "coders"), (metrics, "metric"), (typehints, "typehints")):
+    vars(_module).update({_inner: _module, "__path__": []})
+    sys.modules[f"{_module.__name__}.{_inner}"] = _module
 
 __all__ = [
     "Combine",

@@ -8,6 +8,7 @@ from typing import Any
 from cofferdam_build import BuildError
 
 SDK_COPY = ".cofferdam/sdk"
+REQUIREMENTS_FILE = ("--requirement", "requirements.txt")
 
 
 @dataclass
@@ -46,8 +47,8 @@ class Project:
         if isinstance(licence := settings.get("project", {}).get("license"), str):
             metadata["license"] = licence
         requirements = list(map(str, setting("project.dependencies", [])))
-        if (folder / "requirements.txt").exists():
-            requirements += ["--requirement", "requirements.txt"]
+        if (folder / REQUIREMENTS_FILE[1]).exists():
+            requirements += REQUIREMENTS_FILE
         metadata = {key: value for key, value in metadata.items() if value}
         return Project(folder.resolve(), module, _find(folder, module), metadata, requirements, SDK_COPY in text)
 

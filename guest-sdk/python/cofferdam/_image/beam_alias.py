@@ -1,18 +1,10 @@
 """Makes `apache_beam` another name for this package, so that code written for Beam runs unchanged."""
 
-import importlib
 import sys
 from collections.abc import Sequence
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec
 from typing import Any
-
-_MODULES = """
-    coders metrics pvalue transforms transforms.combiners transforms.core transforms.timeutil transforms.userstate
-    transforms.window typehints utils utils.timestamp utils.windowed_value
-"""
-# Beam has a package where one module does here.
-_INNER_MODULES = {"coders": "coders", "metrics": "metric", "typehints": "typehints"}
 
 
 def missing(name: str) -> ModuleNotFoundError:
@@ -28,10 +20,9 @@ class _Refusal(MetaPathFinder):
 
 
 def install() -> None:
-    sys.modules["apache_beam"] = importlib.import_module("cofferdam")
-    for name in _MODULES.split():
-        module = sys.modules[f"apache_beam.{name}"] = importlib.import_module(f"cofferdam.{name}")
-        if inner := _INNER_MODULES.get(name):
-            vars(module).update({inner: module, "__path__": []})
-            sys.modules[f"apache_beam.{name}.{inner}"] = sys.modules[f"cofferdam.{name}.{inner}"] = module
+    """All the public modules are loaded with the package."""
+    for name, module in list(sys.modules.items()):
+        package, dot, rest = name.partition(".")
+        if package == "cofferdam" and not rest.startswith("_"):
+            sys.modules[f"apache_beam{dot}{rest}"] = module
     sys.meta_path.insert(0, _Refusal())
