@@ -1,17 +1,20 @@
-//! Lists the Rust SDK's files, so that the binary can carry them.
+//! Lists the SDKs' files, so that the binary can carry them.
 //!
-//! `sdk/` links to them. Its manifests are renamed because `cargo package` drops any folder with a `Cargo.toml`.
+//! `sdk/` links to them. Rust's manifests are renamed because `cargo package` drops any folder with a `Cargo.toml`.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+const LEFT_OUT: [&str; 3] = ["tests", "node_modules", "__pycache__"];
+
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=sdk");
     let mut files = Vec::new();
     collect(Path::new("sdk"), &mut files)?;
     files.sort();
     let entries = files.iter().map(|path| {
         let path = path.to_string_lossy();
+        // Watching the folders would rebuild the host whenever a tool left its cache in one.
+        println!("cargo::rerun-if-changed={path}");
         let name = path.trim_start_matches("sdk/").trim_end_matches(".carried");
         format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n")
     });
@@ -21,9 +24,11 @@ fn main() -> io::Result<()> {
 
 fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
-        match entry?.path() {
-            path if path.is_dir() => collect(&path, files)?,
-            path => files.push(path),
+        let entry = entry?;
+        match (entry.file_name().to_string_lossy(), entry.path()) {
+            (name, _) if name.starts_with('.') || LEFT_OUT.contains(&&*name) => {}
+            (_, path) if path.is_dir() => collect(&path, files)?,
+            (_, path) => files.push(path),
         }
     }
     Ok(())

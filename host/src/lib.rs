@@ -57,6 +57,8 @@ mod graph;
 mod row;
 mod window;
 
+mod toolchain;
+
 mod base;
 
 pub use base::{Error, ErrorKind, Result};

@@ -1,5 +1,6 @@
 //! What every other part may use: errors, places in a file, units and text helpers.
 
+pub mod cache;
 mod error;
 mod source;
 pub mod sync;

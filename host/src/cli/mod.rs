@@ -41,6 +41,8 @@ enum Command {
     New(project::New),
     /// Build a function project into a component
     Build(project::Build),
+    /// Build the interpreters for inline code now, and not on first use
+    Prepare(project::Prepare),
     /// List a component's digest, functions and imports
     Inspect(inspect::Inspect),
     /// Try one function on JSON Lines from standard input
@@ -62,6 +64,7 @@ pub fn main() -> ExitCode {
         Command::Test(test) => test.execute(),
         Command::New(new) => new.execute(),
         Command::Build(build) => build.execute(),
+        Command::Prepare(prepare) => prepare.execute(),
         Command::Inspect(inspect) => inspect.execute(),
         Command::Call(call) => call.execute(),
         Command::Compile { deterministic, cpu_seconds, memory } => {

@@ -3,9 +3,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::base::cache;
 use crate::operator::{Cancellation, Clock, JobContext, LogLevel, LogLine, Logger, Secrets};
 use crate::row::Batch;
-use crate::sandbox::{Loader, cache_folder};
+use crate::sandbox::Loader;
 use crate::state::MemoryBudget;
 
 /// How to run a job. None of these changes which rows come out, though a sum of floats may round differently.
@@ -27,7 +28,7 @@ impl Default for Options {
             threads: 1,
             batch_rows: Batch::ROWS,
             memory: machine_memory() / 2,
-            cache: cache_folder(),
+            cache: cache::folder(),
             compiler: None,
             secrets: HashMap::new(),
             logger: Arc::new(print),

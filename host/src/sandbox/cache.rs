@@ -6,22 +6,16 @@
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_128_with_seed};
 
+use crate::base::cache::{is_private, make_private};
+
 /// Names the format: this, then the artifact's checksum, then the artifact.
 const MAGIC: &[u8; 16] = b"cofferdam-code-1";
 const MAX_BYTES: u64 = 2 << 30;
-
-/// Where Cofferdam keeps what it can make again.
-pub fn cache_folder() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    variable("COFFERDAM_CACHE_DIR").or_else(|| Some(user_cache()?.join("cofferdam")))
-}
 
 pub struct Entry {
     folder: PathBuf,
@@ -31,11 +25,11 @@ pub struct Entry {
 impl Entry {
     pub fn new(cache: &Path, sha256: &str, engine: &wasmtime::Engine) -> Option<Self> {
         let folder = cache.join("compiled");
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+        make_private(&folder).ok()?;
         let mut hasher = Xxh3::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         let name = format!("{sha256}-{:016x}", hasher.finish());
-        is_private(&fs::metadata(&folder).ok()?).then_some(Self { folder, name })
+        Some(Self { folder, name })
     }
 
     pub fn read(&self) -> Option<Vec<u8>> {
@@ -77,8 +71,4 @@ impl Entry {
         }
         Ok(())
     }
-}
-
-fn is_private(metadata: &fs::Metadata) -> bool {
-    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }

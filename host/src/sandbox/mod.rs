@@ -26,7 +26,6 @@ mod stop;
 pub mod wire;
 mod worker;
 
-pub use cache::cache_folder;
 pub use combiner::Combiner;
 pub use compile::{COMPILE_COMMAND, compile_for_parent};
 pub use component::{Component, Loader};

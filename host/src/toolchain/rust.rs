@@ -5,30 +5,10 @@ use std::process::Stdio;
 
 use serde::Deserialize;
 
-use super::toolchain::{self, TARGET};
-use super::write;
+use super::cargo::{TARGET, cargo};
+use super::sdk::{self, Sdk};
+use super::{Built, Workshop, component, read_text};
 use crate::base::{Error, Result};
-
-/// Where a project keeps its copy of the SDK, so that it builds on any machine with plain `cargo`.
-const SDK_FOLDER: &str = ".cofferdam/sdk";
-const SDK: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk_files.rs"));
-const TEMPLATE: [(&str, &str); 4] = [
-    ("Cargo.toml", include_str!("../../../template/Cargo.toml.template")),
-    ("src/lib.rs", include_str!("../../../template/lib.rs")),
-    ("pipeline.yaml", include_str!("../../../template/pipeline.yaml")),
-    (".gitignore", include_str!("../../../template/gitignore")),
-];
-
-pub fn create(folder: &Path, name: &str) -> Result<()> {
-    for (path, text) in TEMPLATE {
-        write(&folder.join(path), text.replace("@NAME@", name).replace("@SDK@", SDK_FOLDER).as_bytes())?;
-    }
-    unpack_sdk(folder)
-}
-
-fn unpack_sdk(project: &Path) -> Result<()> {
-    SDK.iter().try_for_each(|(path, text)| write(&project.join(SDK_FOLDER).join(path), text.as_bytes()))
-}
 
 /// What cargo says of a file that it built.
 #[derive(Deserialize)]
@@ -37,14 +17,11 @@ struct Artifact {
     filenames: Vec<PathBuf>,
 }
 
-/// Returns the package's name, and its component.
-pub fn build(folder: &Path) -> Result<(String, Vec<u8>)> {
-    let manifest = folder.join("Cargo.toml");
-    let text = std::fs::read_to_string(&manifest).map_err(|error| Error::unreadable(&manifest, &error))?;
-    if text.contains(SDK_FOLDER) && !folder.join(SDK_FOLDER).exists() {
-        unpack_sdk(folder)?;
+pub fn build(folder: &Path, workshop: &Workshop<'_>) -> Result<Built> {
+    if read_text(&folder.join("Cargo.toml"))?.contains(sdk::IN_PROJECT) && !folder.join(sdk::IN_PROJECT).exists() {
+        Sdk::RUST.copy_into(folder)?;
     }
-    let mut cargo = toolchain::cargo(folder)?;
+    let mut cargo = cargo(folder, workshop)?;
     cargo.args(["build", "--release", "--target", TARGET, "--message-format=json-render-diagnostics"]);
     let output =
         cargo.stderr(Stdio::inherit()).output().map_err(|error| Error::failed(format!("cannot run cargo: {error}")))?;
@@ -66,11 +43,10 @@ pub fn build(folder: &Path) -> Result<(String, Vec<u8>)> {
     let module = std::fs::read(&module).map_err(|error| Error::unreadable(&module, &error))?;
     let component =
         wit_component::ComponentEncoder::default().validate(true).module(&module).and_then(|encoder| encoder.encode());
-    let component = component.map_err(|error| {
-        Error::failed(format!("the module cannot be made a component: {error:#}"))
-            .help("list the functions in `cofferdam_sdk::export!`, and use no crate that needs a browser or an operating system")
-    })?;
-    Ok((package_name(&package).to_owned(), component))
+    let help =
+        "list the functions in `cofferdam_sdk::export!`, and use no crate that needs a browser or an operating system";
+    let wasm = component.map_err(|error| component::refusal(error, help))?;
+    Ok(Built { name: package_name(&package).to_owned(), wasm })
 }
 
 /// An id is `path+file:///dir#name@1.0.0`, or `path+file:///name#1.0.0` when the folder has the package's name.

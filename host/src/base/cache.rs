@@ -1,0 +1,29 @@
+//! The folder for what Cofferdam can make again.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+pub fn folder() -> Option<PathBuf> {
+    let user_cache = || path_variable("XDG_CACHE_HOME").or_else(|| Some(path_variable("HOME")?.join(".cache")));
+    path_variable("COFFERDAM_CACHE_DIR").or_else(|| Some(user_cache()?.join("cofferdam")))
+}
+
+/// An environment variable, unless it is unset or empty.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Makes a folder for code that runs outside the sandbox, so nobody else may write to it.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    match is_private(&fs::metadata(folder)?) {
+        true => Ok(()),
+        false => Err(io::Error::other("it is someone else's, or others can write to it")),
+    }
+}
+
+pub fn is_private(metadata: &fs::Metadata) -> bool {
+    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+}
