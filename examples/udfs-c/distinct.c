@@ -3,7 +3,7 @@
 
 CD_LIST(Strings, cd_string);
 
-/// Up to this many strings, looking at each is quicker than sorting.
+/// Up to this many strings, looking at each is quicker than hashing.
 enum { FEW = 16 };
 
 static cd_status count_distinct_add(Strings *seen, const cd_string *value) {
@@ -24,17 +24,24 @@ static cd_status count_distinct_extract(const Strings *seen, int64_t *count) {
     return CD_OK;
 }
 
-static int compare(const void *left, const void *right) {
-    return cd_compare(*(const cd_string *)left, *(const cd_string *)right);
+/// FNV-1a.
+static uint32_t hash(cd_string text) {
+    uint32_t sum = 2166136261;
+    for (size_t at = 0; at < text.length; at++) sum = (sum ^ (uint8_t)text.data[at]) * 16777619;
+    return sum;
 }
 
 static void drop_repeats(void *accumulator) {
     Strings *seen = accumulator;
     if (seen->length <= FEW) return;
-    qsort(seen->items, seen->length, sizeof *seen->items, compare);
-    size_t kept = 1;
-    for (size_t at = 1; at < seen->length; at++) {
-        if (!cd_equal(seen->items[at], seen->items[kept - 1])) seen->items[kept++] = seen->items[at];
+    size_t slots = 2 * seen->length, kept = 0;
+    const cd_string **table = cd_alloc(slots, sizeof *table);
+    for (size_t at = 0; at < seen->length; at++) {
+        size_t slot = hash(seen->items[at]) % slots;
+        while (table[slot] && !cd_equal(*table[slot], seen->items[at])) slot = (slot + 1) % slots;
+        if (table[slot]) continue;
+        seen->items[kept] = seen->items[at];
+        table[slot] = &seen->items[kept++];
     }
     seen->length = kept;
 }

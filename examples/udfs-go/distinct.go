@@ -2,7 +2,7 @@ package main
 
 import "slices"
 
-// few is how many strings it is quicker to look at than to sort.
+// few is how many strings it is quicker to look at than to hash.
 const few = 16
 
 // CountDistinct keeps a list of strings. Repeats may get in, and Compact takes them out.
@@ -29,10 +29,15 @@ func (c CountDistinct) Merge(seen *[]string, other []string) error {
 }
 
 func (CountDistinct) Compact(seen *[]string) {
-	if len(*seen) > few {
-		slices.Sort(*seen)
-		*seen = slices.Compact(*seen)
+	if len(*seen) <= few {
+		return
 	}
+	known := make(map[string]struct{}, len(*seen))
+	*seen = slices.DeleteFunc(*seen, func(value string) bool {
+		before := len(known)
+		known[value] = struct{}{}
+		return len(known) == before
+	})
 }
 
 func (CountDistinct) Extract(seen []string) (int64, error) {

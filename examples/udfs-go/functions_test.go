@@ -6,7 +6,8 @@ import (
 )
 
 func TestTheSectionRunsToTheNextSlash(t *testing.T) {
-	for url, section := range map[string]string{"/shop/item/7": "shop", "/café?a=b": "café?a=b", "/": "", "//news": ""} {
+	sections := map[string]string{"/shop/item/7": "shop", "/café?a=b": "café?a=b", "/": "", "//news": ""}
+	for url, section := range sections {
 		if got, err := parseClick(Click{1, "ann", url, 2}); err != nil || got != (Parsed{1, "ann", section, 2}) {
 			t.Errorf("%s gave %v, %v", url, got, err)
 		}

@@ -81,14 +81,14 @@ func plainCodec(t reflect.Type, options tag, depth int) (*codec, error) {
 	case reflect.Float64:
 		return numberCodec[int64]("float64"), nil
 	case reflect.String:
-		return stringCodec(), nil
+		return &codec{wire: dataType{Type: "string"}, decode: decodeStrings, encode: encodeStrings}, nil
 	case reflect.Struct:
 		return structCodec(t, depth)
 	case reflect.Map:
 		return mapCodec(t, options, depth)
 	case reflect.Slice:
 		if t.Elem().Kind() == reflect.Uint8 {
-			return bytesCodec(), nil
+			return &codec{dataType{Type: "bytes"}, true, decodeBytes, encodeStrings}, nil
 		}
 		return sliceCodec(t, options, depth)
 	}

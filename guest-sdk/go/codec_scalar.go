@@ -26,8 +26,8 @@ func packed[T int32 | int64](buffer []byte, count int) slots {
 }
 
 func copyNumbers[T int32 | int64](to, from slots) {
-	for index := range to.count {
-		*(*T)(to.at(index)) = *(*T)(from.at(index))
+	for index := range uintptr(to.count) {
+		*(*T)(unsafe.Add(to.first, index*to.stride)) = *(*T)(unsafe.Add(from.first, index*from.stride))
 	}
 }
 
@@ -85,36 +85,24 @@ func decimalCodec(scale int) *codec {
 		})
 }
 
-// The values of a column of strings or bytes share one copy of its data.
-func stringCodec() *codec {
-	return &codec{
-		wire: dataType{Type: "string"},
-		decode: func(in [][]byte, values slots) {
-			offsets, data, start := in[1], string(in[2]), 0
-			for index := range values.count {
-				end := offset(offsets, index+1)
-				*(*string)(values.at(index)), start = data[start:end], end
-			}
-		},
-		encode: encodeStrings,
+// decodeStrings makes one copy of a column's data, which its values share.
+func decodeStrings(in [][]byte, values slots) {
+	offsets, data, start := in[1], string(in[2]), 0
+	for index := range values.count {
+		end := offset(offsets, index+1)
+		*(*string)(values.at(index)), start = data[start:end], end
 	}
 }
 
-func bytesCodec() *codec {
-	return &codec{
-		wire:      dataType{Type: "bytes"},
-		isMutable: true,
-		decode: func(in [][]byte, values slots) {
-			data := append([]byte{}, in[2]...)
-			for index := range values.count {
-				end := offset(in[1], index+1)
-				*(*[]byte)(values.at(index)) = data[offset(in[1], index):end:end]
-			}
-		},
-		encode: encodeStrings,
+func decodeBytes(in [][]byte, values slots) {
+	data := append([]byte{}, in[2]...)
+	for index := range values.count {
+		end := offset(in[1], index+1)
+		*(*[]byte)(values.at(index)) = data[offset(in[1], index):end:end]
 	}
 }
 
+// encodeStrings serves byte slices too.
 func encodeStrings(out []buffer, values slots) error {
 	data := out[2].extend(encodeLengths(&out[1], values))
 	for index := range values.count {

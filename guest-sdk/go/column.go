@@ -49,7 +49,8 @@ func load[T any](buffer []byte, index int) T {
 }
 
 func bytesOf[T any](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), uintptr(len(values))*unsafe.Sizeof(values[0]))
+	all := slotsOf(values)
+	return unsafe.Slice((*byte)(all.first), uintptr(all.count)*all.stride)
 }
 
 func offset(offsets []byte, index int) int {

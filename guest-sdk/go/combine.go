@@ -38,17 +38,18 @@ func (c *combiner[In, Acc, Out]) add(r request) ([]abi.Part, error) {
 	c.values = decodeAll(c.inputCodec, groups.Buffers[2:], offset(offsets, groups.Rows), c.values)
 	c.clearAccumulators()
 	var accumulator, zero Acc
-	step := func(index int) error { return c.fn.AddInput(&accumulator, c.values[index]) }
+	step := func(value In) error { return c.fn.AddInput(&accumulator, value) }
 	for group := range groups.Rows {
 		if accumulator = zero; c.creator != nil {
 			accumulator = c.creator.Create()
 		}
-		c.each(offset(offsets, group), offset(offsets, group+1), code{c.fn, "AddInput"}, step)
+		each(c.instance, c.values[:offset(offsets, group+1)], offset(offsets, group), code{c.fn, "AddInput"}, step)
 		if err := c.pack(&accumulator); err != nil {
 			return nil, err
 		}
 		c.offsets.pushOffset(len(c.data.data))
 	}
+	clear(c.values)
 	return c.accumulators(groups.Rows), nil
 }
 
@@ -57,10 +58,10 @@ func (c *combiner[In, Acc, Out]) merge(r request) ([]abi.Part, error) {
 	offsets, packed := groups.Buffers[1], groups.Buffers[2:]
 	c.clearAccumulators()
 	var merged, other Acc
-	step := func(group int) error {
-		first := offset(offsets, group)
+	step := func(struct{}) error {
+		first := offset(offsets, c.item)
 		c.unpack(packed, first, &merged)
-		for index := first + 1; index < offset(offsets, group+1); index++ {
+		for index := first + 1; index < offset(offsets, c.item+1); index++ {
 			c.unpack(packed, index, &other)
 			if err := c.fn.Merge(&merged, other); err != nil {
 				return err
@@ -70,7 +71,7 @@ func (c *combiner[In, Acc, Out]) merge(r request) ([]abi.Part, error) {
 	}
 	for group := range groups.Rows {
 		// A group that fails still has its slot.
-		c.each(group, group+1, code{c.fn, "Merge"}, step)
+		each(c.instance, make([]struct{}, group+1), group, code{c.fn, "Merge"}, step)
 		c.offsets.pushOffset(len(c.data.data))
 	}
 	return c.accumulators(groups.Rows), nil
@@ -79,8 +80,8 @@ func (c *combiner[In, Acc, Out]) merge(r request) ([]abi.Part, error) {
 func (c *combiner[In, Acc, Out]) extract(r request) ([]abi.Part, error) {
 	packed := r.require("accumulators")
 	var accumulator Acc
-	c.each(0, packed.Rows, code{c.fn, "Extract"}, func(index int) error {
-		c.unpack(packed.Buffers, index, &accumulator)
+	each(c.instance, make([]struct{}, packed.Rows), 0, code{c.fn, "Extract"}, func(struct{}) error {
+		c.unpack(packed.Buffers, c.item, &accumulator)
 		result, err := c.fn.Extract(accumulator)
 		if err == nil {
 			c.out.Emit(result)

@@ -49,6 +49,7 @@ func call(name string, parts []abi.Part) (reply []abi.Part) {
 		return err
 	})
 	flushCounters()
+	collectIfDue()
 	if err != nil {
 		return document("failure", failureOf(err, code{}))
 	}

@@ -109,7 +109,9 @@ func (in *instance) configure(c config) (err error) {
 	in.partitions = c.Partitions
 	if in.tagged != nil {
 		own := slices.Clone(in.ports)
-		hasField := func(tag string) bool { return slices.ContainsFunc(own, func(p *port) bool { return p.tag == tag }) }
+		hasField := func(tag string) bool {
+			return slices.ContainsFunc(own, func(p *port) bool { return p.tag == tag })
+		}
 		in.tagged.connectAll(slices.DeleteFunc(c.Tags, hasField), func(tag string, output outlet) {
 			if hasField(tag) {
 				panic(fmt.Sprintf("the output %q has a field of its own", tag))

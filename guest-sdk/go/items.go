@@ -19,18 +19,18 @@ var itemErrorCodec = sync.OnceValue(func() *codec {
 	return c
 })
 
-// each runs the items from first up to end, and goes on past those that fail or panic. One deferred call guards a
-// whole run of items.
-func (in *instance) each(first, end int, source code, step func(index int) error) {
+// each runs the items from first on, and goes on past those that fail or panic. One deferred call guards a whole run
+// of items.
+func each[T any](in *instance, items []T, first int, source code, step func(T) error) {
 	run := func() error {
-		for ; in.item < end; in.item++ {
-			if err := step(in.item); err != nil {
+		for ; in.item < len(items); in.item++ {
+			if err := step(items[in.item]); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	for in.item = first; in.item < end; in.item++ {
+	for in.item = first; in.item < len(items); in.item++ {
 		if err := protect(run); err != nil {
 			f := failureOf(err, source)
 			in.errors = append(in.errors, itemError{int32(in.item), f.Message, f.Class, f.Stack})

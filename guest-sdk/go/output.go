@@ -79,6 +79,7 @@ func (o *Output[T]) connect(p *port) { o.port = p }
 
 func (o *Output[T]) flush() {
 	o.port.values.append(slotsOf(o.values))
+	clear(o.values)
 	o.values = o.values[:0]
 }
 

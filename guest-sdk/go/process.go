@@ -23,14 +23,15 @@ func (p *processor[In]) process(r request) ([]abi.Part, error) {
 	}
 	p.rows = decodeAll(p.inputCodec, declared, input.Rows, p.rows)
 
-	step := func(index int) error { return p.step(p.rows[index]) }
+	step := p.step
 	if p.eventTime != nil || p.outputTime != nil {
-		step = p.withTimes(r, step)
+		step = p.stepWithTimes(r)
 	}
 	if err := runHook(p.instance, startHook.StartBundle); err != nil {
 		return nil, err
 	}
-	p.each(0, input.Rows, p.source, step)
+	each(p.instance, p.rows, 0, p.source, step)
+	clear(p.rows)
 	p.setTimes(EventTime{})
 	if err := runHook(p.instance, finishHook.FinishBundle); err != nil {
 		return nil, err
@@ -50,18 +51,18 @@ func (p *processor[In]) process(r request) ([]abi.Part, error) {
 	return reply, nil
 }
 
-func (in *instance) withTimes(r request, step func(int) error) func(int) error {
+func (p *processor[In]) stepWithTimes(r request) func(In) error {
 	var times [][]byte
-	if in.eventTime != nil {
+	if p.eventTime != nil {
 		times = r.require("timestamps").Buffers
 	}
-	return func(index int) error {
+	return func(row In) error {
 		var current EventTime
-		if times != nil && isPresent(times[0], index) {
-			current = EventTime{time.UnixMicro(load[int64](times[1], index)).UTC(), true}
+		if times != nil && isPresent(times[0], p.item) {
+			current = EventTime{time.UnixMicro(load[int64](times[1], p.item)).UTC(), true}
 		}
-		in.setTimes(current)
-		return step(index)
+		p.setTimes(current)
+		return p.step(row)
 	}
 }
 

@@ -15,7 +15,8 @@ static cd_status read_row(const cd_type *type, const cd_any *json, const char *p
         if (!cd_find_field(type, name)) return CD_REFUSE("unknown argument `%s`", member_path(path, name));
     }
     for (const cd_field *field = type->fields; field < type->fields + type->field_count; field++) {
-        CD_PASS(read_value(field->type, cd_get(json, field->name), member_path(path, field->name), row + field->offset));
+        CD_PASS(
+            read_value(field->type, cd_get(json, field->name), member_path(path, field->name), row + field->offset));
     }
     return CD_OK;
 }

@@ -49,7 +49,8 @@ static void unpack(packer *packer, cd_bytes packed, void *accumulator) {
 }
 
 static const void *decode_elements(const cd_part *groups, const cd_type *type) {
-    return cd_decode_all(type, groups->buffers + GROUP_ELEMENTS, cd_offset(groups->buffers[GROUP_OFFSETS], groups->rows));
+    return cd_decode_all(type, groups->buffers + GROUP_ELEMENTS,
+                         cd_offset(groups->buffers[GROUP_OFFSETS], groups->rows));
 }
 
 void cd_add(cd_parts request, cd_parts *reply) {

@@ -59,7 +59,7 @@ static void encode_strings(cd_buffer *buffers, size_t count, const uint8_t *valu
     for (size_t at = 0; at < count; at++) {
         cd_bytes view;
         memcpy(&view, values + at * stride, sizeof view);
-        if (view.length > 0) memcpy(data, view.data, view.length);
+        cd_copy(data, view.data, view.length);
         data += view.length;
     }
 }

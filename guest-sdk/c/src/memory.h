@@ -37,8 +37,21 @@ static inline uint8_t *cd_extend(cd_buffer *buffer, size_t size) {
     return buffer->data + buffer->length - size;
 }
 
+/// As `memcpy`, whose set-up costs more than a short string's copy. Two moves that overlap cover a range of sizes.
+static inline void cd_copy(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size > 16) {
+        memcpy(to, from, size);
+    } else if (size >= 8) {
+        memcpy(to, from, 8), memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4), memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size > 0) {
+        to[0] = from[0], to[size / 2] = from[size / 2], to[size - 1] = from[size - 1];
+    }
+}
+
 static inline void cd_append(cd_buffer *buffer, const void *data, size_t size) {
-    if (size > 0) memcpy(cd_extend(buffer, size), data, size);
+    cd_copy(cd_extend(buffer, size), data, size);
 }
 
 static inline void cd_append_text(cd_buffer *buffer, const char *text) {

@@ -107,7 +107,8 @@ static output *find_output(const char *tag) {
 
 void cd_emit_(const char *file, int line, const char *tag, const cd_type *type, const void *value) {
     if (!bundle.has_origin || !cd_bound.function->emit_) {
-        cd_panic_(file, line, "panic", "CD_EMIT needs a row of a DoFn or a flat-map; in finish_bundle, call cd_inherit");
+        cd_panic_(file, line, "panic",
+                  "CD_EMIT needs a row of a DoFn or a flat-map; in finish_bundle, call cd_inherit");
     }
     output *out = find_output(tag);
     if (!out) cd_panic_(file, line, "panic", "the function has no output `%s` under `.tags`", tag);

@@ -19,20 +19,13 @@ static const struct {
     const char *name;
     size_t size;
 } KINDS[] = {
-    [CD_KIND_BOOL] = {"bool", sizeof(bool)},
-    [CD_KIND_INT32] = {"int32", sizeof(int32_t)},
-    [CD_KIND_INT64] = {"int64", sizeof(int64_t)},
-    [CD_KIND_FLOAT32] = {"float32", sizeof(float)},
-    [CD_KIND_FLOAT64] = {"float64", sizeof(double)},
-    [CD_KIND_TIMESTAMP] = {"timestamp", sizeof(cd_timestamp)},
-    [CD_KIND_DATE] = {"date", sizeof(cd_date)},
-    [CD_KIND_DECIMAL] = {"decimal", sizeof(cd_int128)},
-    [CD_KIND_STRING] = {"string", sizeof(cd_string)},
-    [CD_KIND_BYTES] = {"bytes", sizeof(cd_bytes)},
-    [CD_KIND_ANY] = {"any", sizeof(cd_any)},
-    [CD_KIND_LIST] = {"list", sizeof(cd_sequence)},
-    [CD_KIND_DICT] = {"map", sizeof(cd_sequence)},
-    [CD_KIND_ROW] = {"struct", 0},
+    [CD_KIND_BOOL] = {"bool", sizeof(bool)},          [CD_KIND_INT32] = {"int32", sizeof(int32_t)},
+    [CD_KIND_INT64] = {"int64", sizeof(int64_t)},     [CD_KIND_FLOAT32] = {"float32", sizeof(float)},
+    [CD_KIND_FLOAT64] = {"float64", sizeof(double)},  [CD_KIND_TIMESTAMP] = {"timestamp", sizeof(cd_timestamp)},
+    [CD_KIND_DATE] = {"date", sizeof(cd_date)},       [CD_KIND_DECIMAL] = {"decimal", sizeof(cd_int128)},
+    [CD_KIND_STRING] = {"string", sizeof(cd_string)}, [CD_KIND_BYTES] = {"bytes", sizeof(cd_bytes)},
+    [CD_KIND_ANY] = {"any", sizeof(cd_any)},          [CD_KIND_LIST] = {"list", sizeof(cd_sequence)},
+    [CD_KIND_DICT] = {"map", sizeof(cd_sequence)},    [CD_KIND_ROW] = {"struct", 0},
 };
 
 const char *cd_type_name(const cd_type *type) {

@@ -51,6 +51,6 @@ func call(operation, operationLength, parts, partCount uint32) unsafe.Pointer {
 		lowered[index] = loweredPart{lower([]byte(part.Label)), uint32(part.Rows), lower(buffers)}
 	}
 	returned.value = lower(lowered)
-	position.region, position.used = 0, 0
+	clear(used[:])
 	return unsafe.Pointer(&returned.value)
 }

@@ -42,9 +42,9 @@ func FileSize(name string) (size int64, isGranted bool) {
 // ReadFile reads some of a granted file, and nothing only at its end.
 func ReadFile(name string, offset int64, buffer []byte) (int, error) {
 	const mostBytes = 1 << 20
-	before := position
+	before := used
 	readFile(name, offset, uint32(min(len(buffer), mostBytes)), unsafe.Pointer(&readResult))
-	position = before
+	used = before
 	if readResult.isError {
 		return 0, errors.New(string(items[byte](readResult.bytes)))
 	}

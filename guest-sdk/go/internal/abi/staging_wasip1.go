@@ -9,23 +9,24 @@ import "unsafe"
 //go:linkname sbrk runtime.sbrk
 func sbrk(size uintptr) unsafe.Pointer
 
-const firstRegionSize = 256 << 10
+const smallestRegion = 256 << 10
 
-// regions hold what the host sends. Each is at least twice as large as the one before, so there cannot be many.
-var regions [16]struct{ start, size uint32 }
+// regions hold what the host sends. They are never given back, and grow fast enough to fill any memory.
+var regions [64]struct{ start, size uint32 }
 
-// position is the first free byte. Putting back an earlier position frees all that came after it.
-var position struct{ region, used uint32 }
+// used is how much of each region is taken. Putting back an earlier value frees all that was staged after it.
+var used [len(regions)]uint32
 
 func stage(size, align uint32) uint32 {
-	for ; ; position.region, position.used = position.region+1, 0 {
-		region := &regions[position.region]
+	for index := 0; ; index++ {
+		region := &regions[index]
 		if region.size == 0 {
-			region.size = max(firstRegionSize<<position.region, size)
+			// With room to spare, so that buffers which grow from call to call need few regions.
+			region.size = max(smallestRegion<<(index/4), size+size/4)
 			region.start = reserve(region.size)
 		}
-		if start := (position.used + align - 1) &^ (align - 1); uint64(start)+uint64(size) <= uint64(region.size) {
-			position.used = start + size
+		if start := (used[index] + align - 1) &^ (align - 1); uint64(start)+uint64(size) <= uint64(region.size) {
+			used[index] = start + size
 			return region.start + start
 		}
 	}
