@@ -9,7 +9,12 @@
 #include <stdlib.h>
 
 #define CD_PRINTF_(format_at) __attribute__((format(printf, format_at, format_at + 1)))
+// GCC, which may build a project's native tests, takes this only on functions.
+#ifdef __clang__
 #define CD_CHECKED_ __attribute__((warn_unused_result))
+#else
+#define CD_CHECKED_
+#endif
 
 // ---- Values. `bool`, `int32_t`, `int64_t`, `float` and `double` are row types too.
 

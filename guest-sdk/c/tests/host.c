@@ -32,7 +32,7 @@ static void *copy(const void *data, size_t size) {
 
 void call(const char *operation, cd_part *parts, size_t count) {
     // Replies stay reachable, since a test may send one back.
-    static void *volatile earlier[16];
+    __attribute__((unused)) static void *volatile earlier[16];
     static size_t calls;
     reply = cd_call(cd_from_cstr(operation), (cd_parts){parts, count, 0});
     earlier[calls++] = reply.items = reply.length > 0 ? copy(reply.items, reply.length * sizeof(cd_part)) : NULL;
