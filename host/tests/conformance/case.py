@@ -1,0 +1,61 @@
+"""The cases as they are written in cases/, and their rows as exact JSON. README.md explains the keys."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from decimal import Context, Decimal
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+HERE = Path(__file__).resolve().parent
+FIXTURE = "fixture"
+PROJECTS = {"rust": HERE.parent / "guests/conformance"} | {name: HERE / name for name in ["python", "js", "c", "go"]}
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    transforms: list[Row]
+    languages: list[str] = field(default_factory=lambda: [*PROJECTS, FIXTURE])
+    schema: Any = None
+    rows: list[Row] = field(default_factory=list)
+    outputs: dict[str, list[Row]] = field(default_factory=dict)
+    dead: list[Row] | None = None
+    place: dict[str, str] | None = None
+    counters: dict[str, int] = field(default_factory=dict)
+    row_type: str | None = None
+    refusal: str | None = None
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.languages) - {*PROJECTS, FIXTURE}:
+            raise ValueError(f"`{self.name}` lists unknown languages: {sorted(unknown)}")
+        if not (self.outputs or self.refusal):
+            raise ValueError(f"`{self.name}` expects nothing")
+
+
+def read_cases() -> list[Case]:
+    # A float could not hold a decimal's 38 digits.
+    yaml.SafeLoader.add_constructor("tag:yaml.org,2002:float", lambda _, node: Decimal(node.value))
+    files = sorted((HERE / "cases").glob("*.yaml"))
+    return [Case(**case) for file in files for case in yaml.safe_load(file.read_bytes())["cases"]]
+
+
+def to_json(value: Any, order: Callable[[Iterable[str]], list[str]] = list) -> str:
+    """Spells equal numbers alike, but keeps 0, 0.0 and -0.0 apart. `order` arranges each object's keys."""
+    if isinstance(value, dict):
+        entries = (f"{to_json(key)}: {to_json(value[key], order)}" for key in order(value))
+        return "{" + ", ".join(entries) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(to_json(item, order) for item in value) + "]"
+    if isinstance(value, Decimal):
+        text = str(value.normalize(Context(prec=100)))
+        return text if "." in text or "E" in text else f"{text}.0"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def read_rows(path: Path) -> list[Row]:
+    return [json.loads(line, parse_float=Decimal) for line in path.read_bytes().splitlines()]

@@ -1,0 +1,54 @@
+"""Runs the conformance cases on the frozen fixture, and on the component of each SDK that is named."""
+
+import argparse
+import hashlib
+import shutil
+import sys
+from pathlib import Path
+
+from case import FIXTURE, HERE, PROJECTS, Case, read_cases
+from trial import Trial
+
+# A result must not depend on how rows are split into calls. Three rows also leave a byte of validity bits part full.
+SETTINGS = [["--threads=1"], ["--threads=2", "--batch-rows=3"]]
+FROZEN = HERE / "fixture/abi-1.wasm"
+FROZEN_SHA256 = "cd836e61e208689d4693a361c12320fd2f9d65225f50092f85e02953a91cd0fd"
+
+
+def named_component(text: str) -> tuple[str, Path]:
+    language, _, path = text.partition("=")
+    if language not in PROJECTS or not Path(path).is_file():
+        raise argparse.ArgumentTypeError(f"`{text}` is not one of {', '.join(PROJECTS)}, then `=` and a file")
+    return language, Path(path)
+
+
+def passes(case: Case, language: str, component: Path, binary: str) -> bool:
+    for flags in SETTINGS:
+        if problems := Trial(case, language, component, binary, flags).problems():
+            print(f"FAILED {language}: {case.name}, with {' '.join(flags)}", *problems, sep="\n  ", flush=True)
+            return False
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", help="the cofferdam binary")
+    parser.add_argument("components", nargs="*", type=named_component, metavar="LANG=FILE.wasm")
+    parser.add_argument("--only", default="", metavar="TEXT", help="run only the cases whose names contain TEXT")
+    arguments = parser.parse_args()
+    binary = shutil.which(arguments.binary) or parser.error(f"{arguments.binary} is not a program")
+    cases = [case for case in read_cases() if arguments.only in case.name] or parser.error("no case has such a name")
+    if hashlib.sha256(FROZEN.read_bytes()).hexdigest() != FROZEN_SHA256:
+        sys.exit(f"{FROZEN} has changed. It must never be rebuilt: restore it from git")
+
+    failures = 0
+    for language, component in [(FIXTURE, FROZEN), *arguments.components]:
+        fitting = (case for case in cases if language in case.languages)
+        outcomes = [passes(case, language, component, str(Path(binary).resolve())) for case in fitting]
+        failures += outcomes.count(False)
+        print(f"Conformance of {language}: {outcomes.count(True)} passed, {outcomes.count(False)} failed", flush=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
