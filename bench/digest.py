@@ -1,11 +1,11 @@
 """A digest of the clicks job's results that does not depend on their order."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import datetime
 from pathlib import Path
 
-from harness import json_rows
+from harness import Job, json_rows
 
 
 @dataclass
@@ -20,6 +20,9 @@ class Digest:
         self.clicks += clicks
         self.checksum += zlib.crc32(f"{user},{start},{end},{clicks},{size},{sections}".encode())
 
+    def __add__(self, other: "Digest") -> "Digest":
+        return Digest(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
 
 def seconds(time: str | float) -> int:
     return int(datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time)
@@ -31,3 +34,9 @@ def of_folder(folder: Path) -> Digest:
         start, end = seconds(row["window_start"]), seconds(row["window_end"])
         digest.add(row["user"], start, end, row["clicks"], row["bytes"], row["sections"])
     return digest
+
+
+def check(job: Job, wanted: Digest) -> None:
+    """Checks a Cofferdam job: the dead letters of each timed run, and the output of the last."""
+    job.expect_dead("Parse", {"error": wanted.dead})
+    job.expect("the digest", of_folder(job.out), wanted)

@@ -4,6 +4,7 @@ import json
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -69,18 +70,26 @@ class Job:
 class Bench:
     """One benchmark's settings. Files in `inputs` are kept for later runs, and those in `scratch` are not."""
 
+    binary: Path
     build: Path
     inputs: Path
     scratch: Path
     rows: int
     runs: int
+    languages: list[str]
+    beam_python: str
 
     def cofferdam(self, label: str, pipeline: str, **variables: object) -> Job:
         out = self.scratch / label
-        command = [str(self.build / "release/cofferdam"), "run", str(HERE / "pipelines" / pipeline)]
+        command = [str(self.binary), "run", str(HERE / "pipelines" / pipeline)]
         command += [f"--threads={THREADS}", f"--report={out / REPORT}"]
         command += [f"--var={name}={value}" for name, value in {**variables, "out": out}.items()]
         return Job(label, command, out)
+
+    def peer(self, label: str, script: str, source: Path, python: str = sys.executable) -> Job:
+        """The clicks job on another engine."""
+        out = self.scratch / label
+        return Job(label, [python, str(HERE / script), str(source), str(out), str(THREADS)], out)
 
     def race(self, *jobs: Job) -> None:
         """Warms each job up, then times them in turn, so that a change in the machine's speed falls on all alike."""
@@ -104,8 +113,8 @@ def show(label: str, figure: str) -> None:
     print(f"  {label:<34}{figure}", flush=True)
 
 
-def judge(label: str, value: float, target: float, unit: str) -> bool:
-    """Shows a figure beside the most that it may be, and returns whether it is within that."""
-    is_met = value <= target
-    show(label, f"{value:.2f}{unit}  (target {target:g}{unit}: {'met' if is_met else 'MISSED'})")
+def judge(label: str, value: float, target: float, unit: str, *, is_floor: bool = False) -> bool:
+    """Shows a figure beside the most, or the least, that it may be, and returns whether it is within that."""
+    bound, is_met = ("at least", value >= target) if is_floor else ("at most", value <= target)
+    show(label, f"{value:.2f}{unit}  (target {bound} {target:g}{unit}: {'met' if is_met else 'MISSED'})")
     return is_met

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import bench_clicks
 import bench_failures
+import bench_inline
+import bench_languages
 import bench_model
+import bench_spill
 import bench_timeout
 from harness import Bench, WrongResultError
 
@@ -18,6 +21,9 @@ BENCHMARKS: dict[str, Callable[[Bench], bool]] = {
     "failures": bench_failures.run,
     "timeout": bench_timeout.run,
     "model": bench_model.run,
+    "languages": bench_languages.run,
+    "inline": bench_inline.run,
+    "spill": bench_spill.run,
 }
 
 
@@ -30,19 +36,26 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./x bench", description=__doc__)
     parser.add_argument("name", nargs="?", choices=BENCHMARKS, help="the benchmark to run (default: all)")
-    parser.add_argument("--build", type=Path, required=True, help="cargo's target folder")
     parser.add_argument("--rows", type=positive, default=5_000_000, help="rows of the click log (default: %(default)s)")
     parser.add_argument("--runs", type=positive, default=5, help="timed runs of each job (default: %(default)s)")
+    given = parser.add_argument_group("given by ./x")
+    given.add_argument("--binary", type=Path, required=True, help="the cofferdam binary")
+    given.add_argument("--build", type=Path, required=True, help="cargo's target folder")
+    given.add_argument("--languages", type=str.split, required=True, help="the languages whose components are built")
+    given.add_argument("--beam-python", default=sys.executable, help="a Python that has Apache Beam")
     return parser.parse_args()
 
 
-def passes(name: str, build: Path, rows: int, runs: int) -> bool:
+def passes(name: str, arguments: argparse.Namespace) -> bool:
     print(f"\n{name}", flush=True)
+    build = arguments.build.resolve()
     inputs = build / "bench"
     inputs.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="out-", dir=inputs) as scratch:
+        places = arguments.binary.resolve(), build, inputs, Path(scratch)
+        bench = Bench(*places, arguments.rows, arguments.runs, arguments.languages, arguments.beam_python)
         try:
-            return BENCHMARKS[name](Bench(build, inputs, Path(scratch), rows, runs))
+            return BENCHMARKS[name](bench)
         except WrongResultError as error:
             print(f"  WRONG: {error}", flush=True)
             return False
@@ -51,7 +64,7 @@ def passes(name: str, build: Path, rows: int, runs: int) -> bool:
 def main() -> int:
     arguments = parse_arguments()
     names = [arguments.name] if arguments.name else list(BENCHMARKS)
-    failed = [name for name in names if not passes(name, arguments.build.resolve(), arguments.rows, arguments.runs)]
+    failed = [name for name in names if not passes(name, arguments)]
     print(f"\nFailed: {', '.join(failed)}" if failed else "\nEvery result is right, and every target is met.")
     return 1 if failed else 0
 
