@@ -36,7 +36,8 @@ def trigger(node: ast.expr) -> Any:
         return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
     name = trigger(node.func)
     named = {keyword.arg: trigger(keyword.value) for keyword in node.keywords}
-    return {"type": name, **{PARAMETERS[name]: trigger(argument) for argument in node.args}, **named}
+    positional = {PARAMETERS[name]: trigger(node.args[0])} if node.args else {}
+    return {"type": name, **positional, **named}
 
 
 def windowing(case: Spec, fixtures: str) -> Spec:
@@ -73,8 +74,9 @@ def pipeline(case: Spec, events: list[Spec], fixtures: str) -> Spec:
 
 def pane(row: Spec) -> Spec:
     """A row in the transcripts' terms, where times are cut to seconds and a window ends at its last instant."""
-    time, start, end = (floor(datetime.fromisoformat(row[it]).timestamp()) for it in ["timestamp", "window_start", "window_end"])
-    info = row["pane_info"]
+    times = (datetime.fromisoformat(row[it]) for it in ["timestamp", "window_start", "window_end"])
+    time, start, end = (floor(it.timestamp()) for it in times)
+    info: Spec = row["pane_info"]
     return info | {
         "window": [start, end - 1],
         "values": sorted(row["values"]),

@@ -1,0 +1,57 @@
+# Formatting, lints and types, for each language.
+
+lint_rust() {
+  local spare
+  cargo fmt --all --check
+  rustfmt --check --edition 2024 guest-sdk/rust/template/lib.rs fuzz/*.rs
+  cargo clippy --locked --release --workspace --all-targets -- --deny warnings
+  # Some code is compiled only for Wasm, so it needs the Rust that `cofferdam build` settles on.
+  example_guests rust
+  (
+    if ! [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ]; then
+      spare=("${COFFERDAM_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/cofferdam}"/rust-*/bin)
+      PATH=${spare[0]}:$PATH
+    fi
+    CARGO_TARGET_DIR=$target/guests cargo clippy --locked --release --target wasm32-unknown-unknown \
+      --workspace --exclude cofferdam --exclude cofferdam-sdk-macros -- --deny warnings
+  )
+}
+
+# Shellcheck comes from pip too.
+lint_python() {
+  local tools
+  tools=$(python_tools .ci/requirements.txt)/bin
+  "$tools/ruff" check --no-cache .
+  "$tools/ruff" format --no-cache --check --quiet .
+  "$tools/mypy" --cache-dir "$target/mypy"
+  "$tools/shellcheck" --external-sources --check-sourced x .ci/run
+}
+
+lint_js() {
+  node_tools
+  npm --prefix guest-sdk/js run --silent lint
+  guest-sdk/js/node_modules/.bin/prettier --check --log-level warn {examples/udfs-js,host/tests/conformance/js}/*.ts
+}
+
+lint_c() {
+  local sdk=guest-sdk/c formatter=${wasi_clang[0]%clang*}clang-format${wasi_clang[0]##*clang}
+  local sources=("$sdk"/{src,template}/*.c {examples/udfs-c,host/tests/conformance/c}/*.c)
+  local flags=(-fsyntax-only -Wall -Wextra -Werror -I"$sdk/include")
+  "${wasi_clang[@]}" "${flags[@]}" "${sources[@]}"
+  cc "${flags[@]}" $sdk/tests/*.c
+  if [ -n "${CI:-}" ] || command -v "$formatter" >/dev/null; then
+    "$formatter" --dry-run --Werror --style=file:$sdk/.clang-format "${sources[@]}" $sdk/*/*.h $sdk/tests/*.c
+  else
+    skipped[formatter]="SKIPPED: the formatting of C. It needs $formatter"
+  fi
+}
+
+lint_go() {
+  local module modules=(guest-sdk/go examples/udfs-go host/tests/conformance/go) differences
+  differences=$(gofmt -d "${modules[@]}") || true
+  [ -z "$differences" ] || { echo "$differences" >&2 && return 1; }
+  for module in "${modules[@]}"; do
+    go -C "$module" vet ./...
+    GOOS=wasip1 GOARCH=wasm go -C "$module" vet ./...
+  done
+}

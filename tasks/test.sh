@@ -1,0 +1,55 @@
+# The tests that cargo does not run.
+
+test_python_sdk() {
+  local sdk=guest-sdk/python inline=$target/test-guests/inline-python.wasm
+  PYTHONPATH=$sdk:$sdk/inline python3 -m unittest discover --quiet --start-directory $sdk/tests
+  guest python $sdk/inline "$inline"
+  "$cofferdam" run $sdk/tests/standard_library.yaml --var inline="$inline"
+}
+
+test_js_sdk() {
+  node_tools
+  COFFERDAM=$cofferdam node guest-sdk/js/tests/run.js
+}
+
+# Natively, since WebAssembly would let a stray pointer pass.
+test_c_sdk() {
+  local sdk=guest-sdk/c
+  cc -g -fsanitize=address,undefined -fno-sanitize-recover=all -I$sdk/include $sdk/src/*.c $sdk/tests/*.c \
+    -lm -o "$target/c-sdk-tests"
+  "$target/c-sdk-tests"
+}
+
+test_go_sdk() {
+  go -C guest-sdk/go test ./...
+  go -C examples/udfs-go test
+}
+
+# Each SDK's own tests, then the conformance suite and the clicks job, in the languages of `built`.
+test_sdks() {
+  local language component components=() python
+  for language in "${built[@]}"; do
+    if [ "$language" = rust ]; then
+      component=$target/test-guests/conformance.wasm
+      guest rust host/tests/guests/conformance "$component"
+    else
+      "test_${language}_sdk"
+      component=$target/test-guests/conformance-$language.wasm
+      guest "$language" "host/tests/conformance/$language" "$component"
+    fi
+    components+=("$language=$component")
+  done
+  has python || return 0
+  python=$(python_tools host/tests/conformance/requirements.txt)/bin/python
+  "$python" host/tests/conformance/suite.py "$cofferdam" "${components[@]}"
+  "$python" bench/run.py languages --rows 10000 --runs 1 --binary "$cofferdam" --build "$target" \
+    --languages "${built[*]}"
+}
+
+test_against_beam() {
+  local python
+  has python || return 0
+  python=$(python_tools host/tests/beam/requirements.txt)/bin/python
+  "$python" host/tests/beam/differential.py "$cofferdam"
+  "$python" host/tests/beam/transcripts.py "$cofferdam" "$target/test-guests/fixtures.wasm"
+}

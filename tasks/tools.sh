@@ -1,0 +1,90 @@
+# Finds each language's tools, and sets up those that need no root.
+
+languages=(rust python js c go)
+declare -A needs=(
+  [python]="Python 3.11 or later, with its venv module"
+  [js]="Node 20.19, 22.12 or later, with npm"
+  [c]="a clang that builds for WASI, such as Debian's clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32"
+  [go]="Go 1.26 or later, or micromamba to install it"
+)
+declare -A skipped=()
+
+# Succeeds if a language's tools are here. Otherwise its work is skipped, which CI does not allow.
+has() {
+  [ -z "${skipped[$1]:-}" ] || return 1
+  "find_$1" && return
+  if [ -n "${CI:-}" ]; then
+    echo "error: $1 needs ${needs[$1]}, and nothing is skipped when CI is set" >&2
+    exit 1
+  fi
+  skipped[$1]="SKIPPED: all that is in $1. It needs ${needs[$1]}"
+  echo "${skipped[$1]}" >&2
+  return 1
+}
+
+# Said again at the end, where it cannot scroll away.
+trap '[ ${#skipped[@]} = 0 ] || printf "%s\n" "" "${skipped[@]}" >&2' EXIT
+
+find_rust() {
+  :
+}
+
+find_python() {
+  python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+}
+
+find_js() {
+  # The versions that can `require` a module are just those that the SDK's tools run on.
+  command -v npm >/dev/null && node -e 'process.exit(process.features.require_module ? 0 : 1)' 2>/dev/null
+}
+
+# Sets `wasi_clang` to the command that `cofferdam build` would pick.
+find_c() {
+  local program triple
+  for program in ${WASI_SDK_PATH:+"$WASI_SDK_PATH/bin/clang"} ${CC:+"$CC"} clang clang-{30..15}; do
+    for triple in wasm32-wasi wasm32-wasip1; do
+      wasi_clang=("$program" "--target=$triple" ${WASI_SYSROOT:+"--sysroot=$WASI_SYSROOT"})
+      "${wasi_clang[@]}" -mexec-model=reactor -include stdlib.h -x c - -o - </dev/null &>/dev/null && return
+    done
+  done
+  return 1
+}
+
+find_go() {
+  local spare=$target/go
+  [ -z "${GOROOT:-}" ] || PATH=$GOROOT/bin:$PATH
+  go -C guest-sdk/go list &>/dev/null && return
+  if ! [ -x "$spare/bin/go" ]; then
+    command -v micromamba >/dev/null || return
+    echo "Installing Go with micromamba, into $spare" >&2
+    micromamba create --yes --quiet --channel conda-forge --prefix "$spare" go-nocgo=1.26 >&2 || return
+  fi
+  unset GOROOT
+  PATH=$spare/bin:$PATH
+}
+
+# Prints the folder of a Python environment that has the packages of one requirements file.
+python_tools() {
+  local requirements=$1 folder
+  folder=$target/python/$(echo "$requirements" | tr '/.' '--')
+  if ! cmp -s "$requirements" "$folder/installed.txt"; then
+    python3 -m venv "$folder" >&2
+    "$folder/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements" >&2
+    "$folder/bin/python" -m compileall -q "$folder/lib" >/dev/null || true
+    cp "$requirements" "$folder/installed.txt"
+  fi
+  echo "$folder"
+}
+
+# Links the JavaScript SDK to its packages, unless it has some of its own.
+node_tools() {
+  local sdk=guest-sdk/js folder=$target/npm
+  [ -L $sdk/node_modules ] || ! [ -e $sdk/node_modules ] || return 0
+  if ! cmp -s $sdk/package-lock.json "$folder/installed.json"; then
+    mkdir -p "$folder"
+    cp $sdk/package.json $sdk/package-lock.json "$folder"
+    (cd "$folder" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error)
+    cp $sdk/package-lock.json "$folder/installed.json"
+  fi
+  ln -sfn "$folder/node_modules" $sdk/node_modules
+}
