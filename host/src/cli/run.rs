@@ -24,7 +24,7 @@ pub struct Run {
     /// How many threads run the job [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
-    /// What groups, accumulators and shuffles may hold, such as 2GiB [default: half of the machine's memory]
+    /// What the job may hold before groups spill to disk, such as 2GiB [default: half of the machine's memory]
     #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
     memory: Option<u64>,
     /// Write the summary as JSON, whether or not the job succeeds

@@ -30,6 +30,9 @@ pub fn table(report: &Report, is_done: bool) -> String {
             ));
         }
     }
+    if report.bytes_spilled > 0 {
+        lines.push(format!("Spilled {} to disk, to stay within `--memory`.", format_size(report.bytes_spilled)));
+    }
     let dead = text::count(dead_letters(report), "dead letter");
     lines.push(match is_done {
         true => format!("Done in {}, with {dead}.", seconds(report.seconds)),

@@ -140,6 +140,7 @@ fn bind_transform(
     }
     side_inputs::attach(&mut binder, &sides)?;
     let mut outputs = bind(&mut binder)?;
+    side_inputs::release(&mut binder);
     if let Some(unused) = binder.side_inputs.iter().find(|side| !side.is_used()) {
         return Err(unused.name.error(format!("no function here takes the side input `{}`", unused.name.text()?)));
     }

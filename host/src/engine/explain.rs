@@ -67,7 +67,7 @@ impl Job {
             Exchange::ByKey(_) => Some(", after a shuffle by key"),
             Exchange::ByPartition => Some(", after a shuffle by partition"),
             Exchange::Spread => Some(", after a shuffle to all threads"),
-            Exchange::Await => Some(", until its side inputs are complete"),
+            Exchange::Await => Some(", by the watermarks of other steps"),
             Exchange::Gather => Some(", on one thread"),
         });
         format!("{}{role}{}", self.statistics.transforms[step.transform].name, arrival.unwrap_or_default())

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::shared::Shared;
 use super::shuffle::Parcel;
 use crate::base::Result;
-use crate::operator::{Emitter, Exchange, LogLevel, Operator, Outlet, Port, Progress, Source, Work};
+use crate::operator::{Emitter, Exchange, LogLevel, Operator, Outlet, Port, Source, Work};
 use crate::row::Batch;
 use crate::row::key::KeyGroup;
 use crate::window::{END_OF_TIME, NO_TIME};
@@ -34,9 +34,8 @@ impl<'a> Lane<'a> {
     /// This lane's part of one stage in one round.
     pub fn run_stage(&mut self, stage: usize) -> Result<()> {
         let shared = self.shared;
-        for Parcel { step, key_group, batch, memory } in shared.shuffle.receive(stage, self.index) {
-            drop(memory);
-            let inlet = shared.inlet(step, key_group);
+        for Parcel { step, key_group, rows } in shared.shuffle.receive(stage, self.index) {
+            let (inlet, batch) = (shared.inlet(step, key_group), rows.load()?);
             self.root()
                 .enter(step, |operator, out| operator.map_or(Ok(()), |operator| operator.push(inlet, batch, out)))?;
         }
@@ -46,9 +45,7 @@ impl<'a> Lane<'a> {
                 Work::Stream(stream) => self.root().enter(step, |_, out| stream.read(out)).map(|()| NO_TIME)?,
                 Work::Operator(_) => self.advance(step)?,
             };
-            if shared.watermarks[step][self.index].fetch_max(watermark, Relaxed) < watermark {
-                shared.was_busy.store(true, Relaxed);
-            }
+            shared.set_watermark(step, self.index, watermark);
         }
         Ok(())
     }
@@ -91,12 +88,12 @@ impl<'a> Lane<'a> {
             Exchange::Forward => shared.watermarks[edge.from.step][self.index].load(Relaxed),
             _ => shared.watermark(edge.from.step),
         });
-        let (now, is_draining) = (shared.now.load(Relaxed), shared.is_draining.load(Relaxed));
-        let progress = Progress { watermarks: &watermarks.collect::<Vec<_>>(), now, is_draining };
+        let watermarks: Vec<_> = watermarks.collect();
+        let progress = shared.progress(step, &watermarks);
         let hold = self.root().enter(step, |operator, out| {
             let Some(operator) = operator else { return Ok(END_OF_TIME) };
             operator.advance(progress, out)?;
-            shared.has_backlog.fetch_or(operator.has_backlog(), Relaxed);
+            shared.backlog.fetch_max(if operator.has_backlog() { step } else { 0 }, Relaxed);
             Ok(operator.watermark_hold())
         })?;
         Ok(progress.watermark().min(hold))

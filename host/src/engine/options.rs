@@ -15,6 +15,7 @@ pub struct Options {
     pub(super) threads: usize,
     pub(super) batch_rows: usize,
     memory: usize,
+    temporary_folder: PathBuf,
     cache: Option<PathBuf>,
     compiler: Option<PathBuf>,
     secrets: HashMap<String, String>,
@@ -29,6 +30,7 @@ impl Default for Options {
             batch_rows: Batch::ROWS,
             memory: machine_memory() / 2,
             cache: cache::folder(),
+            temporary_folder: temporary_folder(),
             compiler: None,
             secrets: HashMap::new(),
             logger: Arc::new(print),
@@ -55,10 +57,15 @@ impl Options {
         Self { batch_rows: rows.clamp(1, Batch::ROWS), ..self }
     }
 
-    /// The bytes that groups, accumulators and shuffles may hold before the job fails. Default: half of the
-    /// machine's memory. It does not cover the functions' own memory, which `limits.memory` bounds.
+    /// The bytes that the job may hold. Groups and shuffles go to disk to stay within it, and side inputs and state
+    /// fail the job if they pass it. Default: half of the machine's memory. It does not cover the functions' own memory, which `limits.memory` bounds.
     pub fn memory(self, bytes: u64) -> Self {
         Self { memory: bytes.try_into().unwrap_or(usize::MAX), ..self }
+    }
+
+    /// Where rows go that do not fit in memory. Default: `$TMPDIR`, or else `/var/tmp`.
+    pub fn temporary_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { temporary_folder: folder.into(), ..self }
     }
 
     /// Where compiled components are kept, or none to compile each time. Default: `$COFFERDAM_CACHE_DIR`, or
@@ -93,7 +100,7 @@ impl Options {
     pub(crate) fn context(&self) -> Arc<JobContext> {
         Arc::new(JobContext {
             secrets: Secrets::new(self.secrets.clone()),
-            memory: MemoryBudget::new(self.memory),
+            memory: MemoryBudget::new(self.memory, self.threads, self.temporary_folder.clone()),
             logger: self.logger.clone(),
             cancellation: self.cancellation.clone(),
             own_switch: Cancellation::new(),
@@ -112,6 +119,12 @@ fn print(line: LogLine<'_>) {
         LogLevel::Row => writeln!(std::io::stdout(), "{}", line.text),
         level => writeln!(std::io::stderr(), "[{}] {}: {}", line.transform, level.name(), line.text),
     };
+}
+
+/// `/tmp` is often in memory, which would defeat spilling.
+fn temporary_folder() -> PathBuf {
+    let is_usable = rustix::fs::access("/var/tmp", rustix::fs::Access::WRITE_OK).is_ok();
+    if is_usable && std::env::var_os("TMPDIR").is_none() { "/var/tmp".into() } else { std::env::temp_dir() }
 }
 
 /// The machine's memory, or its container's if that is less. Where neither can be read, 8 GiB is assumed.

@@ -23,6 +23,8 @@ pub struct Report {
     pub bytes_read: u64,
     /// The size of all the files to read.
     pub bytes_total: u64,
+    /// The bytes of rows that went to disk for lack of memory.
+    pub bytes_spilled: u64,
     /// Each transform, after those that it reads.
     pub transforms: Vec<TransformReport>,
 }
@@ -96,6 +98,7 @@ impl Watcher {
             seconds: statistics.took.get().copied().or_else(so_far).unwrap_or_default().as_secs_f64(),
             bytes_read: bytes.iter().map(|(read, _)| read).sum(),
             bytes_total: bytes.iter().map(|(_, total)| total).sum(),
+            bytes_spilled: statistics.transforms.first().map_or(0, |any| any.monitor.job.memory.disk.bytes_written()),
             transforms: (0..statistics.transforms.len()).map(|index| statistics.report(index)).collect(),
         }
     }

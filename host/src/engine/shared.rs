@@ -1,11 +1,11 @@
 //! What all lanes share while a job runs. The end of a stage orders each read after the writes, so all are relaxed.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 use super::report::Statistics;
 use super::shuffle::Shuffle;
 use crate::base::Result;
-use crate::operator::{Inlet, JobContext, Plan, Work};
+use crate::operator::{Inlet, JobContext, Plan, Progress, Work, wall_time};
 use crate::row::key::KeyGroup;
 use crate::window::{END_OF_TIME, NO_TIME};
 
@@ -18,15 +18,19 @@ pub struct Shared<'a> {
     pub job: &'a JobContext,
     pub shuffle: Shuffle,
     lanes: usize,
-    /// For each step, its output watermark on each lane. It never goes back.
+    /// For each step, its output watermark on each lane.
     pub watermarks: Vec<Vec<AtomicI64>>,
+    /// For each step, its output watermark over all lanes when the round began. No lane goes back past that.
+    floors: Vec<AtomicI64>,
     /// For each step, its input watermark over all lanes when the round began.
     settled: Vec<AtomicI64>,
     /// How many more slices the sources may read in this round.
     pub slices_left: AtomicIsize,
-    pub now: AtomicI64,
-    pub is_draining: AtomicBool,
-    pub has_backlog: AtomicBool,
+    now: AtomicI64,
+    is_draining: AtomicBool,
+    /// The last step that has a backlog, in this round and in the one before. Step 0 is a source, so 0 is none.
+    pub backlog: AtomicUsize,
+    earlier_backlog: AtomicUsize,
     /// Whether a row or a watermark has moved in this round.
     pub was_busy: AtomicBool,
 }
@@ -34,10 +38,11 @@ pub struct Shared<'a> {
 impl<'a> Shared<'a> {
     pub fn new(plan: &'a Plan, statistics: &'a Statistics, job: &'a JobContext, lanes: usize) -> Self {
         let unknown = |count: usize| (0..count).map(|_| AtomicI64::new(NO_TIME)).collect::<Vec<_>>();
-        let (slices_left, now, is_draining, has_backlog, was_busy) = Default::default();
+        let (slices_left, now, is_draining, backlog, earlier_backlog, was_busy) = Default::default();
         Self {
             shuffle: Shuffle::new(statistics.schedule.stage_count(), lanes, job.memory.clone()),
             watermarks: plan.steps.iter().map(|_| unknown(lanes)).collect(),
+            floors: unknown(plan.steps.len()),
             settled: unknown(plan.steps.len()),
             plan,
             statistics,
@@ -46,7 +51,8 @@ impl<'a> Shared<'a> {
             slices_left,
             now,
             is_draining,
-            has_backlog,
+            backlog,
+            earlier_backlog,
             was_busy,
         }
     }
@@ -54,6 +60,19 @@ impl<'a> Shared<'a> {
     /// A step's output watermark over all lanes.
     pub fn watermark(&self, step: usize) -> i64 {
         self.watermarks[step].iter().map(|lane| lane.load(Relaxed)).min().unwrap_or(END_OF_TIME)
+    }
+
+    pub fn set_watermark(&self, step: usize, lane: usize, watermark: i64) {
+        let watermark = watermark.max(self.floors[step].load(Relaxed));
+        if self.watermarks[step][lane].swap(watermark, Relaxed) != watermark {
+            self.was_busy.store(true, Relaxed);
+        }
+    }
+
+    pub fn progress<'w>(&self, step: usize, watermarks: &'w [i64]) -> Progress<'w> {
+        let (now, is_draining) = (self.now.load(Relaxed), self.is_draining.load(Relaxed));
+        let is_held_back = step < self.earlier_backlog.load(Relaxed);
+        Progress { watermarks, now, wall_time: wall_time(), is_draining, is_held_back }
     }
 
     pub fn inlet(&self, step: usize, key_group: KeyGroup) -> Inlet {
@@ -73,7 +92,9 @@ impl<'a> Shared<'a> {
             settled
                 .store(step.inputs.iter().map(|edge| self.watermark(edge.from.step)).min().unwrap_or(NO_TIME), Relaxed);
         }
-        let has_backlog = self.has_backlog.swap(false, Relaxed);
+        self.floors.iter().enumerate().for_each(|(step, floor)| floor.store(self.watermark(step), Relaxed));
+        self.earlier_backlog.store(self.backlog.swap(0, Relaxed), Relaxed);
+        let has_backlog = self.earlier_backlog.load(Relaxed) > 0;
         self.was_busy.store(has_backlog, Relaxed);
         self.slices_left.store(if has_backlog { 0 } else { (SLICES_PER_LANE * self.lanes) as isize }, Relaxed);
         if !has_backlog {
@@ -96,10 +117,7 @@ impl<'a> Shared<'a> {
             if let Work::Stream(stream) = &step.work {
                 let watermark =
                     stream.start_round(is_draining).map_err(|error| self.statistics.blame(step.transform, error))?;
-                if watermark > self.watermark(index) {
-                    self.watermarks[index].iter().for_each(|lane| lane.store(watermark, Relaxed));
-                    self.was_busy.store(true, Relaxed);
-                }
+                self.floors[index].fetch_max(watermark, Relaxed);
             }
         }
         Ok(())

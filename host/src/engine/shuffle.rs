@@ -11,7 +11,7 @@ use crate::base::{Result, sync};
 use crate::operator::Exchange;
 use crate::row::Batch;
 use crate::row::key::{KeyGroup, Keys};
-use crate::state::{MemoryBudget, Reservation, sort_by_id};
+use crate::state::{MemoryBudget, Stored, sort_by_id};
 
 /// Rows wider than this are copied apart. A slice is cheaper, but it keeps its whole batch in memory.
 const WIDE_ROW_BYTES: usize = 256;
@@ -19,8 +19,7 @@ const WIDE_ROW_BYTES: usize = 256;
 pub struct Parcel {
     pub step: usize,
     pub key_group: KeyGroup,
-    pub batch: Batch,
-    pub memory: Reservation,
+    pub rows: Stored,
 }
 
 /// A mailbox for each stage on each lane.
@@ -44,9 +43,7 @@ impl Shuffle {
 
     pub fn send(&self, stage: usize, target: Target, batch: &Batch) -> Result<()> {
         let post = |key_group: KeyGroup, batch: Batch| {
-            let mut memory = self.memory.reservation();
-            memory.grow(batch.bytes())?;
-            let parcel = Parcel { step: target.step, key_group, batch, memory };
+            let parcel = Parcel { step: target.step, key_group, rows: self.memory.store(batch)? };
             sync::lock(&self.mailboxes[stage * self.lanes + key_group.index() % self.lanes]).push(parcel);
             Ok(())
         };

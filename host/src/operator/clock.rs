@@ -40,6 +40,6 @@ impl Clock {
     }
 }
 
-fn wall_time() -> i64 {
+pub fn wall_time() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
 }

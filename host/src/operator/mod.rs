@@ -10,7 +10,7 @@ mod monitor;
 mod plan;
 mod secrets;
 
-pub use clock::Clock;
+pub use clock::{Clock, wall_time};
 pub use context::{Cancellation, JobContext, LogLevel, LogLine, Logger};
 pub use failure::{Catch, Failure, FailureKind, Failures, merge_failures};
 pub use monitor::{Monitor, UsedFunction};
@@ -48,6 +48,10 @@ pub struct Progress<'a> {
     pub watermarks: &'a [i64],
     /// The processing time when the round began.
     pub now: i64,
+    /// The time outside, which a script cannot stop.
+    pub wall_time: i64,
+    /// Whether a later step has a backlog, so that this one should make no rows of its own.
+    pub is_held_back: bool,
     /// Whether the job has been asked to wind up what has no end of its own.
     pub is_draining: bool,
 }

@@ -17,6 +17,8 @@ pub enum Port {
     Counts,
     /// Rows whose window had closed.
     Late,
+    /// For an edge that only waits.
+    Nothing,
 }
 
 impl Port {

@@ -209,7 +209,7 @@ impl Batch {
         self.bytes_of(0..self.rows)
     }
 
-    fn bytes_of(&self, rows: Range<usize>) -> usize {
+    pub fn bytes_of(&self, rows: Range<usize>) -> usize {
         let stamps = [&self.times, &self.window_starts, &self.window_ends, &self.panes];
         let stamps = stamps.iter().filter(|stamps| matches!(stamps, PerRow::Each(_))).count();
         stamps * 8 * rows.len() + self.columns.iter().map(|column| column::bytes(column, rows.clone())).sum::<usize>()

@@ -82,6 +82,10 @@ impl Keys {
         keys
     }
 
+    pub fn get(&self, row: usize) -> &[u8] {
+        &self.bytes[self.offsets[row]..self.offsets[row + 1]]
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.offsets.windows(2).map(|bounds| &self.bytes[bounds[0]..bounds[1]])
     }

@@ -1,26 +1,58 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::spill::{SpillFile, Stored};
 use crate::base::units::format_size;
 use crate::base::{Error, Result};
+use crate::row::Batch;
 
-/// The bytes that one job may keep in groups, accumulators and shuffles.
+/// The bytes that one job may keep in memory, and the file for what goes beyond them.
 pub struct MemoryBudget {
     limit: usize,
+    work_bytes: usize,
     used: AtomicUsize,
+    /// The part of `used` that cannot go to disk.
+    pinned: AtomicUsize,
+    pub disk: Arc<SpillFile>,
 }
 
 impl MemoryBudget {
-    pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicUsize::new(0) })
+    pub fn new(limit: usize, threads: usize, temporary_folder: PathBuf) -> Arc<Self> {
+        let work_bytes = (limit / (8 * threads)).clamp(64 << 10, 256 << 20);
+        let (used, pinned) = Default::default();
+        Arc::new(Self { limit, work_bytes, used, pinned, disk: SpillFile::new(temporary_folder) })
     }
 
     pub fn limit(&self) -> usize {
         self.limit
     }
 
+    /// How many bytes of rows one thread may work on at once. It makes a few copies of them, which are not counted.
+    pub fn work_bytes(&self) -> usize {
+        self.work_bytes
+    }
+
+    /// Whether a holder of `bytes` should move them to disk. The large ones go first, as that makes fewer writes.
+    pub fn should_spill(&self, bytes: usize) -> bool {
+        self.used.load(Relaxed) > self.limit / 4 * if bytes >= self.work_bytes / 2 { 2 } else { 3 }
+    }
+
+    /// For bytes that must stay in memory.
     pub fn reservation(self: &Arc<Self>) -> Reservation {
-        Reservation { budget: self.clone(), bytes: 0 }
+        Reservation { budget: self.clone(), bytes: 0, is_pinned: true }
+    }
+
+    /// For bytes whose holder asks [`should_spill`](Self::should_spill). It never fails to grow.
+    pub fn spillable(self: &Arc<Self>) -> Reservation {
+        Reservation { budget: self.clone(), bytes: 0, is_pinned: false }
+    }
+
+    /// Keeps a batch for later, on disk if memory is short.
+    pub fn store(self: &Arc<Self>, batch: Batch) -> Result<Stored> {
+        let (bytes, mut memory) = (batch.bytes() + Batch::OVERHEAD, self.spillable());
+        memory.grow(bytes)?;
+        if self.should_spill(bytes) { self.disk.write(&batch) } else { Ok(Stored::in_memory(batch, memory)) }
     }
 }
 
@@ -28,6 +60,7 @@ impl MemoryBudget {
 pub struct Reservation {
     budget: Arc<MemoryBudget>,
     bytes: usize,
+    is_pinned: bool,
 }
 
 impl Reservation {
@@ -37,12 +70,15 @@ impl Reservation {
 
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
         self.bytes += bytes;
-        if self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.limit {
+        self.budget.used.fetch_add(bytes, Relaxed);
+        if !self.is_pinned || self.budget.pinned.fetch_add(bytes, Relaxed) + bytes <= self.budget.limit {
             return Ok(());
         }
         let limit = format_size(self.budget.limit as u64);
-        Err(Error::failed(format!("the job's groups and accumulators need more than its {limit} of memory"))
-            .help("raise the budget with `--memory`"))
+        Err(Error::failed(format!(
+            "the job's side inputs, state and accumulators need more than its {limit} of memory"
+        ))
+        .help("raise the budget with `--memory`"))
     }
 
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
@@ -51,7 +87,9 @@ impl Reservation {
     }
 
     pub fn release(&mut self) {
-        self.budget.used.fetch_sub(std::mem::take(&mut self.bytes), Relaxed);
+        let bytes = std::mem::take(&mut self.bytes);
+        self.budget.used.fetch_sub(bytes, Relaxed);
+        self.budget.pinned.fetch_sub(if self.is_pinned { bytes } else { 0 }, Relaxed);
     }
 }
 

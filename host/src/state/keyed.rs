@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use super::{Groups, MemoryBudget, Reservation};
+use super::large::LargeShard;
+use super::{Groups, MemoryBudget, Reservation, Stored};
 use crate::base::Result;
 use crate::row::Batch;
 use crate::row::key::KeyGroup;
@@ -9,19 +10,26 @@ use crate::window::END_OF_TIME;
 /// A bag of rows for each key and window, for one operator on one thread.
 ///
 /// Each key group is a log of batches that is sorted into groups only when it is read. So appending costs no
-/// lookup, and the rows that are read together fit the processor's cache.
+/// lookup, the rows that are read together fit the processor's cache, and a log goes to disk as it is.
 pub struct KeyedState {
     keys: usize,
     merges_windows: bool,
     /// The bytes below which a key group is not worth compacting.
     least_compaction: usize,
     shards: Vec<Shard>,
+    /// The key group that is being read a part at a time.
+    reading: Option<(usize, LargeShard)>,
+    /// The bytes of all the logs in memory.
+    memory: Reservation,
+    budget: Arc<MemoryBudget>,
 }
 
 struct Shard {
     log: Vec<Batch>,
-    memory: Reservation,
-    /// No window in the log ends before this.
+    bytes: usize,
+    spilled: Vec<Stored>,
+    spilled_bytes: usize,
+    /// No window here ends before this.
     earliest_end: i64,
     compact_at: usize,
 }
@@ -36,67 +44,119 @@ impl KeyedState {
     /// The first `keys` columns of each batch are its key.
     pub fn new(keys: usize, merges_windows: bool, budget: &Arc<MemoryBudget>) -> Self {
         // What waits for compaction, in all key groups, is a small part of the budget.
-        let least_compaction = (budget.limit() / (8 * KeyGroup::COUNT)).min(2 << 20);
+        let least_compaction = (budget.limit() / (8 * KeyGroup::COUNT)).clamp(4 * Batch::OVERHEAD, 2 << 20);
         let shard = |_| Shard {
             log: Vec::new(),
-            memory: budget.reservation(),
+            bytes: 0,
+            spilled: Vec::new(),
+            spilled_bytes: 0,
             earliest_end: END_OF_TIME,
             compact_at: least_compaction,
         };
-        Self { keys, merges_windows, least_compaction, shards: (0..KeyGroup::COUNT).map(shard).collect() }
+        let (shards, memory) = ((0..KeyGroup::COUNT).map(shard).collect(), budget.spillable());
+        Self { keys, merges_windows, least_compaction, shards, reading: None, memory, budget: budget.clone() }
     }
 
     pub fn append(&mut self, key_group: KeyGroup, batch: Batch) -> Result<()> {
-        self.shards[key_group.index()].append(batch)
+        self.spill_if_asked()?;
+        let earliest = (0..batch.rows).map(|row| batch.window_ends.at(row)).min();
+        self.push(key_group.index(), batch, earliest)
     }
 
-    /// Replaces a key group's rows with what `reduce` makes of them, if they have doubled since the last time.
-    /// So the work is linear in what was appended, and a group's accumulators merge as a balanced tree.
+    /// Replaces a key group's rows in memory with what `reduce` makes of them, if they have doubled since the last
+    /// time. So the work is linear in what was appended, and a group's accumulators merge as a balanced tree.
     pub fn compact(&mut self, key_group: KeyGroup, reduce: impl FnOnce(Grouped) -> Result<Vec<Batch>>) -> Result<()> {
-        let shard = &mut self.shards[key_group.index()];
-        let before = shard.memory.bytes();
-        if before < shard.compact_at {
+        let index = key_group.index();
+        let before = self.shards[index].bytes;
+        if before < self.shards[index].compact_at || before > self.budget.work_bytes() {
             return Ok(());
         }
-        let grouped = shard.take(self.keys, self.merges_windows)?;
-        reduce(grouped)?.into_iter().try_for_each(|batch| shard.append(batch))?;
-        let after = shard.memory.bytes();
+        let log = self.take_log(index)?;
+        let grouped = self.group(log)?;
+        reduce(grouped)?.into_iter().try_for_each(|batch| self.push(index, batch, None))?;
+        let after = self.shards[index].bytes;
         // Where keys rarely repeat, another try is not worth its cost until much later.
         let growth = if after > before / 4 * 3 { 4 } else { 2 };
-        shard.compact_at = self.least_compaction.max(after * growth);
+        self.shards[index].compact_at = self.least_compaction.max(after * growth);
         Ok(())
     }
 
-    /// Removes one key group's windows that end at or before `watermark`. Returns none when no more do.
+    /// Removes some of the windows that end at or before `watermark`. Returns none when no more do.
     pub fn take_closed(&mut self, watermark: i64) -> Result<Option<Grouped>> {
-        for shard in self.shards.iter_mut().filter(|shard| !shard.log.is_empty() && shard.earliest_end <= watermark) {
-            let Grouped { batch, groups } = shard.take(self.keys, self.merges_windows)?;
+        self.spill_if_asked()?;
+        while let Some((index, Grouped { batch, groups })) = self.take_due(watermark)? {
             let (closed, open) = groups.partition(|group, groups| groups.windows[group].end <= watermark);
-            shard.append(batch.take(&open.rows)?)?;
-            shard.earliest_end = open.windows.iter().map(|window| window.end).min().unwrap_or(END_OF_TIME);
+            self.push(index, batch.take(&open.rows)?, open.windows.iter().map(|window| window.end).min())?;
             if closed.len() > 0 {
                 return Ok(Some(Grouped { batch, groups: closed }));
             }
         }
         Ok(None)
     }
-}
 
-impl Shard {
-    fn append(&mut self, batch: Batch) -> Result<()> {
-        if let Some(earliest) = (0..batch.rows).map(|row| batch.window_ends.at(row)).min() {
-            self.earliest_end = self.earliest_end.min(earliest);
-            self.memory.grow(batch.bytes() + Batch::OVERHEAD)?;
-            self.log.push(batch);
+    /// Removes all or a part of a key group that may have a closed window.
+    fn take_due(&mut self, watermark: i64) -> Result<Option<(usize, Grouped)>> {
+        loop {
+            if let Some((index, large)) = &mut self.reading
+                && let Some(grouped) = large.next()?
+            {
+                return Ok(Some((*index, grouped)));
+            }
+            self.reading = None;
+            let is_due = |shard: &Shard| shard.earliest_end <= watermark && shard.bytes + shard.spilled_bytes > 0;
+            let Some(index) = self.shards.iter().position(is_due) else { return Ok(None) };
+            let shard = &mut self.shards[index];
+            let (bytes, spilled) =
+                (shard.bytes + std::mem::take(&mut shard.spilled_bytes), std::mem::take(&mut shard.spilled));
+            shard.earliest_end = END_OF_TIME;
+            let batches = self.take_log(index)?.into_iter().map(Ok).chain(spilled.into_iter().map(Stored::load));
+            if bytes <= self.budget.work_bytes() {
+                return Ok(Some((index, self.group(batches.collect::<Result<_>>()?)?)));
+            }
+            self.reading = Some((index, LargeShard::new(batches, self.keys, self.merges_windows, &self.budget)?));
         }
-        Ok(())
     }
 
-    fn take(&mut self, keys: usize, merges_windows: bool) -> Result<Grouped> {
-        let batch = Batch::concat(&std::mem::take(&mut self.log))?;
-        self.memory.release();
-        self.earliest_end = END_OF_TIME;
-        Ok(Grouped { groups: Groups::of(&batch, keys, merges_windows), batch })
+    fn group(&self, log: Vec<Batch>) -> Result<Grouped> {
+        let batch = Batch::concat(&log)?;
+        Ok(Grouped { groups: Groups::of(&batch, self.keys, self.merges_windows), batch })
+    }
+
+    fn push(&mut self, index: usize, batch: Batch, earliest_end: Option<i64>) -> Result<()> {
+        if batch.rows == 0 {
+            return Ok(());
+        }
+        let (shard, bytes) = (&mut self.shards[index], batch.bytes() + Batch::OVERHEAD);
+        shard.earliest_end = shard.earliest_end.min(earliest_end.unwrap_or(END_OF_TIME));
+        shard.bytes += bytes;
+        shard.log.push(batch);
+        self.memory.grow(bytes)
+    }
+
+    fn take_log(&mut self, index: usize) -> Result<Vec<Batch>> {
+        let shard = &mut self.shards[index];
+        self.memory.resize(self.memory.bytes() - std::mem::take(&mut shard.bytes))?;
+        Ok(std::mem::take(&mut shard.log))
+    }
+
+    /// All key groups go at once, since their batches are slices that share buffers.
+    fn spill_if_asked(&mut self) -> Result<()> {
+        let bytes = self.memory.bytes();
+        if bytes < self.budget.work_bytes() / 8 || !self.budget.should_spill(bytes) {
+            return Ok(());
+        }
+        for index in 0..self.shards.len() {
+            let mut log = self.take_log(index)?.into_iter().peekable();
+            while log.peek().is_some() {
+                let (mut bytes, most) = (0, self.budget.work_bytes() / 4);
+                let some = std::iter::from_fn(|| log.next_if(|_| bytes < most).inspect(|batch| bytes += batch.bytes()));
+                let (batch, shard) = (Batch::concat(&some.collect::<Vec<_>>())?, &mut self.shards[index]);
+                shard.spilled.push(self.budget.disk.write(&batch)?);
+                shard.spilled_bytes += batch.bytes() + Batch::OVERHEAD;
+            }
+            self.shards[index].compact_at = self.shards[index].compact_at.min(self.budget.work_bytes() / 2);
+        }
+        Ok(())
     }
 }
 
@@ -113,7 +173,7 @@ mod tests {
 
     #[test]
     fn a_session_closes_only_when_the_watermark_passes_its_merged_end() {
-        let mut state = KeyedState::new(0, true, &MemoryBudget::new(1 << 20));
+        let mut state = KeyedState::new(0, true, &MemoryBudget::new(1 << 20, 1, std::env::temp_dir()));
         state.append(KeyGroup(3), sessions(&[0, 19])).unwrap();
         state.append(KeyGroup(3), sessions(&[10])).unwrap();
         let mut closed = |watermark| state.take_closed(watermark).unwrap().map(|closed| closed.groups.windows);

@@ -1,13 +1,17 @@
 //! What operators keep by key and window, under the job's memory budget.
 //!
-//! [`KeyedState`] is a log, for windows that are read once. [`Slots`] is an index, for those that triggers and timers
+//! [`KeyedState`] is a log, for windows that are read once, and it spills to disk. [`Slots`] is an index, for those that triggers and timers
 //! come back to.
 
 mod budget;
 mod groups;
 mod keyed;
+mod large;
+mod mapped;
 mod rows;
 mod slots;
+mod sorted;
+mod spill;
 mod timers;
 mod user;
 
@@ -16,5 +20,6 @@ pub use groups::{Groups, sort_by_id};
 pub use keyed::{Grouped, KeyedState};
 pub use rows::{RowId, RowStore};
 pub use slots::{Key, Schedule, SlotId, Slots};
+pub use spill::Stored;
 pub use timers::{TimeDomain, Timer, TimerName, Turn};
 pub use user::UserState;

@@ -124,10 +124,6 @@ impl<T> Slots<T> {
         id
     }
 
-    pub fn contains(&self, id: SlotId) -> bool {
-        self.slots[id as usize].is_some()
-    }
-
     pub fn remove(&mut self, id: SlotId) -> T {
         self.set_schedule(id, Schedule::NEVER);
         let Slot { key, window, value, .. } = self.slots[id as usize].take().expect("the slot is in use");

@@ -9,6 +9,8 @@ use serde::Deserialize;
 use super::SlotId;
 use crate::window::{END_OF_TIME, NO_TIME, Window};
 
+const LAST_OF_YEAR_9999: i64 = 253_402_300_799_999_999;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TimeDomain {
@@ -38,11 +40,10 @@ pub struct Timer {
 pub struct Turn {
     pub slot: SlotId,
     pub window: Window,
-    pub expiry: i64,
     /// The output time of a processing-time timer that names none.
     pub time: i64,
-    /// Whether it fires because the window expires. Nothing can come after that.
-    pub is_final: bool,
+    /// Set once nothing more can come: it may then set only event-time timers, and only before this.
+    pub horizon: Option<i64>,
     /// Numbers the runs of timers between which no row comes. Rows have 0.
     pub wave: u64,
 }
@@ -51,12 +52,16 @@ impl Turn {
     /// The timer that this turn sets, unless it could never fire.
     pub fn timer(&self, domain: TimeDomain, time: i64, output_time: Option<i64>) -> Option<Timer> {
         let time = time.clamp(-Window::REAL_TIMES, END_OF_TIME - 1);
-        let (usual, is_in_time) = match domain {
-            TimeDomain::Event => (time, time < self.expiry),
-            TimeDomain::Processing => (self.time, false),
-        };
-        let output_time = output_time.unwrap_or(usual).min(self.window.last_instant());
-        (is_in_time || !self.is_final).then_some(Timer { domain, time, output_time, wave: self.wave })
+        let usual = if domain == TimeDomain::Event { time } else { self.time };
+        // The global window's own last instant is no time that later windows could hold.
+        let latest = if self.window == Window::GLOBAL { LAST_OF_YEAR_9999 } else { self.window.last_instant() };
+        let can_fire = self.horizon.is_none_or(|horizon| domain == TimeDomain::Event && time < horizon);
+        can_fire.then_some(Timer {
+            domain,
+            time,
+            output_time: output_time.unwrap_or(usual).min(latest),
+            wave: self.wave,
+        })
     }
 }
 

@@ -41,10 +41,13 @@ impl LateRows {
         self.monitor.count("late rows", rows);
     }
 
-    /// The late rows of `steps`, which look like `input`, if they are kept.
+    /// The late rows of `steps` and of the gate before them, which look like `input`, if they are kept.
     pub fn collect(&self, binder: &mut Binder<'_>, input: &Collection, steps: &[usize]) -> Option<Collection> {
-        let edges =
-            steps.iter().map(|&step| Edge { from: Outlet { step, port: Port::Late }, exchange: Exchange::Forward });
+        let gate = (!binder.side_inputs.is_empty()).then_some(&input.outlet.step);
+        let edges = gate
+            .into_iter()
+            .chain(steps)
+            .map(|&step| Edge { from: Outlet { step, port: Port::Late }, exchange: Exchange::Forward });
         self.are_kept
             .then(|| input.derive(binder.pass_through("late", edges.collect()), Port::MAIN, input.schema.clone()))
     }

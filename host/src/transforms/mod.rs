@@ -14,7 +14,6 @@ mod expression;
 mod extract_windowing_info;
 mod filter;
 pub mod flatten;
-mod gate;
 mod group;
 mod join;
 mod late;

@@ -29,6 +29,10 @@ impl Firing {
         window.end.saturating_add(self.allowed_lateness).min(END_OF_TIME - 1)
     }
 
+    pub fn fires_once(&self) -> bool {
+        self.trigger.is_default() && self.allowed_lateness == 0
+    }
+
     pub fn may_finish_early(&self) -> bool {
         self.trigger.may_finish_early(self.allowed_lateness > 0)
     }

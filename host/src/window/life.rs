@@ -79,7 +79,8 @@ impl Life {
             nonspeculative_index,
         };
         let time = self.time.unwrap_or(window.last_instant());
-        self.time = self.time.filter(|_| is_early && firing.trigger.has_on_time_pane());
+        // The on-time pane is timed over all the window's rows, except where that would hold the watermark for ever.
+        self.time = self.time.filter(|_| is_early && firing.trigger.has_on_time_pane() && window != Window::GLOBAL);
         self.panes = (self.panes + 1).min(Pane::MAX_INDEX);
         self.panes_not_early = (self.panes_not_early + i32::from(!is_early)).min(Pane::MAX_INDEX as i32);
         self.has_new_rows = false;

@@ -90,10 +90,12 @@ impl Trigger {
 
     /// The trigger of a later grouping, which passes each of this one's panes on without waiting again.
     pub fn continuation(&self) -> Self {
-        let at_once = |phase: usize| (self.children[phase].rule != Rule::Never).then(|| Self::after_count(1));
         match self.rule {
             Rule::Default => Self::default(),
-            Rule::AfterWatermark => Self::after_watermark(at_once(EARLY), at_once(LATE)),
+            Rule::AfterWatermark => {
+                let early = (self.children[EARLY].rule != Rule::Never).then(|| Self::after_count(1));
+                Self::after_watermark(early, Some(Self::after_count(1)))
+            }
             _ => Self::repeatedly(Self::after_count(1)),
         }
     }

@@ -54,3 +54,11 @@ transforms:
 - {type: ExtractWindowingInfo, config: {fields: [pane_info]}}
 - {type: Select, config: {fields: {n: n, timing: pane_info.timing, last: pane_info.is_last}}}
 - {type: LogForTesting}
+--- # bounded work that defers does not wait for a script's clock
+# prints {"n":1}
+transforms:
+  - {type: Create, config: {elements: [{start: 0, stop: 3, act: defer, at: 1}]}}
+  - {type: ParDo, input: Create, config: {fn: {path: fixtures.wasm, name: claim_range}}}
+  - {type: TestStream, config: {events: [{elements: [{n: 1}], timestamp: 1}]}}
+  - {type: Filter, input: TestStream, config: {keep: {path: fixtures.wasm, name: in_list}, side_inputs: {allowed: ParDo}}}
+  - {type: LogForTesting, input: Filter}

@@ -120,3 +120,31 @@ transforms:
   - {type: LogForTesting, input: ParDo}
   - {type: Select, input: ParDo.bad, config: {fields: {s: element.s, kind: kind}}}
   - {type: LogForTesting, input: Select}
+--- # a timer holds the watermark on any thread, as long as another key still does
+# prints {"source":"clock x:","n":1}
+# prints {"source":"clock y:","n":1}
+# prints {"source":"row 0","n":1}
+# prints {"source":"row 1","n":1}
+- type: TestStream
+  config:
+    events:
+      - {elements: [{k: a, id: 0, ops: "clock:x:10:"}], timestamp: 10}
+      - {watermark: 50}
+      - {elements: [{k: b, id: 1, ops: "clock:y:100:"}], timestamp: 20}
+      - {processing_time: 11}
+      - {processing_time: 100}
+- {type: ParDo, config: {fn: {path: fixtures.wasm, name: scripted_state}, key: k}}
+- {type: Combine, windowing: {type: fixed, size: 5}, config: {group_by: source, combine: {n: count}}}
+- {type: LogForTesting}
+--- # what a timer emits at the global window's end can be put in windows
+# prints {"n":1,"window_start":"1970-01-01T00:00:00Z"}
+# prints {"n":2,"window_start":"9999-12-31T00:00:00Z"}
+- {type: TestStream, config: {events: [{elements: [{k: a, id: 0, ops: "event:x:end: event:y:9000000000000:"}], timestamp: 0}]}}
+- {type: ParDo, config: {fn: {path: fixtures.wasm, name: scripted_state}, key: k}}
+- {type: Combine, windowing: {type: fixed, size: 1d}, config: {group_by: [], combine: {n: count}}}
+- {type: ExtractWindowingInfo, config: {fields: [window_start]}}
+- {type: LogForTesting}
+--- # a drain fires a repeating timer one last time
+# report ParDo /rows_out 4
+- {type: TestStream, config: {events: [{elements: [{k: a, id: 0, ops: "event:x:60:again:60"}], timestamp: 0}, {watermark: 120}, {drain: true}]}}
+- {type: ParDo, config: {fn: {path: fixtures.wasm, name: scripted_state}, key: k}}

@@ -195,3 +195,50 @@ transforms:
 # says custom windows need a WindowInto of their own
 - {type: TestStream, config: {events: []}}
 - {type: LogForTesting, windowing: {type: custom, fn: {path: udfs.wasm, name: calendar_month}}}
+--- # a second grouping passes on the late pane of a new key
+# prints {"n":1}
+# prints {"n":1}
+- {type: TestStream, config: {events: [{elements: [a], timestamp: 1}, {watermark: 10}, {elements: [b], timestamp: 2}]}}
+- type: Combine
+  windowing: {type: fixed, size: 10, allowed_lateness: 100, trigger: AfterWatermark, accumulation_mode: discarding}
+  config: {group_by: element, combine: {n: count}}
+- {type: Combine, config: {group_by: [], combine: {n: sum}}}
+- {type: LogForTesting}
+--- # a side window takes no row once it has expired, and nor does a main window that sees it
+# prints {"n":1}
+# report Filter /counters {"late rows":2}
+type: composite
+windowing: {type: fixed, size: 10}
+transforms:
+  - type: TestStream
+    config:
+      events:
+        - {elements: [1], timestamp: 5, tag: side}
+        - {watermark: 10, tag: side}
+        - {elements: [2], timestamp: 5, tag: side}
+        - {elements: [{n: 1}, {n: 2}], timestamp: 1}
+        - {watermark: 10}
+        - {elements: [{n: 1}], timestamp: 1}
+  - {type: Filter, input: TestStream, config: {keep: {path: fixtures.wasm, name: in_list}, side_inputs: {allowed: TestStream.side}}}
+  - {type: LogForTesting, input: Filter}
+--- # bounded rows behind a streaming side input are never late
+# prints {"n":2}
+transforms:
+  - {type: Create, config: {elements: [{n: 1, t: 1}, {n: 1, t: 11}]}}
+  - {type: AssignTimestamps, input: Create, config: {timestamp: t}}
+  - type: TestStream
+    windowing: {type: fixed, size: 10}
+    config: {events: [{elements: [1], timestamp: 1}, {elements: [1], timestamp: 11}, {watermark: 10}, {watermark: 50}]}
+  - type: chain
+    input: AssignTimestamps
+    transforms:
+      - {type: Filter, windowing: {type: fixed, size: 10}, config: {keep: {path: fixtures.wasm, name: in_list}, side_inputs: {allowed: TestStream}}}
+      - {type: AssignTimestamps, config: {timestamp: n}}
+      - {type: Combine, config: {group_by: [], combine: {n: count}}}
+      - {type: LogForTesting}
+--- # streams that fire more than once are joined two at a time
+# exit 2
+# says streams with a trigger or lateness can be joined only two inputs at a time
+transforms:
+  - {type: TestStream, windowing: {type: fixed, size: 10, allowed_lateness: 1}, config: {events: [{elements: [{k: 1}], timestamp: 0}]}}
+  - {type: Join, input: {a: TestStream, b: TestStream, c: TestStream}, config: {equalities: k}}

@@ -148,7 +148,7 @@ fn accumulators_that_grow_without_end_meet_the_budget() {
     );
     let outcome = outcome
         .exits(1)
-        .says("T: the job's groups and accumulators need more than its 32 MiB of memory")
+        .says("T: the job's side inputs, state and accumulators need more than its 32 MiB of memory")
         .says("`--memory`");
     assert_memory_is_bounded(&outcome, 16 + 32, 2);
 }

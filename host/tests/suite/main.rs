@@ -13,6 +13,7 @@ mod raw_components;
 mod replies;
 mod rust_api;
 mod script;
+mod spill;
 mod state_model;
 mod streaming;
 mod support;

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use crate::script::{END, Event, play, random_events, seconds};
 use crate::support::{CONFIGURATIONS, function, sorted};
 
+const END_OF_YEAR_9999: i64 = 253_402_300_799;
+
 struct Row {
     id: i64,
     key: String,
@@ -155,7 +157,7 @@ impl Model {
                         continue;
                     }
                 }
-                let time = Some(time.min(end - 1)).filter(|&time| time < END / 2);
+                let time = Some(time.min(end - 1).min(END_OF_YEAR_9999));
                 rows.push(state.output(key, format!("{domain} {tag}"), time));
             }
         }

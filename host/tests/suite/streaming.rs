@@ -124,3 +124,34 @@ fn a_threshold_in_a_streams_global_window_judges_each_run_of_rows() {
     run(0.015).exits(0);
     run(0.014).exits(1).says("150 of 10,000 rows failed from row 10,001 on, which is over the threshold of 0.014");
 }
+
+#[test]
+fn a_streaming_side_input_gives_its_memory_back() {
+    let project = Project::new();
+    let run = |size: i64| {
+        let filter = json!({"keep": function("fixtures", "in_list", json!({})), "side_inputs": {"allowed": {"input": "Rows", "inputs": {"element": "n"}}}});
+        let pipeline = json!({"pipeline": {"transforms": [
+            {"type": "chain", "name": "Keys", "transforms": passing_keys("")},
+            {"type": "MapToFields", "name": "Rows", "input": "Keys", "windowing": {"type": "fixed", "size": size}, "config": {"fields": {"n": "id", "ops": "ops"}}},
+            {"type": "Filter", "input": "Rows", "config": filter},
+        ]}});
+        project.run(&pipeline, &["--memory", "8MiB"])
+    };
+    run(10).exits(0);
+    assert_eq!(project.report("Filter")["rows_out"], 20_000);
+    run(1000).exits(1).says("need more than its 8 MiB of memory");
+}
+
+#[test]
+fn a_splittable_function_waits_for_one_after_it() {
+    let claim_range = json!({"type": "ParDo", "config": {"fn": function("fixtures", "claim_range", json!({}))}});
+    let pipeline = chain(json!([
+        {"type": "Create", "config": {"elements": [{"start": 0, "stop": 500_000}]}},
+        claim_range,
+        {"type": "MapToFields", "config": {"fields": {"start": 0, "stop": 1}}},
+        claim_range,
+        {"type": "Combine", "config": {"group_by": [], "combine": {"n": "count"}}},
+        {"type": "LogForTesting"},
+    ]));
+    assert_eq!(Project::new().run(&pipeline, &["--memory", "48MiB"]).exits(0).stdout, "{\"n\":500000}\n");
+}

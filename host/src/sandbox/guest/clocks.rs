@@ -28,13 +28,13 @@ pub struct Meter {
     limit: Duration,
     started: Duration,
     slept: Duration,
-    /// The monotonic clock of a deterministic guest, which only sleep moves.
+    /// The monotonic clock of a deterministic guest, which only sleep moves. Go's runtime refuses one that reads 0.
     virtual_nanos: u64,
 }
 
 impl Meter {
     pub fn new(job: Arc<JobContext>) -> Self {
-        Self { job, limit: Duration::ZERO, started: Duration::ZERO, slept: Duration::ZERO, virtual_nanos: 0 }
+        Self { job, limit: Duration::ZERO, started: Duration::ZERO, slept: Duration::ZERO, virtual_nanos: 1 }
     }
 
     pub fn start(&mut self, limit: Duration) {

@@ -160,8 +160,8 @@ impl<'a> Combining<'a> {
             return Err(Error::invalid("a stream's global window never closes, so this grouping would give nothing")
                 .help("give it `windowing` with a size, or with a `trigger`"));
         }
-        let fires_once = firing.trigger.is_default() && firing.allowed_lateness == 0;
-        let is_triggered = is_stream && (!fires_once || windowing.merges() || firing.time != PaneTime::EndOfWindow);
+        let is_triggered =
+            is_stream && (!firing.fires_once() || windowing.merges() || firing.time != PaneTime::EndOfWindow);
         let combine = Arc::new(Combine {
             key_names: key.clone(),
             keys,

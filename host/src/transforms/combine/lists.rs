@@ -46,6 +46,15 @@ pub fn gather(values: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
 /// Each group's lists as one. A null list adds nothing.
 pub fn join(lists: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
     let lists = lists.as_list::<i32>();
+    // One group of all the rows is already in place, and may be too large to copy.
+    if groups.len() == 1 && lists.null_count() == 0 && groups.rows.iter().copied().eq(0..lists.len() as u32) {
+        let items = column::extent(lists.offsets(), 0..lists.len());
+        return Ok(column::list(
+            column::offsets([items.len()])?,
+            lists.values().slice(items.start, items.len()),
+            None,
+        )?);
+    }
     let mut items = Vec::with_capacity(groups.rows.len());
     let offsets = column::offsets(groups.iter().map(|rows| {
         let before = items.len();

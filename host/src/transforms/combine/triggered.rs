@@ -52,6 +52,10 @@ impl Triggered {
         let keys = self.groups.register(&stored[..combine.keys.len()], batch.rows)?;
         let counts = extra[0].as_primitive::<Int64Type>().values();
         let parts = self.parts.insert(stored, &Vec::from_iter(0..batch.rows as u32))?;
+        // Sessions merge first, so that a row counts toward the trigger of the window that it ends up in.
+        for (row, key) in keys.iter().enumerate().filter(|_| combine.windowing.merges()) {
+            self.open_group(key, batch.window(row));
+        }
         let mut late = Vec::new();
         for (row, (key, part)) in keys.iter().zip(parts).enumerate() {
             let Some(id) = self.open_group(key, batch.window(row)) else {
@@ -203,7 +207,6 @@ impl Operator for Triggered {
         }
         changed.sort_unstable();
         changed.dedup();
-        changed.retain(|&id| self.groups.contains(id));
         changed.chunks(Batch::ROWS).try_for_each(|ids| self.visit(ids, progress, out))?;
         while let due = self.groups.due(progress.watermark(), progress.now)
             && !due.is_empty()

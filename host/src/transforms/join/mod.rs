@@ -17,9 +17,11 @@ use crate::window::Firing;
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["type", "equalities", "fields", LateRows::KEY])?;
     check_inputs(binder)?;
-    if binder.inputs.len() > 2 && binder.inputs[0].1.windowing.merges() {
-        return Err(Error::invalid("rows in sessions can be joined only two inputs at a time")
-            .help("CoGroupByKey takes any number of inputs in sessions"));
+    let refires = binder.inputs.iter().any(|(_, rows)| rows.is_stream && !rows.firing.fires_once());
+    if binder.inputs.len() > 2 && (refires || binder.inputs[0].1.windowing.merges()) {
+        let rows = if refires { "streams with a trigger or lateness" } else { "rows in sessions" };
+        return Err(Error::invalid(format!("{rows} can be joined only two inputs at a time"))
+            .help("CoGroupByKey takes any number of such inputs"));
     }
     let inputs = binder.inputs.clone();
     let join = Join::parse(settings, &inputs)?;

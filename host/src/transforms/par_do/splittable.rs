@@ -72,7 +72,9 @@ impl Operator for Split {
 
 /// A restriction that is not finished.
 struct Work {
-    row: Batch,
+    /// The rows that were dealt together, and its own position among them.
+    rows: Arc<(Batch, Reservation)>,
+    index: usize,
     restriction: Vec<u8>,
     /// The processing time before which it is deferred.
     resume_at: i64,
@@ -99,15 +101,16 @@ impl Resume {
     /// Returns the time that the turn took.
     fn take_turn(&mut self, mut work: Work, progress: Progress<'_>, out: &mut dyn Emitter) -> Result<Duration> {
         let truncates = progress.is_draining && !std::mem::replace(&mut work.is_truncated, true);
-        let Resumed { outputs, rest, time } = self.caller.take_turn(&work.row, &work.restriction, truncates)?;
-        self.do_fn.results.emit(&work.row, &outputs, out)?;
+        let row = work.rows.0.slice(work.index..work.index + 1);
+        let Resumed { outputs, rest, time } = self.caller.take_turn(&row, &work.restriction, truncates)?;
+        self.do_fn.results.emit(&row, &outputs, out)?;
         match rest.and_then(|rest| rest.map(|rest| self.update(&mut work, rest, time, progress.now)).transpose()) {
             Ok(None) => {}
             Ok(Some(())) => {
-                work.memory.resize(work.row.bytes() + work.restriction.len() + Batch::OVERHEAD)?;
+                work.memory.resize(work.restriction.len() + size_of::<Work>())?;
                 self.queue.push_back(work);
             }
-            Err(failure) => self.do_fn.catcher.reject_rows(&work.row, &vec![(0, failure)], out)?,
+            Err(failure) => self.do_fn.catcher.reject_rows(&row, &vec![(0, failure)], out)?,
         }
         Ok(time)
     }
@@ -138,15 +141,18 @@ impl Work {
 
 impl Operator for Resume {
     fn push(&mut self, _: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
-        let rows = batch.with_columns(batch.columns[2..].to_vec());
+        let mut memory = self.memory.reservation();
+        memory.grow(batch.bytes() + Batch::OVERHEAD)?;
+        let rows = Arc::new((batch.with_columns(batch.columns[2..].to_vec()), memory));
         for (index, restriction) in batch.columns[1].as_binary::<i32>().iter().enumerate() {
-            let (row, restriction) = (rows.take(&[index as u32])?, restriction.unwrap_or_default().to_vec());
+            let (rows, restriction) = (rows.clone(), restriction.unwrap_or_default().to_vec());
             let mut memory = self.memory.reservation();
-            memory.grow(row.bytes() + restriction.len() + Batch::OVERHEAD)?;
-            let hold = if self.is_stream { row.times.at(0) } else { NO_TIME };
+            memory.grow(restriction.len() + size_of::<Work>())?;
+            let hold = if self.is_stream { batch.times.at(index) } else { NO_TIME };
             let spent = Duration::ZERO;
             self.queue.push_back(Work {
-                row,
+                rows,
+                index,
                 restriction,
                 resume_at: NO_TIME,
                 hold,
@@ -159,8 +165,11 @@ impl Operator for Resume {
     }
 
     fn advance(&mut self, progress: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {
+        // A script starts only once bounded work is done, so that work cannot wait for the script's clock.
+        let progress = Progress { now: if self.is_stream { progress.now } else { progress.wall_time }, ..progress };
         let (mut out, mut time, mut waiting) = (Gathered::new(out), Duration::ZERO, Vec::new());
-        while out.rows() < ROUND_ROWS
+        while !progress.is_held_back
+            && out.rows() < ROUND_ROWS
             && time < ROUND_TIME
             && let Some(work) = self.queue.pop_front()
         {

@@ -12,7 +12,7 @@ use crate::row::{Batch, PerRow, column};
 use crate::sandbox::{Operation, Processed, Stateful};
 use crate::state::{MemoryBudget, Reservation, Schedule, SlotId, Slots, TimeDomain, Timer, TimerName, Turn, UserState};
 use crate::transforms::call::{Call, Caller};
-use crate::window::{END_OF_TIME, Firing, NO_TIME};
+use crate::window::{END_OF_TIME, Firing, NO_TIME, Window};
 
 /// What all threads share. Each batch starts with the key's columns.
 pub struct Plan {
@@ -53,14 +53,7 @@ impl StatefulParDo {
         let turns = keys.iter().enumerate().map(|(row, key)| {
             let window = rows.window(row);
             let slot = self.slots.find(key, window).unwrap_or_else(|| self.slots.insert(key, window, ()));
-            Turn {
-                slot,
-                window,
-                expiry: self.plan.firing.expiry(window),
-                time: rows.times.at(row),
-                is_final: false,
-                wave: 0,
-            }
+            Turn { slot, window, time: rows.times.at(row), horizon: None, wave: 0 }
         });
         let (turns, mut done) = (turns.collect::<Vec<_>>(), 0);
         while done < rows.rows {
@@ -114,18 +107,22 @@ impl StatefulParDo {
             TimeDomain::Processing => (has_expired, watermark),
         };
         let time = if timer.output_time == NO_TIME { NO_TIME } else { timer.output_time.max(reached) };
-        Some((name, timer, Turn { slot, window, expiry, time, is_final, wave: self.wave }))
+        // A timer that always sets itself again would otherwise keep a drain from ending.
+        let is_cut_short = has_expired && progress.is_draining && window == Window::GLOBAL;
+        let horizon = if is_cut_short { Some(NO_TIME) } else { is_final.then_some(expiry) };
+        Some((name, timer, Turn { slot, window, time, horizon, wave: self.wave }))
     }
 
     /// Fires timers of different slots, so that none can change another that is in the same call.
     fn fire(&mut self, due: &[(TimerName, Timer, Turn)], out: &mut dyn Emitter) -> Result<()> {
         let (mut batch, turns) = (self.keys_of(due)?, due.iter().map(|(.., turn)| *turn).collect::<Vec<_>>());
-        let times =
-            due.iter().map(
-                |(_, timer, turn)| {
-                    if timer.domain == TimeDomain::Event { timer.time.min(turn.expiry) } else { timer.time }
-                },
-            );
+        let times = due.iter().map(|(_, timer, turn)| {
+            if timer.domain == TimeDomain::Event {
+                timer.time.min(self.plan.firing.expiry(turn.window))
+            } else {
+                timer.time
+            }
+        });
         let fields: [(_, ArrayRef); 3] = [
             ("family", Arc::new(Int32Array::from_iter_values(due.iter().map(|(name, ..)| name.family as i32)))),
             ("tag", Arc::new(StringArray::from_iter_values(due.iter().map(|(name, ..)| &name.tag)))),

@@ -61,6 +61,8 @@ struct Group {
     trigger: Trigger,
     ids: Vec<i64>,
     has_news: bool,
+    /// The rows of this event, which the trigger sees once all sessions have merged.
+    unseen: usize,
     times: Vec<i64>,
     timings: Vec<&'static str>,
     is_closed: bool,
@@ -90,14 +92,15 @@ impl Model<'_> {
         let met: Vec<Group> = self.groups.extract_if(.., |group| meets(group)).collect();
         met.iter().for_each(|group| window = (window.0.min(group.window.0), window.1.max(group.window.1)));
         let (trigger, ids, times, timings) = (self.strategy.trigger.clone(), vec![], vec![], vec![]);
-        let mut group = Group { key: row.key, window, trigger, ids, has_news: true, times, timings, is_closed: false };
+        let mut group =
+            Group { key: row.key, window, trigger, ids, has_news: true, unseen: 1, times, timings, is_closed: false };
         for mut old in met {
             group.trigger.merge(&mut old.trigger, window.1 <= self.watermark);
+            group.unseen += old.unseen;
             group.ids.extend(old.ids);
             group.times.extend(old.times);
             group.timings.extend(old.timings.into_iter().filter(|_| old.window == window));
         }
-        group.trigger.see_row(self.now);
         group.ids.push(row.id);
         group.times.extend((row.time >= self.watermark).then_some(row.time));
         self.groups.push(group);
@@ -122,6 +125,7 @@ impl Model<'_> {
             }
         }
         for group in self.groups.iter_mut().filter(|group| !group.is_closed) {
+            (0..std::mem::take(&mut group.unseen)).for_each(|_| group.trigger.see_row(self.now));
             let (end, expiry) = (group.window.1, group.window.1 + strategy.lateness);
             let has_ended = watermark_before < end && end <= self.watermark;
             if !(has_ended
@@ -171,7 +175,7 @@ impl Group {
         self.timings.push(timing);
         self.has_news = false;
         self.ids.retain(|_| strategy.accumulates);
-        let keeps_time = timing == "EARLY" && self.trigger.has_on_time_pane();
+        let keeps_time = timing == "EARLY" && self.trigger.has_on_time_pane() && !is_global;
         self.times.retain(|_| keeps_time);
         pane
     }

@@ -8,22 +8,31 @@ use std::sync::Arc;
 use crate::base::Result;
 use crate::operator::{Emitter, Inlet, Operator, Progress};
 use crate::row::Batch;
-use crate::state::{MemoryBudget, Reservation};
+use crate::state::{MemoryBudget, Stored};
+use crate::transforms::late::LateRows;
 use crate::window::{END_OF_TIME, Firing, NO_TIME, Windowing};
 
 pub struct Gate {
     sides: Vec<(Windowing, Firing)>,
     watermarks: Vec<i64>,
     is_stream: bool,
-    held: Vec<Batch>,
+    /// Set when side windows are freed, so that a row must not come after its own has expired.
+    late: Option<LateRows>,
+    held: Vec<Stored>,
     hold: i64,
-    memory: Reservation,
+    is_finished: bool,
+    budget: Arc<MemoryBudget>,
 }
 
 impl Gate {
-    pub fn new(sides: Vec<(Windowing, Firing)>, is_stream: bool, budget: &Arc<MemoryBudget>) -> Self {
-        let (watermarks, memory) = (vec![NO_TIME; sides.len()], budget.reservation());
-        Self { sides, watermarks, is_stream, held: Vec::new(), hold: END_OF_TIME, memory }
+    pub fn new(
+        sides: Vec<(Windowing, Firing)>,
+        is_stream: bool,
+        late: Option<LateRows>,
+        budget: &Arc<MemoryBudget>,
+    ) -> Self {
+        let (watermarks, budget) = (vec![NO_TIME; sides.len()], budget.clone());
+        Self { sides, watermarks, is_stream, late, held: Vec::new(), hold: END_OF_TIME, is_finished: false, budget }
     }
 
     fn admit(&mut self, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
@@ -35,30 +44,32 @@ impl Gate {
             sides.all(|((windowing, firing), &side)| firing.expiry(windowing.side_window(batch.window(row))) <= side)
         })?;
         if let Some(earliest) = (0..waiting.rows).map(|row| waiting.times.at(row)).min() {
-            // A bounded row may be given an earlier time later on, and must still not be late.
-            self.hold = self.hold.min(if self.is_stream { earliest } else { NO_TIME });
-            self.memory.grow(waiting.bytes())?;
-            self.held.push(waiting);
+            self.hold = self.hold.min(earliest);
+            self.held.push(self.budget.store(waiting)?);
         }
         out.emit(ready)
     }
 }
 
 impl Operator for Gate {
-    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+    fn push(&mut self, inlet: Inlet, mut batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        if let Some(late) = &self.late {
+            batch = late.divert(batch, inlet.watermark, out)?;
+        }
         self.admit(batch, out)
     }
 
     fn advance(&mut self, progress: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {
+        self.is_finished = progress.is_finished();
         if self.watermarks == progress.watermarks[1..] {
             return Ok(());
         }
         (self.watermarks, self.hold) = (progress.watermarks[1..].to_vec(), END_OF_TIME);
-        self.memory.release();
-        std::mem::take(&mut self.held).into_iter().try_for_each(|batch| self.admit(batch, out))
+        std::mem::take(&mut self.held).into_iter().try_for_each(|rows| self.admit(rows.load()?, out))
     }
 
+    /// Bounded rows say nothing of time until they end, even if a side input does.
     fn watermark_hold(&self) -> i64 {
-        self.hold
+        if self.is_stream || self.is_finished { self.hold } else { NO_TIME }
     }
 }

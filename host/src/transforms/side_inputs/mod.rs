@@ -3,22 +3,24 @@
 //! One step gathers each into a table that all threads read. A gate holds each main row until the windows that it will
 //! see are complete.
 
-use std::collections::HashMap;
+mod gate;
+mod table;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, new_empty_array};
 
+use self::gate::Gate;
+use self::table::{Fill, Free, SharedTable, Table};
 use super::Binder;
 use super::call::{InputMap, fit};
-use super::gate::Gate;
+use super::late::LateRows;
 use crate::base::{Error, Result, sync};
 use crate::graph::Node;
-use crate::operator::{Collection, DefaultRow, Edge, Emitter, Exchange, Outlet, Port, Stateless};
+use crate::operator::{Collection, DefaultRow, Edge, Exchange, Outlet, Port};
 use crate::row::{Batch, Type, Value, column};
 use crate::sandbox::wire::Declared;
 use crate::sandbox::{SideInputInfo, SideSource, View};
-use crate::state::{Groups, Reservation};
 use crate::window::{Window, Windowing};
 
 pub struct SideInput {
@@ -26,13 +28,8 @@ pub struct SideInput {
     /// `inputs` and `default`, when the side input is given in its long form.
     options: Node,
     rows: Collection,
-    table: Arc<Mutex<Table>>,
+    table: SharedTable,
     is_used: AtomicBool,
-}
-
-struct Table {
-    windows: HashMap<Window, Vec<Batch>>,
-    memory: Reservation,
 }
 
 /// Gathers `sides`, and puts the gate before the binder's main input.
@@ -66,14 +63,16 @@ pub fn attach(binder: &mut Binder<'_>, sides: &[(String, Collection)]) -> Result
             }
             _ => {}
         }
-        let table =
-            Arc::new(Mutex::new(Table { windows: HashMap::new(), memory: binder.monitor.job.memory.reservation() }));
-        let shared = table.clone();
-        let step = binder.operator("side input", vec![rows.edge(Exchange::Gather)], move || {
-            let table = shared.clone();
-            Stateless(move |batch: Batch, _: &mut dyn Emitter| sync::lock(&table).add(&batch))
-        });
-        edges.push(Edge { from: Outlet { step, port: Port::MAIN }, exchange: Exchange::Await });
+        if rows.is_stream && rows.firing.accumulates && !rows.firing.fires_once() {
+            return Err(name
+                .error("a side input has all the panes of a window, so accumulating ones would repeat its rows")
+                .help("give it the default trigger and no lateness, or `accumulation_mode: discarding`"));
+        }
+        let table = Table::shared(&binder.monitor.job.memory);
+        let (shared, late) = (table.clone(), LateRows::new(binder, &rows));
+        let step = binder
+            .operator("side input", vec![rows.edge(Exchange::Gather)], move || Fill(shared.clone(), late.clone()));
+        edges.push(Edge { from: Outlet { step, port: Port::Nothing }, exchange: Exchange::Await });
         binder.environment.plan.side_inputs.extend((!rows.is_stream).then_some(step));
         awaited.push((rows.windowing, rows.firing.clone()));
         binder.side_inputs.push(SideInput {
@@ -85,22 +84,31 @@ pub fn attach(binder: &mut Binder<'_>, sides: &[(String, Collection)]) -> Result
         });
     }
     let (memory, is_stream) = (binder.monitor.job.memory.clone(), main.is_stream);
-    let gate = binder.operator("wait", edges, move || Gate::new(awaited.clone(), is_stream, &memory));
+    let late = binder.side_inputs.iter().any(SideInput::keeps_coming).then(|| LateRows::new(binder, &main));
+    let gate = binder.operator("wait", edges, move || Gate::new(awaited.clone(), is_stream, late.clone(), &memory));
     binder.inputs[0].1 = main.derive(gate, Port::MAIN, main.schema.clone());
     Ok(())
 }
 
-impl Table {
-    fn add(&mut self, batch: &Batch) -> Result<()> {
-        self.memory.grow(batch.bytes())?;
-        let groups = Groups::of(batch, 0, false);
-        groups.iter().zip(&groups.windows).try_for_each(|(rows, window)| {
-            batch.take(rows).map(|rows| self.windows.entry(*window).or_default().push(rows))
-        })
+/// Adds the step that frees the windows of streaming side inputs, after all the steps that may look into them.
+pub fn release(binder: &mut Binder<'_>) {
+    let tables: Vec<_> =
+        binder.side_inputs.iter().filter(|side| side.keeps_coming()).map(|side| side.table.clone()).collect();
+    let steps = binder.environment.plan.steps.iter().enumerate().filter(|(_, step)| step.transform == binder.transform);
+    // A splittable function may move the watermark past the window of a row that it still works on.
+    if !tables.is_empty() && steps.clone().all(|(_, step)| step.role != "split") {
+        let edges =
+            steps.map(|(step, _)| Edge { from: Outlet { step, port: Port::Nothing }, exchange: Exchange::Await });
+        let (edges, firing) = (edges.collect(), binder.inputs[0].1.firing.clone());
+        binder.operator("free side inputs", edges, move || Free(tables.clone(), firing.clone()));
     }
 }
 
 impl SideInput {
+    fn keeps_coming(&self) -> bool {
+        self.rows.is_stream && self.rows.windowing != Windowing::Global
+    }
+
     pub fn is_called(&self, name: &str) -> bool {
         self.name.spelling() == Some(name)
     }
@@ -154,7 +162,7 @@ enum Fallback {
 }
 
 struct SideView {
-    table: Arc<Mutex<Table>>,
+    table: SharedTable,
     windowing: Windowing,
     input: InputMap,
     declared: Declared,
@@ -171,7 +179,7 @@ impl SideSource for SideView {
     }
 
     fn rows(&self, window: Window) -> Box<dyn Iterator<Item = Result<ArrayRef>> + '_> {
-        let Some(batches) = sync::lock(&self.table).windows.get(&window).cloned() else {
+        let Some(batches) = sync::lock(&self.table).rows(window) else {
             return Box::new(std::iter::once(match &self.default {
                 Some(Fallback::OfCombine(default)) => default.0(window).and_then(|row| self.convert(&row)),
                 Some(Fallback::Given(value)) => column::from_values(&self.declared.ty, [value.clone()]),

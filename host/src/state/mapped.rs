@@ -1,0 +1,170 @@
+//! A column that is put together in temporary files and then mapped, so that it can be larger than memory.
+
+use std::fs::File;
+use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, make_array, new_empty_array};
+use arrow_buffer::{ArrowNativeType, BooleanBufferBuilder, Buffer, NullBufferBuilder, ToByteSlice};
+use arrow_schema::{ArrowError, DataType};
+use memmap2::{Mmap, UncheckedAdvice};
+
+use super::spill::SpillFile;
+use crate::base::Result;
+
+pub struct MappedColumn {
+    ty: DataType,
+    nulls: NullBufferBuilder,
+    bits: BooleanBufferBuilder,
+    /// Values of a fixed width, or else offsets.
+    slots: Spool,
+    data: Spool,
+    last_offset: usize,
+    children: Vec<MappedColumn>,
+}
+
+impl MappedColumn {
+    pub fn new(ty: &DataType, disk: &Arc<SpillFile>) -> Self {
+        let children = match ty {
+            DataType::List(child) | DataType::Map(child, _) => std::slice::from_ref(child),
+            DataType::Struct(fields) => fields,
+            _ => &[][..],
+        };
+        let [slots, data] = [(); 2].map(|()| Spool { pending: Vec::new(), file: None, disk: disk.clone() });
+        let (nulls, bits) = (NullBufferBuilder::new(0), BooleanBufferBuilder::new(0));
+        let children = children.iter().map(|child| Self::new(child.data_type(), disk)).collect();
+        Self { ty: ty.clone(), nulls, bits, slots, data, last_offset: 0, children }
+    }
+
+    pub fn append(&mut self, values: &dyn Array) -> Result<()> {
+        match &self.ty {
+            DataType::Boolean => self.bits.append_buffer(values.as_boolean().values()),
+            DataType::Utf8 => {
+                self.append_bytes(values.as_string::<i32>().offsets(), values.as_string::<i32>().values())?
+            }
+            DataType::Binary => {
+                self.append_bytes(values.as_binary::<i32>().offsets(), values.as_binary::<i32>().values())?
+            }
+            DataType::LargeBinary => {
+                self.append_bytes(values.as_binary::<i64>().offsets(), values.as_binary::<i64>().values())?
+            }
+            DataType::List(_) => {
+                self.append_items(values.as_list::<i32>().offsets(), values.as_list::<i32>().values())?
+            }
+            DataType::Map(..) => self.append_items(values.as_map().offsets(), values.as_map().entries())?,
+            DataType::Struct(_) => {
+                self.children
+                    .iter_mut()
+                    .zip(values.as_struct().columns())
+                    .try_for_each(|(child, field)| child.append(field))?;
+            }
+            fixed => {
+                let (width, data) = (fixed.primitive_width().unwrap_or(0), values.to_data());
+                self.slots.write(&data.buffers()[0][data.offset() * width..][..data.len() * width])?;
+            }
+        }
+        match values.nulls() {
+            Some(nulls) => self.nulls.append_buffer(nulls),
+            None => self.nulls.append_n_non_nulls(values.len()),
+        }
+        Ok(())
+    }
+
+    fn append_bytes<O: ArrowNativeType>(&mut self, offsets: &[O], data: &[u8]) -> Result<()> {
+        self.append_offsets(offsets).and_then(|extent| self.data.write(&data[extent]))
+    }
+
+    fn append_items(&mut self, offsets: &[i32], items: &dyn Array) -> Result<()> {
+        let extent = self.append_offsets(offsets)?;
+        self.children[0].append(&items.slice(extent.start, extent.len()))
+    }
+
+    /// Returns what they cover.
+    fn append_offsets<O: ArrowNativeType>(&mut self, offsets: &[O]) -> Result<Range<usize>> {
+        let extent = offsets[0].as_usize()..offsets[offsets.len() - 1].as_usize();
+        let (base, has_start) = (self.last_offset, self.slots.file.is_some() || !self.slots.pending.is_empty());
+        self.last_offset += extent.len();
+        let moved = offsets[usize::from(has_start)..]
+            .iter()
+            .map(|offset| O::from_usize(offset.as_usize() - extent.start + base));
+        let moved = moved.collect::<Option<Vec<O>>>().ok_or(ArrowError::OffsetOverflowError(self.last_offset))?;
+        self.slots.write(moved.to_byte_slice()).map(|()| extent)
+    }
+
+    #[expect(unsafe_code)]
+    pub fn finish(mut self) -> Result<ArrayRef> {
+        let buffers = match self.ty {
+            DataType::Boolean => vec![self.bits.finish().into_inner()],
+            DataType::Utf8 | DataType::Binary | DataType::LargeBinary => {
+                vec![self.slots.finish()?, self.data.finish()?]
+            }
+            DataType::Struct(_) => vec![],
+            _ => vec![self.slots.finish()?],
+        };
+        let children = self.children.into_iter().map(|child| Ok(child.finish()?.to_data())).collect::<Result<_>>()?;
+        let column =
+            new_empty_array(&self.ty).to_data().into_builder().len(self.nulls.len()).nulls(self.nulls.finish());
+        let column = column.buffers(buffers).child_data(children).align_buffers(true);
+        // SAFETY: each buffer is those of valid columns of this type, end to end, with the offsets moved to match.
+        // Checking that would read the whole of it.
+        Ok(make_array(unsafe { column.build_unchecked() }))
+    }
+}
+
+/// One buffer, which moves to a file once it is large.
+struct Spool {
+    pending: Vec<u8>,
+    file: Option<File>,
+    disk: Arc<SpillFile>,
+}
+
+impl Spool {
+    const IN_MEMORY: usize = 64 << 10;
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.pending.extend_from_slice(bytes);
+        if self.pending.len() > Self::IN_MEMORY { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let file = self.file.take().map_or_else(|| self.disk.scratch(), Ok)?;
+        self.file.insert(file).write_all(&std::mem::take(&mut self.pending)).map_err(|error| self.disk.failure(&error))
+    }
+
+    fn finish(mut self) -> Result<Buffer> {
+        self.file.is_some().then(|| self.flush()).transpose()?;
+        let Some(file) = &self.file else { return Ok(Buffer::from_slice_ref(&self.pending)) };
+        let mapping = Mapping::of(file).map_err(|error| self.disk.failure(&error))?;
+        Ok(bytes::Bytes::from_owner(mapping).into())
+    }
+}
+
+struct Mapping(Arc<Mmap>);
+
+#[expect(unsafe_code)]
+impl Mapping {
+    /// The kernel would evict pages that have been read, but until then they count as resident, and whatever watches
+    /// that figure may kill the job. So a thread keeps handing them back to the page cache.
+    fn of(file: &File) -> std::io::Result<Self> {
+        // SAFETY: the file has no name and is never written again, so its bytes cannot change.
+        let map = Arc::new(unsafe { Mmap::map(file) }?);
+        let watched = Arc::downgrade(&map);
+        std::thread::Builder::new().spawn(move || {
+            // SAFETY: the mapping is shared and read-only, so a page that is dropped reads the same when it comes back.
+            let release = |map: Arc<Mmap>| unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) }.is_ok();
+            while watched.upgrade().is_some_and(release) {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        })?;
+        Ok(Self(map))
+    }
+}
+
+impl AsRef<[u8]> for Mapping {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}

@@ -1,0 +1,133 @@
+//! Batches on disk. A temporary file never has a name, so it is gone however the process ends.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use arrow_buffer::{Buffer, MutableBuffer};
+use arrow_ipc::reader::StreamDecoder;
+use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
+use rustix::fs::{FallocateFlags, fallocate};
+
+use super::Reservation;
+use crate::base::{Error, Result, text};
+use crate::row::{Batch, PerRow, column};
+
+/// One job's file of spilled batches, made when it is first needed.
+pub struct SpillFile {
+    folder: PathBuf,
+    file: OnceLock<File>,
+    length: AtomicU64,
+}
+
+impl SpillFile {
+    pub fn new(folder: PathBuf) -> Arc<Self> {
+        Arc::new(Self { folder, file: OnceLock::new(), length: AtomicU64::new(0) })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn bytes_written(&self) -> u64 {
+        self.length.load(Relaxed)
+    }
+
+    /// Another temporary file, for the caller alone.
+    pub fn scratch(&self) -> Result<File> {
+        tempfile::tempfile_in(&self.folder).map_err(|error| self.failure(&error))
+    }
+
+    pub fn failure(&self, error: &io::Error) -> Error {
+        Error::failed(format!("cannot use a temporary file in {}: {}", self.folder.display(), text::io_cause(error)))
+            .help("set TMPDIR to a folder on a disk that has room")
+    }
+
+    fn file(&self) -> Result<&File> {
+        self.file.get().map_or_else(|| self.scratch().map(|new| self.file.get_or_init(|| new)), Ok)
+    }
+
+    pub fn write(self: &Arc<Self>, batch: &Batch) -> Result<Stored> {
+        let stamps = [&batch.times, &batch.window_starts, &batch.window_ends, &batch.panes];
+        let varying = stamps.iter().filter_map(|stamp| match stamp {
+            PerRow::Each(values) => Some(Arc::new(Int64Array::new(values.clone(), None)) as ArrayRef),
+            PerRow::Same(_) => None,
+        });
+        let columns = batch.columns.iter().cloned().chain(varying).map(|column| ("", column));
+        let table = RecordBatch::from(column::record(columns, batch.rows, None)?.as_struct());
+        let options = IpcWriteOptions::try_new(16, false, arrow_ipc::MetadataVersion::V5)?;
+        let mut writer =
+            StreamWriter::try_new_with_options(Vec::with_capacity(batch.bytes() + 2048), &table.schema(), options)?;
+        writer.write(&table)?;
+        let bytes = writer.into_inner()?;
+        let offset = self.length.fetch_add(bytes.len() as u64, Relaxed);
+        self.file()?.write_all_at(&bytes, offset).map_err(|error| self.failure(&error))?;
+        let same = stamps.map(|stamp| if let PerRow::Same(value) = stamp { Some(*value) } else { None });
+        Ok(Stored(Place::Disk(Extent { disk: self.clone(), offset, length: bytes.len(), same })))
+    }
+}
+
+/// A batch that waits, in memory or on disk.
+pub struct Stored(Place);
+
+enum Place {
+    Memory(Box<(Batch, Reservation)>),
+    Disk(Extent),
+}
+
+struct Extent {
+    disk: Arc<SpillFile>,
+    offset: u64,
+    length: usize,
+    /// The times, window starts, window ends and panes that are the same for all rows. The others are the last columns.
+    same: [Option<i64>; 4],
+}
+
+impl Stored {
+    pub(super) fn in_memory(batch: Batch, memory: Reservation) -> Self {
+        Self(Place::Memory(Box::new((batch, memory))))
+    }
+
+    pub fn load(self) -> Result<Batch> {
+        match self.0 {
+            Place::Memory(held) => Ok(held.0),
+            Place::Disk(extent) => extent.read(),
+        }
+    }
+}
+
+impl Extent {
+    fn read(&self) -> Result<Batch> {
+        let mut bytes = MutableBuffer::from_len_zeroed(self.length);
+        self.disk.file()?.read_exact_at(&mut bytes, self.offset).map_err(|error| self.disk.failure(&error))?;
+        let table = StreamDecoder::new().decode(&mut Buffer::from(bytes))?;
+        let table = table.ok_or_else(|| Error::internal("a spilled batch is missing"))?;
+        let (columns, stamps) =
+            table.columns().split_at(table.num_columns() - self.same.iter().filter(|same| same.is_none()).count());
+        let mut stamps = stamps.iter().map(|stamp| PerRow::Each(stamp.as_primitive::<Int64Type>().values().clone()));
+        let [times, window_starts, window_ends, panes] =
+            self.same.map(|same| same.map(PerRow::Same).or_else(|| stamps.next()).unwrap_or(PerRow::Same(0)));
+        Ok(Batch { columns: columns.to_vec(), rows: table.num_rows(), times, window_starts, window_ends, panes })
+    }
+}
+
+impl Drop for Extent {
+    /// Gives the disk space back early. Where that cannot be done, it comes back when the job ends.
+    fn drop(&mut self) {
+        const WORTH_A_CALL: usize = 64 << 10;
+        if let Some(file) = self.disk.file.get().filter(|_| self.length >= WORTH_A_CALL) {
+            let _ = fallocate(
+                file,
+                FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+                self.offset,
+                self.length as u64,
+            );
+        }
+    }
+}
