@@ -2,7 +2,7 @@ import { showBriefly } from "../src/values/show.js";
 import type { AbiType } from "../src/wire/type.js";
 
 const CODE_KEYS = ["expression", "callable", "source"] as const;
-export const ARGUMENTS = [...CODE_KEYS, "name", "filename", "line", "output_type", "args"];
+export const ARGUMENTS = [...CODE_KEYS, "name", "filename", "line", "output_type", "spread", "args"];
 
 /** The arguments that the host gives the interpreter. */
 export interface Request {
@@ -14,6 +14,8 @@ export interface Request {
   filename: string;
   line: number;
   outputType: AbiType | undefined;
+  /** The function takes the row's fields in order, and not the row. */
+  spread: boolean;
   args: Record<string, unknown>;
 }
 
@@ -31,6 +33,7 @@ export function readRequest(given: Record<string, any> = {}): Request {
     filename: given.filename ?? "<inline>",
     line: given.line ?? 1,
     outputType: given.output_type ?? undefined,
+    spread: given.spread ?? false,
     args: given.args ?? {},
   };
 }

@@ -49,7 +49,7 @@ function fieldCopy(name: string, row: AbiType, form: Form): [DoOptions, Function
   return [{ input: t.exactAny, output: t.exactAny }, pick];
 }
 
-function ofValue(kind: FunctionKind, { style, name, args }: Request, row: AbiType, script: Script): Definition {
+function ofValue(kind: FunctionKind, { style, name, spread, args }: Request, row: AbiType, script: Script): Definition {
   const value = refuseAsync(style === "source" ? loadNamed(script, name) : loadCallable(script));
   const defined = definitionOf(value);
   if (defined) {
@@ -59,6 +59,11 @@ function ofValue(kind: FunctionKind, { style, name, args }: Request, row: AbiTyp
   }
   const input = typeFromAbi(row, formFor(kind));
   if (typeof value !== "function" || isClass(value)) return define(kind, { input }, value);
+  if (spread) {
+    const names = row.fields?.map((field) => field.name!) ?? [];
+    const fields = (item: Record<string, unknown>) => names.map((field) => item[field]);
+    return define(kind, { input }, (item: Record<string, unknown>) => value(...fields(item), args));
+  }
   return define(kind, { input }, (item: unknown, context: unknown) => value(item, args, context));
 }
 

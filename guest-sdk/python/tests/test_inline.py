@@ -34,9 +34,9 @@ class InlineTest(unittest.TestCase):
         self.assertEqual(named.process([ROW]).out(), [{"n": 3, "absent": None}])
         self.assertEqual(inline("map", ANY, expression="isinstance(id, int)").process([ROW]).out(), [True])
 
-    def test_an_unknown_name_fails_each_row_at_its_line(self) -> None:
-        reply = inline("filter", expression="id and\n  other").process([ROW])
-        self.assertEqual(reply.errors(), [(0, "name 'other' is not defined", "NameError")])
+    def test_an_error_fails_its_row_at_its_line(self) -> None:
+        reply = inline("filter", expression="id and\n  text.other").process([ROW])
+        self.assertEqual(reply.errors(), [(0, "'str' object has no attribute 'other'", "AttributeError")])
         self.assertEqual(reply.stacks(), ['File "p.yaml", line 11, in <expression>'])
 
     def test_a_result_must_fit_the_output_type(self) -> None:
@@ -72,6 +72,8 @@ class InlineTest(unittest.TestCase):
         cases: list[tuple[dict[str, Any], Any]] = [
             ({"callable": "sum"}, 6),
             ({"callable": "max"}, 3),
+            ({"callable": "CountCombineFn"}, 3),
+            ({"expression": "len(values) * args.n", "args": {"n": 2}}, 6),
             ({"callable": "apache_beam.transforms.combiners.TopCombineFn", "args": {"n": 2}}, [3, 2]),
             ({"expression": "beam.combiners.Smallest(1)"}, [1]),
             ({"callable": "lambda n: beam.combiners.Largest(n)", "args": {"n": 1}}, [3]),
@@ -84,6 +86,8 @@ class InlineTest(unittest.TestCase):
     def test_what_fails_in_bind_has_its_line(self) -> None:
         cases: list[tuple[dict[str, Any], int, str]] = [
             ({"expression": "id +"}, 10, "SyntaxError: invalid syntax"),
+            ({"expression": "id and\n txt"}, 11, "there is no field `txt`; did you mean `text`"),
+            ({"expression": "math.sqrt(id)"}, 10, "a `callable` can import the module"),
             ({"expression": "id); (id"}, 10, "more than one expression"),
             ({"expression": "id +\n beam.io.x"}, 11, "`apache_beam.io` is not available"),
             ({"callable": "def f(row):\n\n  return (1"}, 12, r"SyntaxError: '\(' was never closed"),

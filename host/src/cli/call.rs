@@ -72,6 +72,8 @@ impl Call {
         let args =
             self.args.iter().map(|(name, value)| (name.as_str(), Value::parse(value, &Type::Any).unwrap_or_default()));
         let request = Request {
+            name: info.name.clone(),
+            sha256: component.sha256.clone(),
             args: json::to_string(&Value::record(args)),
             input: info.input.as_ref().map_or(Type::Any, |input| input.ty.clone()),
             partitions: Some(self.partitions).filter(|_| info.kind == FunctionKind::Partition),
@@ -90,7 +92,11 @@ impl Call {
             Error::invalid(format!("`{}` takes {what}, which only a pipeline can give", self.name))
                 .help("try it with `cofferdam test`")
         };
-        let function = Function::bind(request, |side| Err(needs_pipeline(format!("the side input `{}`", side.name))))?;
+        let function = Function::bind(
+            request,
+            |side| Err(needs_pipeline(format!("the side input `{}`", side.name))),
+            |refusal| refusal.of_component(&self.name),
+        )?;
         match function.need_of_par_do().or(function.key().map(|_| "a key")) {
             Some(need) => Err(needs_pipeline(need.into())),
             None => Ok((function, monitor)),

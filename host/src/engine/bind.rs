@@ -72,6 +72,7 @@ pub fn bind(
         plan: Plan::default(),
         loader: options.loader(job),
         folder: graph.folder.clone(),
+        files: graph.files.clone(),
         limits: Limits::default().overridden(graph.limits.as_ref())?,
         stream_limits: Limits::of_streams().overridden(graph.limits.as_ref())?,
         batch_rows: options.batch_rows,
@@ -79,8 +80,12 @@ pub fn bind(
         used_files: Vec::new(),
         tables: pipeline.tables.clone(),
     };
-    if graph.transforms.len() > Graph::MAX_TRANSFORMS {
-        return Err(Error::invalid("a pipeline may have at most 2,000 transforms"));
+    Graph::check_size(graph.transforms.len())?;
+    // These come first, since binding may build an interpreter, or fail on a file that is not there.
+    let known = [transforms::ALL, crate::io::ALL].concat();
+    for transform in &graph.transforms {
+        transforms::unsupported::refuse(transform, &known)
+            .map_err(|error| error.within(&transform.name, transform.span))?;
     }
     let mut bound = Vec::new();
     for transform in &graph.transforms {
@@ -139,7 +144,7 @@ fn bind_transform(
         if input.role == Role::Main { &mut binder.inputs } else { &mut sides }.push((input.name.clone(), united));
     }
     side_inputs::attach(&mut binder, &sides)?;
-    let mut outputs = bind(&mut binder)?;
+    let mut outputs = bind(&mut binder).and_then(|outputs| transforms::output_schema::enforce(&mut binder, outputs))?;
     side_inputs::release(&mut binder);
     if let Some(unused) = binder.side_inputs.iter().find(|side| !side.is_used()) {
         return Err(unused.name.error(format!("no function here takes the side input `{}`", unused.name.text()?)));

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use node::{Content, Node};
 pub use settings::Settings;
 
-use crate::base::{SourceFile, Span};
+use crate::base::{Error, Result, SourceFile, Span};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Graph {
@@ -31,7 +31,12 @@ pub struct Graph {
 
 impl Graph {
     /// Fused steps call each other, so their number bounds the stack.
-    pub const MAX_TRANSFORMS: usize = 2000;
+    pub fn check_size(transforms: usize) -> Result<()> {
+        match transforms {
+            ..=2000 => Ok(()),
+            _ => Err(Error::invalid("a pipeline may have at most 2,000 transforms")),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

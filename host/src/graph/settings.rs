@@ -17,7 +17,12 @@ impl Node {
                 return Err(key.error(format!("{owner} has no key `{name}`")).suggest(name, keys));
             }
         }
-        Ok(Settings { node: self, owner })
+        Ok(self.unchecked_settings(owner))
+    }
+
+    /// For a mapping whose keys someone else has checked.
+    pub fn unchecked_settings<'a>(&'a self, owner: &'a str) -> Settings<'a> {
+        Settings { node: self, owner }
     }
 }
 

@@ -5,7 +5,7 @@ mod csv;
 mod json;
 mod paths;
 mod reader;
-mod schema;
+pub mod schema;
 mod sink;
 mod text;
 

@@ -22,6 +22,20 @@ pub fn parse(node: &Node) -> Result<Declared> {
     }
 }
 
+/// The type of any one value: a JSON Schema, the name of a type, or the short form. Only a JSON Schema's `type` can
+/// allow the value itself to be null.
+pub fn parse_value(node: &Node) -> Result<Declared> {
+    let is_json_schema = node.get("type").is_some_and(|kind| !kind.is_map());
+    let mut declared = match node.get("properties") {
+        Some(_) => object(node, Type::MAX_DEPTH),
+        None if is_json_schema => json_schema(node, Type::MAX_DEPTH),
+        None => short_form(node, Type::MAX_DEPTH),
+    }?;
+    let kinds = node.get("type").map(Node::one_or_many).unwrap_or_default();
+    declared.nulls.forbidden = declared.ty != Type::Any && !kinds.iter().any(|kind| kind.spelling() == Some("null"));
+    Ok(declared)
+}
+
 fn has_types(properties: &[(Node, Node)]) -> bool {
     properties.iter().all(|(_, property)| property.get("type").is_some())
 }

@@ -53,12 +53,15 @@ impl Monitor {
 
     /// Shows `text`, and keeps it for the report unless it is a row.
     pub fn log(&self, level: LogLevel, text: &str) {
-        for line in self.job.secrets.mask(text).lines() {
-            let line = text::printable(line);
-            (self.job.logger)(LogLine { transform: &self.transform, level, text: &line });
-            if level != LogLevel::Row {
-                self.tally().logs.push((level, line.into_owned()));
-            }
+        self.job.secrets.mask(text).lines().for_each(|line| self.log_masked(level, line));
+    }
+
+    /// As [`log`](Self::log), for one line whose secrets are already hidden.
+    pub fn log_masked(&self, level: LogLevel, line: &str) {
+        let line = text::printable(line);
+        (self.job.logger)(LogLine { transform: &self.transform, level, text: &line });
+        if level != LogLevel::Row {
+            self.tally().logs.push((level, line.into_owned()));
         }
     }
 }

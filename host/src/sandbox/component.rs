@@ -13,8 +13,9 @@ use super::instance::Instance;
 use super::runtime::Runtime;
 use super::{Descriptor, Limits, cache, compile};
 use crate::base::units::format_size;
-use crate::base::{Error, Result, text};
-use crate::operator::JobContext;
+use crate::base::{Error, ErrorKind, Result, text};
+use crate::operator::{JobContext, LogLevel, LogLine};
+use crate::toolchain::{Interpreter, Workshop};
 
 const GUEST_INTERFACE: &str = "cofferdam:function/guest@1.0.0";
 
@@ -56,12 +57,13 @@ pub struct Loader {
     cache: Option<PathBuf>,
     compiler: Option<PathBuf>,
     loaded: HashMap<(String, bool), Arc<Component>>,
+    interpreters: HashMap<(Interpreter, bool), Arc<Component>>,
 }
 
 impl Loader {
     /// `compiler` is a `cofferdam` binary. With none, components are compiled in this process.
     pub fn new(job: Arc<JobContext>, cache: Option<PathBuf>, compiler: Option<PathBuf>) -> Self {
-        Self { job, cache, compiler, loaded: HashMap::new() }
+        Self { job, cache, compiler, loaded: HashMap::new(), interpreters: HashMap::new() }
     }
 
     /// `accept` sees the file's digest before any of it is compiled or run.
@@ -81,6 +83,38 @@ impl Loader {
         let component = self.prepare(&wasm, key.0.clone(), Runtime::get(deterministic)?, limits);
         let component = component.map_err(|error| error.prefixed(&format!("cannot use {}", path.display())))?;
         Ok(self.loaded.entry(key).or_insert(Arc::new(component)).clone())
+    }
+
+    /// The component that runs a language's inline code. If it must be built, `transform`'s log says so.
+    pub fn interpreter(
+        &mut self,
+        language: Interpreter,
+        deterministic: bool,
+        transform: &str,
+    ) -> Result<Arc<Component>> {
+        if let Some(component) = self.interpreters.get(&(language, deterministic)) {
+            return Ok(component.clone());
+        }
+        let scratch;
+        let cache = match &self.cache {
+            Some(cache) => cache,
+            None => {
+                scratch = tempfile::tempdir().map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))?;
+                scratch.path()
+            }
+        };
+        let tell = |text: &str| (self.job.logger)(LogLine { transform, level: LogLevel::Info, text });
+        let workshop =
+            Workshop { cache, tell: &tell, check_running: &|| self.job.check_running(), shows_compilers: false };
+        let path = language.ready(&workshop).map_err(|error| match error.kind() {
+            ErrorKind::Cancelled => error,
+            _ => error
+                .prefixed(&format!("cannot build the interpreter for `language: {}`", language.name()))
+                .help("or run `cofferdam prepare` on another machine, and copy `interpreters/` from its cache folder"),
+        })?;
+        // It is our own code, so a pipeline's limits on strangers' files do not apply.
+        let component = self.load(&path, deterministic, &Limits::default(), |_| Ok(()))?;
+        Ok(self.interpreters.entry((language, deterministic)).or_insert(component).clone())
     }
 
     fn prepare(&self, wasm: &[u8], sha256: String, runtime: &'static Runtime, limits: &Limits) -> Result<Component> {

@@ -6,10 +6,11 @@ use serde_json::json;
 use super::descriptor::{Binding, OutputInfo, SideInputInfo};
 use super::guest::{Effects, Grants};
 use super::instance::{Instance, Phase};
+use super::stop::Stop;
 use super::wire::{Declared, Outgoing};
 use super::{Component, FunctionInfo, GrantedFiles, Limits, SideSource};
 use crate::base::{Error, Result};
-use crate::operator::{Catch, Monitor};
+use crate::operator::{Catch, Failure, FailureKind, Monitor};
 use crate::row::Type;
 use crate::window::Window;
 
@@ -17,6 +18,9 @@ use crate::window::Window;
 pub struct Request {
     pub component: Arc<Component>,
     pub info: FunctionInfo,
+    /// What messages call it, and the digest of its code. An interpreter's own would say nothing.
+    pub name: String,
+    pub sha256: String,
     /// A JSON object, with its secrets filled in.
     pub args: String,
     /// What the pipeline has to offer.
@@ -33,6 +37,19 @@ pub struct Request {
     /// The most rows in one call.
     pub batch_rows: usize,
     pub monitor: Arc<Monitor>,
+}
+
+/// An error that `bind` returned. It is about the pipeline, so its place in the SDK would only distract.
+pub struct Refusal {
+    pub message: String,
+    /// The line of inline code that caused it.
+    pub line: Option<usize>,
+}
+
+impl Refusal {
+    pub fn of_component(self, function: &str) -> Error {
+        Error::failed(format!("`{function}` failed in bind: {}", self.message))
+    }
 }
 
 /// What a pipeline says of a function's tagged outputs.
@@ -68,10 +85,13 @@ impl Function {
     pub fn bind(
         request: Request,
         side_source: impl Fn(&SideInputInfo) -> Result<Box<dyn SideSource>>,
+        explain: impl FnOnce(Refusal) -> Error,
     ) -> Result<Arc<Self>> {
         let Request {
             component,
             mut info,
+            name,
+            sha256,
             args,
             input,
             partitions,
@@ -93,12 +113,18 @@ impl Function {
         // The arguments are spliced in as text, so that their numbers keep every digit.
         let config = format!("{{\"args\":{args},{}", &config.to_string()[1..]);
         let grants = Grants { files: Arc::new(files) };
+        info.name = name;
         let context = format!("`{}` failed in bind", info.name);
         let (mut reply, _) = Instance::start(&component.code, &limits, &grants, &monitor.job)
             .and_then(|mut instance| {
                 instance.call("bind", &[Outgoing::document("config", &config)], &limits, Phase::Setup)
             })
-            .map_err(|stop| stop.without_stack_of_error().into_error(&context))?;
+            .map_err(|stop| match stop {
+                Stop::Failed { failure: Failure { kind: FailureKind::Error, message, .. }, hint } => {
+                    explain(Refusal { message, line: hint })
+                }
+                other => other.into_error(&context),
+            })?;
         let binding = reply.document("binding").ok_or_else(|| Error::invalid("its reply has no `binding`"));
         let mut binding =
             binding.and_then(|json| Binding::parse(&json, info.kind)).map_err(|error| error.prefixed(&context))?;
@@ -108,7 +134,7 @@ impl Function {
             side_inputs: side_inputs.collect::<Result<_>>()?,
             paged_fields: binding.paged_fields(),
             allows_unknown_tags: tags.allow_unknown,
-            label: format!("{}@sha256:{}", info.name, component.sha256).into(),
+            label: format!("{}@sha256:{sha256}", info.name).into(),
             log_room: AtomicUsize::new(limits.logs),
             info,
             binding,

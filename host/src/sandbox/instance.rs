@@ -91,7 +91,11 @@ impl Instance {
         let ((parts,), time) = enter(self.runtime, &mut self.store, limits, phase, call)?;
         let mut reply = Reply::new(parts.into_iter().map(|part| (part.label, part.rows, part.buffers)), limits);
         match reply.document("failure") {
-            Some(json) => Err(Reported::parse(&json).into_failure(FailureKind::Error, &self.job().secrets).into()),
+            Some(json) => {
+                let reported = Reported::parse(&json);
+                let hint = reported.line.filter(|_| operation == "bind");
+                Err(Stop::Failed { hint, failure: reported.into_failure(FailureKind::Error, &self.job().secrets) })
+            }
             None => Ok((reply, time)),
         }
     }

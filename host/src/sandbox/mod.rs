@@ -28,10 +28,10 @@ mod worker;
 
 pub use combiner::Combiner;
 pub use compile::{COMPILE_COMMAND, compile_for_parent};
-pub use component::{Component, Loader};
+pub use component::{Component, Loader, sha256};
 pub use descriptor::{Descriptor, FunctionInfo, FunctionKind, SideInputInfo, View};
 pub use files::GrantedFiles;
-pub use function::{Function, Request, Tags};
+pub use function::{Function, Refusal, Request, Tags};
 pub use limits::Limits;
 pub use process::{Operation, Output, Processed, Processor, Residual, Resumed, Stateful};
 pub use side_inputs::SideSource;

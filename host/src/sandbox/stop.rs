@@ -14,7 +14,7 @@ pub enum Stop {
     /// The call failed, and its instance must not be used again.
     Failed {
         failure: Failure,
-        /// The item that the guest says it was working on.
+        /// Where the guest says it was: at an item of the call, or in `bind` at a line of its code.
         hint: Option<usize>,
     },
     /// The job cannot go on.
@@ -40,12 +40,14 @@ pub struct Reported<'a> {
     pub class: Option<std::borrow::Cow<'a, str>>,
     pub stack: Option<std::borrow::Cow<'a, str>>,
     pub index: Option<usize>,
+    pub line: Option<usize>,
 }
 
 impl Reported<'_> {
     /// Text that is not the JSON of a failure is taken as its message.
     pub fn parse(json: &[u8]) -> Reported<'_> {
-        let plain = || Reported { message: String::from_utf8_lossy(json), class: None, stack: None, index: None };
+        let plain =
+            || Reported { message: String::from_utf8_lossy(json), class: None, stack: None, index: None, line: None };
         serde_json::from_slice(json).unwrap_or_else(|_| plain())
     }
 
@@ -66,14 +68,6 @@ pub fn too_much_output(limits: &Limits) -> Failure {
 }
 
 impl Stop {
-    /// An error that `bind` returns is about the pipeline, and its place in the SDK would only distract.
-    pub fn without_stack_of_error(mut self) -> Self {
-        if let Stop::Failed { failure: Failure { kind: FailureKind::Error, stack, .. }, .. } = &mut self {
-            *stack = None;
-        }
-        self
-    }
-
     /// For a failure that no row causes.
     pub fn into_error(self, context: &str) -> Error {
         match self {

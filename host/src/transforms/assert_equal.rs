@@ -42,6 +42,26 @@ fn toward(value: Value, ty: &Type) -> Value {
     }
 }
 
+/// Where there is no type to read the expected value by, a timestamp is its seconds, which it equals in Beam.
+fn comparable(value: Value, ty: &Type) -> Value {
+    match (value, ty) {
+        (Value::Timestamp(micros), Type::Any) => Value::Float(micros as f64 / 1e6),
+        (Value::List(items), _) => {
+            let element = if let Type::List(element) = ty { element } else { &Type::Any };
+            Value::List(items.into_iter().map(|item| comparable(item, element)).collect())
+        }
+        (Value::Map(entries), _) => {
+            let entries = entries.into_iter().enumerate().map(|(index, (key, value))| match ty {
+                Type::Struct(fields) => (key, comparable(value, &fields[index].ty)),
+                Type::Map(_, ty) => (key, comparable(value, ty)),
+                _ => (key, comparable(value, &Type::Any)),
+            });
+            Value::Map(entries.collect())
+        }
+        (value, _) => value,
+    }
+}
+
 struct AssertEqual {
     schema: Schema,
     /// Each expected row by its canonical key, and how many of it have yet to come.
@@ -62,8 +82,9 @@ impl AssertEqual {
 
 impl Operator for AssertEqual {
     fn push(&mut self, _: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
+        let ty = self.schema.row_type();
         for row in column::values(&self.schema.rows(&batch)?) {
-            match self.awaited.get_mut(&key::encoded(&row.clone().without_null_fields())) {
+            match self.awaited.get_mut(&key::encoded(&comparable(row.clone(), &ty).without_null_fields())) {
                 Some((_, left @ 1..)) => *left -= 1,
                 _ => {
                     self.unexpected_count += 1;

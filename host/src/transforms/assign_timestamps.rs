@@ -16,7 +16,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["timestamp", "language", "side_inputs", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
-    let scope = Scope::new(settings, &input.schema, &errors.policy)?;
+    let scope = Scope::new(&input.schema, &errors.policy);
     let timestamp = Expression::bind_as(binder, settings.require("timestamp")?, scope, &Type::Timestamp)?;
     let step = Mapping::add_step(binder, &input, vec![timestamp], &errors.catcher, |batch, values, failures| {
         let (times, _) = convert_column(&values[0], &Type::Timestamp)?;

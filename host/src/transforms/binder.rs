@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::SharedTable;
+use super::call::Language;
 use super::side_inputs::SideInput;
-use crate::base::{Error, Result, Span};
+use super::{SharedTable, output_schema};
+use crate::base::{Error, Result, SourceFile, Span};
 use crate::graph::{Node, Settings};
 use crate::operator::{
     Collection, Edge, Emitter, Monitor, Operator, Plan, Port, Sink, Source, Stateless, Step, Stream, Work,
@@ -19,6 +20,8 @@ pub struct Environment {
     pub loader: Loader,
     /// Where relative paths start.
     pub folder: PathBuf,
+    /// The pipeline's text, for the lines of its inline code.
+    pub files: Vec<SourceFile>,
     pub limits: Limits,
     pub stream_limits: Limits,
     /// The most rows in one call to a function.
@@ -67,7 +70,12 @@ impl From<Collection> for Outputs {
 
 impl<'a> Binder<'a> {
     pub fn settings(&self, keys: &[&str]) -> Result<Settings<'a>> {
-        self.config.settings(self.kind, keys)
+        let settings = self.config.settings(self.kind, &[keys, &[output_schema::KEY]].concat())?;
+        self.language().map(|_| settings)
+    }
+
+    pub fn language(&self) -> Result<Language> {
+        Language::of(self.config)
     }
 
     /// The input of a transform that takes one.

@@ -8,12 +8,14 @@ use super::{Binder, Outputs};
 use crate::base::Result;
 use crate::operator::{Failure, Port, merge_failures};
 use crate::row::{Type, convert_column};
+use crate::sandbox::FunctionKind;
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["keep", "language", "side_inputs", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
-    let scope = Scope::new(settings, &input.schema, &errors.policy)?;
+    let mut scope = Scope::new(&input.schema, &errors.policy);
+    scope.usage.inline_kind = FunctionKind::Filter;
     let keep = Expression::bind_as(binder, settings.require("keep")?, scope, &Type::Bool)?;
     let step = Mapping::add_step(binder, &input, vec![keep], &errors.catcher, |batch, values, failures| {
         let (keep, misfits) = convert_column(&values[0], &Type::Bool)?;

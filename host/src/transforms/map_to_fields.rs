@@ -13,7 +13,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         binder.settings(&["fields", "append", "drop", "language", "side_inputs", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
-    let scope = Scope::new(settings, &input.schema, &errors.policy)?;
+    let scope = Scope::new(&input.schema, &errors.policy);
     let append = settings.flag("append")?;
     let dropped = settings.read("drop", |node| read_dropped(node, append, &input.schema))?.unwrap_or_default();
     let entries = if append { settings.get("fields") } else { Some(settings.require("fields")?) };

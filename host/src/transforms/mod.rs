@@ -19,12 +19,14 @@ mod join;
 mod late;
 mod log_for_testing;
 mod map_to_fields;
+pub mod output_schema;
 mod par_do;
 mod partition;
 mod reshuffle;
 pub mod side_inputs;
 mod strip_error_metadata;
 mod test_stream;
+pub mod unsupported;
 mod validate_with_schema;
 pub mod window_into;
 

@@ -29,7 +29,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     });
 
     let usage = Usage { partitions: Some(listed), ..Usage::of(&[FunctionKind::Partition, FunctionKind::Map]) };
-    let scope = Scope { usage, ..Scope::new(settings, &input.schema, &errors.policy)? };
+    let scope = Scope { usage, ..Scope::new(&input.schema, &errors.policy) };
     let node = settings.require("by")?;
     let by = Expression::bind(binder, node, scope)?;
     if !by.ty().is_integer() && !matches!(by.ty(), Type::String | Type::Any) {

@@ -1,14 +1,15 @@
 //! `ValidateWithSchema`: passes on the rows that satisfy a JSON Schema, as a JSON sink would write them.
 //! A null field counts as absent.
 
-use boon::{Compiler, Schemas, SchemeUrlLoader, ValidationError};
+use arrow_array::ArrayRef;
+use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 
 use super::errors::ErrorHandling;
 use super::{Binder, Outputs};
 use crate::base::{Result, text};
 use crate::graph::Node;
 use crate::operator::{Failure, Failures};
-use crate::row::{Value, column, json};
+use crate::row::{Schema, Value, column, json};
 
 const LOCATION: &str = "urn:cofferdam:schema";
 
@@ -16,39 +17,52 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings(&["schema", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
-    let node = settings.require("schema")?;
-    // JSON Schema ignores what it does not know, so a mapping of fields to types would pass every row.
-    if !["type", "properties", "required", "$ref", "allOf", "anyOf", "oneOf", "not"]
-        .iter()
-        .any(|key| node.get(key).is_some())
-    {
-        return Err(node.expected("a JSON Schema, such as `{type: object, properties: …}`"));
-    }
-    for required in node.get("required").map(Node::one_or_many).unwrap_or_default() {
-        input.schema.select(required.text()?).map_err(|error| error.at(required.span))?;
-    }
-    let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
-    // With no loader, a `$ref` can reach no file and no address.
-    compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let document = to_json(&node.to_value()).map_err(|reason| node.error(reason))?;
-    let invalid = |error| node.error("this is not a valid JSON Schema").note("cause", format!("{error:#}"));
-    compiler.add_resource(LOCATION, document).map_err(invalid)?;
-    let compiled = compiler.compile(LOCATION, &mut schemas).map_err(invalid)?;
-
+    let validator = Validator::new(settings.require("schema")?, &input.schema)?;
     let (schema, catcher) = (input.schema.clone(), errors.catcher.clone());
     let output = binder.stateless("", &input, schema.clone(), move |batch, out| {
-        let check = |row: Value| {
-            schemas.validate(&to_json(&row.without_null_fields())?, compiled).map_err(|error| describe(&error))
-        };
-        let rows = schema.rows(&batch)?;
-        let failed = (0..)
-            .zip(column::values(&rows))
-            .filter_map(|(row, value)| Some((row, Failure::invalid(check(value).err()?))));
-        let failures: Failures = failed.collect();
+        let failures = validator.failures(&schema.rows(&batch)?);
         catcher.settle(&batch, &failures, out)?;
         out.emit(batch.without(failures.iter().map(|(row, _)| *row))?)
     });
     errors.attach(binder, &input, &[output.outlet.step], output.into())
+}
+
+pub struct Validator {
+    schemas: Schemas,
+    compiled: SchemaIndex,
+}
+
+impl Validator {
+    pub fn new(node: &Node, rows: &Schema) -> Result<Self> {
+        // JSON Schema ignores what it does not know, so a mapping of fields to types would pass every row.
+        if !["type", "properties", "required", "$ref", "allOf", "anyOf", "oneOf", "not"]
+            .iter()
+            .any(|key| node.get(key).is_some())
+        {
+            return Err(node.expected("a JSON Schema, such as `{type: object, properties: …}`"));
+        }
+        for required in node.get("required").map(Node::one_or_many).unwrap_or_default() {
+            rows.select(required.text()?).map_err(|error| error.at(required.span))?;
+        }
+        let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
+        // With no loader, a `$ref` can reach no file and no address.
+        compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+        let document = to_json(&node.to_value()).map_err(|reason| node.error(reason))?;
+        let invalid = |error| node.error("this is not a valid JSON Schema").note("cause", format!("{error:#}"));
+        compiler.add_resource(LOCATION, document).map_err(invalid)?;
+        let compiled = compiler.compile(LOCATION, &mut schemas).map_err(invalid)?;
+        Ok(Self { schemas, compiled })
+    }
+
+    pub fn failures(&self, rows: &ArrayRef) -> Failures {
+        let check = |row: Value| {
+            self.schemas
+                .validate(&to_json(&row.without_null_fields())?, self.compiled)
+                .map_err(|error| describe(&error))
+        };
+        let rows = (0..).zip(column::values(rows));
+        rows.filter_map(|(row, value)| Some((row, Failure::invalid(check(value).err()?)))).collect()
+    }
 }
 
 fn to_json(value: &Value) -> Result<serde_json::Value, String> {

@@ -1,6 +1,7 @@
 //! Reads Apache Beam YAML: [`template`] renders Jinja, [`parse`] makes a tree that knows its places in the file,
 //! and [`expand`] resolves names and composites into a flat graph.
 
+mod datetime;
 mod expand;
 mod parse;
 mod template;
@@ -57,9 +58,7 @@ fn load(source: SourceFile, folder: &Path, variables: &[(&str, &str)]) -> Result
 }
 
 fn graph_of(document: &Node) -> Result<Graph> {
-    if let Some(providers) = document.get("providers") {
-        return Err(providers.error("providers cannot run here").help("use a sandboxed function in a ParDo"));
-    }
+    expand::refuse_providers(document)?;
     // A key that starts with `x-` is a place for anchors.
     let entries = document.entries()?.iter().filter(|(key, _)| !key.spelling().unwrap_or_default().starts_with("x-"));
     let document = Node::new(Content::Map(entries.cloned().collect()), document.span);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, UndefinedBehavior};
 
-use super::{MAX_BYTES, read_text};
+use super::{MAX_BYTES, datetime, read_text};
 use crate::base::{Error, Result, SourceFile, Span, sync, text};
 
 /// Jinja instructions, enough for a loop that writes the largest pipeline.
@@ -47,6 +47,7 @@ pub fn render(files: &mut Vec<SourceFile>, folder: &Path, variables: &[(&str, &s
     environment.set_debug(true);
     // A namespace can be made to hold itself, and printing it then overflows the stack.
     environment.remove_global("namespace");
+    environment.add_global("datetime", datetime::module(std::time::SystemTime::now().into()));
     let (folder, loaded) = (folder.to_owned(), included.clone());
     environment.set_loader(move |name: &str| include(&folder, name, &loaded));
     let written = std::sync::atomic::AtomicUsize::new(0);
@@ -58,10 +59,9 @@ pub fn render(files: &mut Vec<SourceFile>, folder: &Path, variables: &[(&str, &s
         }
     });
 
-    let context: BTreeMap<String, String> =
-        variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    let context = nest(variables, 0);
     // Jinja drops one line end at the end of a file, which would change a last block scalar.
-    let source = format!("{}\n", main.text);
+    let source = format!("{}\n", without_jinja_in_header(&main.text));
     let result = environment.template_from_named_str(&main.name, &source).and_then(|template| {
         // A loop over plain text passes no formatter, so a dry run measures the result before it is built.
         template.render_captured_to(context.clone(), Measure(0))?;
@@ -99,7 +99,28 @@ fn include(folder: &Path, name: &str, loaded: &Mutex<Vec<SourceFile>>) -> Result
     }
     let text = read_text(&folder.join(name)).map_err(|error| refuse(error.message()))?;
     sync::lock(loaded).push(SourceFile { name: name.to_owned(), text: text.clone() });
-    Ok(Some(text))
+    Ok(Some(without_jinja_in_header(&text)))
+}
+
+/// As in Beam, the comments at the top of a file are no template. Every byte keeps its place.
+fn without_jinja_in_header(text: &str) -> String {
+    let is_comment = |line: &&str| line.trim_start().starts_with('#') || line.trim().is_empty();
+    let (header, rest) = text.split_at(text.split_inclusive('\n').take_while(is_comment).map(str::len).sum());
+    header.replace('{', " ") + rest
+}
+
+/// A name with dots sets a field of a mapping, as `source.path` does.
+fn nest(variables: &[(&str, &str)], depth: usize) -> BTreeMap<String, minijinja::Value> {
+    const MAX_DEPTH: usize = 16;
+    let (mut values, mut mappings) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for &(name, value) in variables {
+        match name.split_once('.').filter(|_| depth < MAX_DEPTH) {
+            Some((owner, field)) => mappings.entry(owner).or_default().push((field, value)),
+            None => drop(values.insert(name.to_owned(), value.into())),
+        }
+    }
+    values.extend(mappings.iter().map(|(owner, fields)| (owner.to_string(), nest(fields, depth + 1).into())));
+    values
 }
 
 fn explain(error: &minijinja::Error, source: &str, variables: &[(&str, &str)]) -> Error {

@@ -1,8 +1,10 @@
 """The windows that a function sees, and the way to give an output a time."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import total_ordering
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from cofferdam.utils.timestamp import MAX_TIMESTAMP, MIN_TIMESTAMP, Duration, Timestamp, TimestampTypes
 from cofferdam.utils.windowed_value import WindowedValue
@@ -15,8 +17,10 @@ __all__ = [
     "GlobalWindow",
     "GlobalWindows",
     "IntervalWindow",
+    "NonMergingWindowFn",
     "Timestamp",
     "TimestampedValue",
+    "WindowFn",
     "WindowedValue",
 ]
 
@@ -63,6 +67,22 @@ class GlobalWindow(BoundedWindow):
 
     def __repr__(self) -> str:
         return "GlobalWindow"
+
+
+class WindowFn(ABC):
+    """Custom windows, as the inline `fn` of a WindowInto."""
+
+    @dataclass
+    class AssignContext:
+        timestamp: Timestamp
+        element: Any = None
+
+    @abstractmethod
+    def assign(self, assign_context: AssignContext) -> Iterable[IntervalWindow]: ...
+
+
+class NonMergingWindowFn(WindowFn):
+    pass
 
 
 class GlobalWindows:

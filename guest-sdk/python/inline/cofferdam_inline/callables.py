@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import cofferdam
+from cofferdam._runtime.definition import kind_of_class
 from cofferdam._runtime.failures import UsageError
 from cofferdam_inline import imports
 from cofferdam_inline.script import PlacedError, Script
@@ -31,7 +32,8 @@ def load(script: Script, name: str | None) -> Any:
 
 
 def _by_qualified_name(path: list[str]) -> Any:
-    roots = vars(builtins) | {"beam": cofferdam}
+    combiners = {name: value for name, value in vars(cofferdam.combiners).items() if kind_of_class(value)}
+    roots = combiners | vars(builtins) | {"beam": cofferdam}
     try:
         found = roots[path[0]] if path[0] in roots else importlib.import_module(path[0])
         for count, part in enumerate(path[1:], 2):

@@ -10,11 +10,12 @@ from cofferdam._runtime.definition import BASES, Definition, kind_of_class
 from cofferdam._runtime.exports import Export
 from cofferdam._runtime.failures import UsageError
 from cofferdam._wire.types import ANY, Json, Type
-from cofferdam_inline import callables, expressions
+from cofferdam.transforms.window import WindowFn
+from cofferdam_inline import adapters, callables, expressions
 from cofferdam_inline.script import PlacedError, Script
 
 _FORMS = ("expression", "callable", "source")
-_ARGUMENTS = (*_FORMS, "name", "filename", "line", "output_type", "args")
+_ARGUMENTS = (*_FORMS, "name", "filename", "line", "output_type", "spread", "args")
 
 
 class InlineExport(Export):
@@ -36,12 +37,16 @@ class InlineExport(Export):
             raise UsageError(f"`args` must be a mapping of names to values, not {args!r}")
         output = Type.from_json(given["output_type"]) if "output_type" in given else None
         output = ANY if output and output.kind == "any" else output
-        if "expression" in given and self.name != "combine":
-            compiled = expressions.compile_function(script, Type.from_json(config["input"]))
+        if "expression" in given and self.name == "combine":
+            definition, args = Definition(self.name, expressions.combiner(script, args), output_hint=output), {}
+        elif "expression" in given:
+            compiled, args = expressions.compile_function(script, Type.from_json(config["input"]), args), {}
             kept = compiled.field_type if self.name in ("map", "partition") else None
             definition = Definition(self.name, compiled.function, input_hint=compiled.input, output_hint=output or kept)
         else:
             target, args = self._prepare(callables.load(script, given.get("name")), args)
+            if given.get("spread"):
+                target, args = adapters.spread(target, args), {}
             definition = Definition(self.name, target, output_hint=output)
         return Binding(definition, config | {"args": args}, store, unwraps=False)
 
@@ -49,6 +54,8 @@ class InlineExport(Export):
         """Returns what is to run, and the arguments that are still to be given to it."""
         if kind_of_class(target) is None and self._makes_the_function(target, args):
             target, args = target(**args), {}
+        if isinstance(target, WindowFn):
+            target = adapters.assigner(target)
         kind = kind_of_class(target)
         if kind and kind != self.name:
             raise UsageError(f"the code gives a {BASES[kind].__name__}, where a `{self.name}` function is needed")
@@ -58,6 +65,8 @@ class InlineExport(Export):
 
     def _makes_the_function(self, target: Any, args: Json) -> bool:
         if isinstance(target, type) and any("__call__" in vars(cls) for cls in target.__mro__):
+            return True
+        if isinstance(target, type) and issubclass(target, WindowFn):
             return True
         if self.name != "combine" or not args:
             return False

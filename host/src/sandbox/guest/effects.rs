@@ -45,7 +45,7 @@ impl Effects {
             // A secret may span lines, so it is masked first.
             for line in monitor.job.secrets.mask(text).lines() {
                 match room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(line.len() + LINE_OVERHEAD)) {
-                    Ok(_) => monitor.log(*level, line),
+                    Ok(_) => monitor.log_masked(*level, line),
                     Err(_) => dropped_bytes = dropped_bytes.saturating_add(line.len() + 1),
                 }
             }

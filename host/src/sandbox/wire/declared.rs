@@ -80,17 +80,26 @@ impl Json {
 impl Declared {
     /// The JSON of one of the host's types, in which anything but a map's key may be null.
     pub fn describe(ty: &Type) -> serde_json::Value {
+        Self::json(ty, &Nulls::default())
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        Self::json(&self.ty, &self.nulls)
+    }
+
+    fn json(ty: &Type, nulls: &Nulls) -> serde_json::Value {
+        let child = |index, ty| Self::json(ty, nulls.children.get(index).unwrap_or(&Nulls::default()));
         let mut json = match ty {
             Type::Decimal { scale } => json!({"type": "decimal", "scale": scale}),
-            Type::List(element) => json!({"type": "list", "element": Self::describe(element)}),
+            Type::List(element) => json!({"type": "list", "element": child(0, element)}),
             Type::Map(key, value) => {
-                let mut map = json!({"type": "map", "key": Self::describe(key), "value": Self::describe(value)});
+                let mut map = json!({"type": "map", "key": child(0, key), "value": child(1, value)});
                 map["key"]["nullable"] = false.into();
                 map
             }
             Type::Struct(fields) => {
-                let fields = fields.iter().map(|field| {
-                    let mut json = Self::describe(&field.ty);
+                let fields = fields.iter().enumerate().map(|(index, field)| {
+                    let mut json = child(index, &field.ty);
                     json["name"] = field.name.as_str().into();
                     json
                 });
@@ -98,7 +107,7 @@ impl Declared {
             }
             simple => json!({"type": simple.to_string()}),
         };
-        json["nullable"] = true.into();
+        json["nullable"] = (!nulls.forbidden).into();
         json
     }
 }

@@ -77,7 +77,7 @@ impl Reply {
                 let texts = columns[field].as_string::<i32>();
                 texts.is_valid(row).then(|| texts.value(row).into())
             });
-            let reported = Reported { message: message.unwrap_or_default(), class, stack, index: None };
+            let reported = Reported { message: message.unwrap_or_default(), class, stack, index: None, line: None };
             (index as u32, reported.into_failure(FailureKind::Error, secrets))
         });
         Ok(failures.collect())

@@ -1,14 +1,19 @@
 //! Using a sandboxed function from a transform.
 
 mod caller;
+mod inline;
 mod input;
+mod language;
 mod spec;
+mod usage;
 
 use std::sync::Arc;
 
 pub use caller::Caller;
 pub use input::{InputMap, fit};
-pub use spec::{FunctionSpec, Usage};
+pub use language::Language;
+pub use spec::FunctionSpec;
+pub use usage::Usage;
 
 use super::Binder;
 use super::errors::Policy;
@@ -34,7 +39,9 @@ impl Call {
         policy: &Policy,
         usage: Usage<'_>,
     ) -> Result<Self> {
-        let spec = FunctionSpec::parse(node, if usage.by_position { &[] } else { &["inputs"] })?;
+        let spec = FunctionSpec::parse(node, binder.language()?, if usage.by_position { &[] } else { &["inputs"] })?;
+        // An expression names its fields.
+        let usage = Usage { by_position: usage.by_position && !spec.is_expression(), ..usage };
         let sources = InputMap::sources(node.get("inputs"), schema)?;
         let function = spec.bind(binder, InputMap::offered(&sources, schema), policy, usage)?;
         let (name, at_name) = (&function.info.name, |error: Error| error.at(spec.name.span));

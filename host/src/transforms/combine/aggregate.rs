@@ -6,15 +6,16 @@ use arrow_array::ArrayRef;
 
 use super::{extremes, lists, sums};
 use crate::base::{Error, Result};
-use crate::graph::Node;
-use crate::operator::Failures;
-use crate::row::{Batch, Field, Nulls, Schema, Selector, Type, Value, check_fit, column};
+use crate::graph::{Node, Settings};
+use crate::operator::{Failures, merge_failures};
+use crate::row::{Nulls, Schema, Selector, Type, Value, check_fit, column};
 use crate::sandbox::wire::Declared;
 use crate::sandbox::{Combiner, FunctionKind};
 use crate::state::Groups;
 use crate::transforms::Binder;
-use crate::transforms::call::{FunctionSpec, Usage, fit};
+use crate::transforms::call::{FunctionSpec, Language, Usage, fit};
 use crate::transforms::errors::Policy;
+use crate::transforms::expression::{Evaluator, Expression, Scope};
 use crate::window::Window;
 
 /// A CombineFn over many groups at once. It keeps nothing between calls.
@@ -74,19 +75,13 @@ const BUILTINS: [(&str, ForType); 9] = [
 ];
 
 pub struct Aggregation {
-    value: ValueSource,
+    value: Expression,
     input: Declared,
     /// The function's name and digest, if it is sandboxed.
     label: Option<Arc<str>>,
     empty: Value,
     pub result: Type,
     pub make: MakeAggregate,
-}
-
-enum ValueSource {
-    Field(Selector),
-    /// Several fields as a struct. `count` needs none.
-    Struct(Vec<(String, Selector)>),
 }
 
 impl Aggregation {
@@ -98,23 +93,34 @@ impl Aggregation {
         schema: &Schema,
         policy: &Policy,
     ) -> Result<Self> {
-        let builtin = match function.get("type") {
-            Some(_) => Some(function.settings("a built-in function", &["type"])?.require("type")?),
-            None => Some(function).filter(|function| !function.is_map()),
-        };
+        let language = binder.language()?;
         let value = match value {
-            Err(_) if super::is_count(function) => ValueSource::Struct(vec![]),
-            Ok(node) | Err(node) => ValueSource::parse(node, schema)?,
+            Err(_) if super::is_count(function) => Expression::record(vec![]),
+            Err(name) => fields(name, schema)?,
+            Ok(node) if is_computed(node, schema, language) => {
+                Expression::bind(binder, node, Scope::new(schema, policy))?
+            }
+            Ok(node) => fields(node, schema)?,
         };
-        let found = value.ty();
-        if let Some(builtin) = builtin {
-            let unsuited = || {
-                builtin.error(format!("`{}` cannot combine values of {found}", builtin.spelling().unwrap_or_default()))
-            };
-            let builtin = builtin.choice("combine function", &BUILTINS)?(&found).ok_or_else(unsuited)?;
-            return Ok(Self::builtin(value, builtin));
-        }
-        let spec = FunctionSpec::parse(function, &[])?;
+        let found = value.ty().clone();
+        let named = function.get("type").unwrap_or(function);
+        let is_builtin = BUILTINS.iter().any(|(name, _)| named.spelling() == Some(name));
+        let settings =
+            |owner, keys| if function.is_map() { function.settings(owner, keys) } else { Ok(Settings::NONE) };
+        let spec = if named.is_map() {
+            FunctionSpec::parse(function, language, &[])?
+        } else if is_builtin || language == Language::Generic {
+            let is_code = named.spelling().is_some_and(|text| text.contains(['.', ' ', '(']) || text.ends_with("Fn"));
+            let builtin = named.choice("combine function", &BUILTINS);
+            let builtin = builtin.map_err(|error| if is_code { Language::suggest(error) } else { error })?;
+            settings("a built-in function", &["type"])?;
+            let unsuited =
+                || named.error(format!("`{}` cannot combine values of {found}", named.spelling().unwrap_or_default()));
+            return Ok(Self::builtin(value, builtin(&found).ok_or_else(unsuited)?));
+        } else {
+            let settings = settings("a combine function", &["type", "config", "output_type"])?;
+            FunctionSpec::of_type(named, settings, language.interpreter(named)?)
+        };
         let function = spec.bind(binder, found.clone(), policy, Usage::of(&[FunctionKind::Combine]))?;
         check_fit(&found, &function.input().ty).map_err(|reason| {
             Error::invalid(format!("the value does not suit `{}`: {reason}", function.info.name)).at(spec.name.span)
@@ -131,13 +137,13 @@ impl Aggregation {
         })
     }
 
-    fn builtin(value: ValueSource, Builtin { input, result, empty, make }: Builtin) -> Self {
+    fn builtin(value: Expression, Builtin { input, result, empty, make }: Builtin) -> Self {
         Self { value, input: Declared { ty: input, nulls: Nulls::default() }, label: None, result, empty, make }
     }
 
     /// A list of the value that a setting names.
     pub fn gather_setting(value: &Node, schema: &Schema) -> Result<Self> {
-        ValueSource::parse(value, schema).map(|value| Self::gather(value, lists::gather))
+        fields(value, schema).map(|value| Self::gather(value, lists::gather))
     }
 
     /// A list of the rows, without the fields in `except` unless the rows are open.
@@ -145,18 +151,18 @@ impl Aggregation {
         let fields = schema.fields().iter().enumerate().filter(|(_, field)| !except.contains(&field.name));
         let fields = fields.map(|(index, field)| (field.name.clone(), Selector::column(index, field.ty.clone())));
         match schema {
-            Schema::Open => Self::gather(ValueSource::Field(Selector::column(0, Type::Any)), lists::gather),
-            Schema::Fixed(_) => Self::gather(ValueSource::Struct(fields.collect()), lists::gather),
+            Schema::Open => Self::gather(Expression::field(Selector::column(0, Type::Any)), lists::gather),
+            Schema::Fixed(_) => Self::gather(Expression::record(fields.collect()), lists::gather),
         }
     }
 
     /// A list of a field's values that are not null.
     pub fn gather_present(field: Selector) -> Self {
-        Self::gather(ValueSource::Field(field), lists::gather_present)
+        Self::gather(Expression::field(field), lists::gather_present)
     }
 
-    fn gather(value: ValueSource, add: lists::Add) -> Self {
-        let ty = value.ty();
+    fn gather(value: Expression, add: lists::Add) -> Self {
+        let ty = value.ty().clone();
         Self::builtin(value, lists::collecting(ty.clone(), Type::list(ty), add))
     }
 
@@ -172,43 +178,35 @@ impl Aggregation {
         self.input.ty.rows_at_once()
     }
 
-    /// Each row's value as the function wants it, and the rows whose value does not fit.
-    pub fn values(&self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
-        let values = match &self.value {
-            ValueSource::Field(selector) => selector.get(batch)?,
-            ValueSource::Struct(fields) => {
-                let children = fields.iter().map(|(name, selector)| Ok((name.as_str(), selector.get(batch)?)));
-                column::record(children.collect::<Result<Vec<_>>>()?, batch.rows, None)?
-            }
-        };
-        let (values, mut failures) = fit(&values, &self.input)?;
-        failures.iter_mut().for_each(|(_, failure)| failure.function = self.label.clone());
+    /// One thread's way to work out each row's value.
+    pub fn evaluator(&self) -> Evaluator {
+        self.value.evaluator()
+    }
+
+    /// The values that its evaluator gave, as the function wants them, and the rows that failed or do not fit.
+    pub fn fit(&self, (values, mut failures): (ArrayRef, Failures)) -> Result<(ArrayRef, Failures)> {
+        let (values, mut misfits) = fit(&values, &self.input)?;
+        misfits.iter_mut().for_each(|(_, failure)| failure.function = self.label.clone());
+        merge_failures(&mut failures, misfits);
         Ok((values, failures))
     }
 }
 
-impl ValueSource {
-    fn parse(node: &Node, schema: &Schema) -> Result<Self> {
-        let select = |name: &Node| schema.select(name.text()?).map_err(|error| error.at(name.span));
-        let named = |name: &Node, column: &Node| Ok((name.text()?.to_owned(), select(column)?));
-        match (node.items(), node.is_map()) {
-            (Ok(names), _) => names.iter().map(|name| named(name, name)).collect::<Result<_>>().map(Self::Struct),
-            (_, true) => node
-                .entries()?
-                .iter()
-                .map(|(name, column)| named(name, column))
-                .collect::<Result<_>>()
-                .map(Self::Struct),
-            _ => select(node).map(Self::Field),
-        }
-    }
+/// Whether a `value` is an expression. Otherwise it names a field, or the fields of a struct.
+fn is_computed(node: &Node, schema: &Schema, language: Language) -> bool {
+    // A struct's field may be called `path` too.
+    let is_file = |path: &str| [".wasm", ".py", ".js"].iter().any(|ending| path.ends_with(ending));
+    node.spelling().is_some_and(|text| language != Language::Generic || schema.select(text).is_err())
+        || node.get("expression").or(node.get("callable")).is_some()
+        || node.get("path").and_then(Node::spelling).is_some_and(is_file)
+}
 
-    fn ty(&self) -> Type {
-        match self {
-            Self::Field(selector) => selector.ty.clone(),
-            Self::Struct(fields) => {
-                Type::Struct(fields.iter().map(|(name, field)| Field::new(name, field.ty.clone())).collect())
-            }
-        }
+fn fields(node: &Node, schema: &Schema) -> Result<Expression> {
+    let select = |name: &Node| schema.select(name.text()?).map_err(|error| error.at(name.span));
+    if node.spelling().is_some() {
+        return select(node).map(Expression::field);
     }
+    let named =
+        Expression::named(node)?.into_iter().map(|(name, column)| Ok((name.text()?.to_owned(), select(column)?)));
+    named.collect::<Result<_>>().map(Expression::record)
 }

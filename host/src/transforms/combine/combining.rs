@@ -63,7 +63,6 @@ impl<'a> Combining<'a> {
     fn with_input(binder: &Binder<'a>, settings: Settings<'a>, input: Collection) -> Result<Self> {
         // A dead letter here holds either a row or a group.
         let errors = ErrorHandling::new(binder, settings, &input, Type::Any)?;
-        Scope::new(settings, &input.schema, &errors.policy)?;
         let (fields, keys, aggregations) = Default::default();
         Ok(Self {
             input,
@@ -82,11 +81,7 @@ impl<'a> Combining<'a> {
     pub fn group_by(&mut self, binder: &mut Binder<'_>, node: &Node) -> Result<()> {
         for (name, source) in Expression::named(node)? {
             let key = match node.is_map() {
-                true => Expression::bind(
-                    binder,
-                    source,
-                    Scope::new(self.settings, &self.input.schema, &self.errors.policy)?,
-                )?,
+                true => Expression::bind(binder, source, Scope::new(&self.input.schema, &self.errors.policy))?,
                 false => {
                     Expression::field(self.input.schema.select(name.text()?).map_err(|error| error.at(name.span))?)
                 }

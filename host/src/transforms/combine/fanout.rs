@@ -28,8 +28,7 @@ impl Fanout {
         }
         // The number changes no result, so a key for which the function fails just has one part.
         let policy = Policy { catch: Catch::Everything, ..policy.clone() };
-        Expression::bind_as(binder, node, Scope::new(crate::graph::Settings::NONE, key, &policy)?, &Type::Int64)
-            .map(Self)
+        Expression::bind_as(binder, node, Scope::new(key, &policy), &Type::Int64).map(Self)
     }
 
     /// Adds the steps that follow `lift`, and returns the last.

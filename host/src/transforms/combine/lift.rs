@@ -22,6 +22,7 @@ const REGROUPINGS: usize = 3;
 pub struct Lift {
     combine: Arc<Combine>,
     keys: Vec<Evaluator>,
+    values: Vec<Evaluator>,
     aggregates: Vec<Box<dyn Aggregate>>,
     buffer: Vec<Batch>,
     buffered_rows: usize,
@@ -37,6 +38,7 @@ impl Lift {
             combine.aggregations.iter().map(Aggregation::rows_at_once).fold(BUFFERED_BATCHES * batch_rows, usize::min);
         Self {
             keys: combine.keys.iter().map(Expression::evaluator).collect(),
+            values: combine.aggregations.iter().map(Aggregation::evaluator).collect(),
             aggregates: combine.aggregations.iter().map(|aggregation| (aggregation.make)()).collect(),
             combine,
             buffer: Vec::new(),
@@ -76,8 +78,9 @@ impl Lift {
             columns.push(values);
             merge_failures(&mut failures, failed);
         }
-        for aggregation in &self.combine.aggregations {
-            let (values, misfits) = aggregation.values(batch)?;
+        for (aggregation, value) in self.combine.aggregations.iter().zip(&mut self.values) {
+            let (values, misfits) =
+                aggregation.fit(value.evaluate_all(batch, &self.combine.catcher, &mut memory)?)?;
             columns.push(values);
             merge_failures(&mut failures, misfits);
         }
@@ -166,7 +169,7 @@ impl Operator for Lift {
     }
 
     fn close(&mut self) -> Result<()> {
-        self.keys.iter_mut().try_for_each(Evaluator::close)?;
+        self.keys.iter_mut().chain(&mut self.values).try_for_each(Evaluator::close)?;
         self.aggregates.iter_mut().try_for_each(|aggregate| aggregate.close())
     }
 }

@@ -81,8 +81,12 @@ fn add_only_aggregate(binder: &mut Binder<'_>, settings: Settings<'_>, combining
         .get("value")
         .cloned()
         .or_else(|| only_field(&combining.input.schema, &combining.input_key(), function));
+    let is_field = |value: &Node| {
+        let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'));
+        value.spelling().is_some_and(|text| is_name(text) || combining.input.schema.names().any(|name| name == text))
+    };
     match value {
-        Some(value) if value.spelling().is_some() => combining.aggregate(binder, &value, function, Some(&value)),
+        Some(value) if is_field(&value) => combining.aggregate(binder, &value, function, Some(&value)),
         None if !is_count(function) => settings.require("value").map(drop),
         value => combining.aggregate(
             binder,

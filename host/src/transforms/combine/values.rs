@@ -9,8 +9,9 @@ use super::aggregate::{Aggregate, Aggregation};
 use crate::base::{Error, Result};
 use crate::operator::{Emitter, Failure, Failures, Inlet, Operator, Port, merge_failures};
 use crate::row::{Batch, Extension, Field, Schema, Selector, Type, column, convert_column};
-use crate::state::Groups;
+use crate::state::{Groups, MemoryBudget};
 use crate::transforms::errors::{Catcher, ErrorHandling};
+use crate::transforms::expression::Evaluator;
 use crate::transforms::{Binder, Outputs};
 
 struct Shared {
@@ -21,6 +22,7 @@ struct Shared {
     aggregation: Aggregation,
     extension: Extension,
     catcher: Arc<Catcher>,
+    memory: Arc<MemoryBudget>,
 }
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
@@ -54,14 +56,20 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         aggregation,
         extension,
         catcher: errors.catcher.clone(),
+        memory: binder.monitor.job.memory.clone(),
     });
-    let make = move || CombineValues { aggregate: (shared.aggregation.make)(), shared: shared.clone() };
+    let make = move || CombineValues {
+        value: shared.aggregation.evaluator(),
+        aggregate: (shared.aggregation.make)(),
+        shared: shared.clone(),
+    };
     let step = binder.operator("", vec![input.forward()], make);
     errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, schema).into())
 }
 
 struct CombineValues {
     shared: Arc<Shared>,
+    value: Evaluator,
     aggregate: Box<dyn Aggregate>,
 }
 
@@ -77,7 +85,14 @@ impl CombineValues {
         let lists = column::take(lists, &rows)?;
         let (offsets, items) = (lists.as_list::<i32>().offsets(), lists.as_list::<i32>().values());
         let columns = if self.shared.is_whole { vec![items.clone()] } else { Schema::columns_of(items)? };
-        let (values, mut rejected) = self.shared.aggregation.values(&Batch::new(columns, items.len()))?;
+        let owners = rows.iter().zip(offsets.lengths()).flat_map(|(&row, length)| std::iter::repeat_n(row, length));
+        let items_as_rows = batch.with_columns(vec![]).take(&owners.collect::<Vec<_>>())?.with_columns(columns);
+        let mut memory = self.shared.memory.reservation();
+        let (values, mut rejected) = self.shared.aggregation.fit(self.value.evaluate_all(
+            &items_as_rows,
+            &self.shared.catcher,
+            &mut memory,
+        )?)?;
         let windows = rows.iter().map(|&row| batch.window(row as usize)).collect();
         let groups = Groups {
             rows: (0..items.len() as u32).collect(),
@@ -157,6 +172,6 @@ impl Operator for CombineValues {
     }
 
     fn close(&mut self) -> Result<()> {
-        self.aggregate.close()
+        self.value.close().and_then(|()| self.aggregate.close())
     }
 }

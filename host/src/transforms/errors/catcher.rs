@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -6,7 +7,7 @@ use arrow_array::{ArrayRef, StringArray};
 use super::Policy;
 use super::threshold::Threshold;
 use crate::base::{Error, Result, text};
-use crate::operator::{Catch, Emitter, Failure, Failures, Monitor, Port};
+use crate::operator::{Catch, Emitter, Failure, FailureKind, Failures, Monitor, Port};
 use crate::row::{Batch, Field, Schema, Type, column, convert_column};
 
 const TEXT_FIELDS: [&str; 6] = ["msg", "stack", "kind", "class", "transform", "function"];
@@ -127,23 +128,23 @@ impl Catcher {
         }
         let mut columns = vec![convert_column(&elements, &self.element)?.0];
         columns.extend((0..TEXT_FIELDS.len()).map(|field| -> ArrayRef {
-            let texts = failures.iter().map(|(_, failure)| self.texts(failure)[field]);
-            match TEXT_FIELDS[field] {
-                // The host's own messages quote values, which may be secrets.
-                "msg" => {
-                    Arc::new(texts.map(|text| Some(self.monitor.job.secrets.mask(text?))).collect::<StringArray>())
-                }
-                _ => Arc::new(texts.collect::<StringArray>()),
-            }
+            Arc::new(failures.iter().map(|(_, failure)| self.text(failure, field)).collect::<StringArray>())
         }));
         columns.push(failed.times.to_timestamps(failed.rows));
         out.emit_to(Port::Errors, failed.with_columns(columns))
     }
 
-    fn texts<'a>(&'a self, failure: &'a Failure) -> [Option<&'a str>; TEXT_FIELDS.len()] {
+    /// The value of one of [`TEXT_FIELDS`].
+    fn text<'a>(&'a self, failure: &'a Failure, field: usize) -> Option<Cow<'a, str>> {
         let Failure { kind, message, class, stack, function } = failure;
+        // These messages are the host's own, and quote values. A guest's were masked as they left the sandbox.
+        if TEXT_FIELDS[field] == "msg" && matches!(kind, FailureKind::Invalid | FailureKind::Parse) {
+            return Some(self.monitor.job.secrets.mask(message).into());
+        }
         let (stack, transform) = (stack.as_deref().unwrap_or_default(), &self.monitor.transform);
-        [Some(message), Some(stack), Some(kind.name()), class.as_deref(), Some(transform), function.as_deref()]
+        let texts: [Option<&str>; TEXT_FIELDS.len()] =
+            [Some(message), Some(stack), Some(kind.name()), class.as_deref(), Some(transform), function.as_deref()];
+        texts[field].map(Cow::from)
     }
 
     /// Stops a job whose function fails on everything before it has ground through a large input.

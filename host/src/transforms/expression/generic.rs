@@ -9,6 +9,7 @@ use crate::base::{Error, Result};
 use crate::graph::{Content, Node};
 use crate::operator::{Failure, Failures};
 use crate::row::{Batch, Inference, Schema, Selector, Type, Value, column};
+use crate::transforms::call::Language;
 
 type Test = fn(Ordering) -> bool;
 
@@ -26,6 +27,7 @@ const COMPARISONS: [(&str, Test); 6] = [
 pub enum Generic {
     Operand(Operand),
     Comparison { left: Operand, sign: &'static str, test: Test, right: Operand },
+    Record(Vec<(String, Selector)>, Type),
 }
 
 #[derive(Clone)]
@@ -55,16 +57,36 @@ impl Generic {
         }
     }
 
+    /// What needs no interpreter: a field's name, or a number or a bool as YAML spells it.
+    pub fn in_any_language(node: &Node, schema: &Schema) -> Option<Self> {
+        const KEYWORDS: [&str; 10] =
+            ["True", "False", "None", "true", "false", "null", "undefined", "NaN", "Infinity", "args"];
+        let text = node.spelling()?.trim();
+        let is_name = text.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && text.chars().all(|c| c.is_alphanumeric() || c == '_')
+            && !KEYWORDS.contains(&text);
+        if schema.names().any(|name| name == text) || (*schema == Schema::Open && is_name) {
+            return schema.select(text).ok().map(Self::field);
+        }
+        let is_literal = matches!(node.to_value(), Value::Int(_) | Value::Float(_) | Value::Bool(_));
+        Operand::parse(text, schema).ok().filter(|_| is_literal).map(Self::Operand)
+    }
+
     pub fn ty(&self) -> &Type {
         match self {
             Self::Operand(operand) => operand.ty(),
             Self::Comparison { .. } => &Type::Bool,
+            Self::Record(_, ty) => ty,
         }
     }
 
     pub fn evaluate(&self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
         let (left, sign, test, right) = match self {
             Self::Operand(operand) => return Ok((operand.get(batch)?, Failures::new())),
+            Self::Record(fields, _) => {
+                let children = fields.iter().map(|(name, field)| Ok((name.as_str(), field.get(batch)?)));
+                return Ok((column::record(children.collect::<Result<Vec<_>>>()?, batch.rows, None)?, Failures::new()));
+            }
             Self::Comparison { left, sign, test, right } => (left.get(batch)?, *sign, test, right.get(batch)?),
         };
         let mut failures = Failures::new();
@@ -118,8 +140,10 @@ impl Operand {
             (Some(name), _) => schema.select(name).map(Self::Field),
             (_, Ok(selector)) if is_name || *schema != Schema::Open => Ok(Self::Field(selector)),
             (_, Err(unknown)) if is_name => Err(unknown),
-            _ => Err(Error::invalid(format!("`{text}` is not a field or a literal"))
-                .help("without a function, an expression is a field, a literal, or two of those compared")),
+            _ => Err(Language::suggest(
+                Error::invalid(format!("`{text}` is not a field or a literal"))
+                    .help("without a function, an expression is a field, a literal, or two of those compared"),
+            )),
         }
     }
 

@@ -9,44 +9,26 @@ pub use mapping::Mapping;
 
 use self::generic::Generic;
 use super::Binder;
-use super::call::{Call, Caller, Usage};
+use super::call::{Call, Caller, FunctionSpec, Language, Usage};
 use super::errors::{Catcher, Policy};
 use crate::base::Result;
-use crate::graph::{Node, Settings};
+use crate::graph::Node;
 use crate::operator::Failures;
-use crate::row::{Batch, Schema, Selector, Type, check_fit, column};
+use crate::row::{Batch, Field, Schema, Selector, Type, check_fit, column};
 use crate::sandbox::FunctionKind;
 use crate::state::Reservation;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Language {
-    Generic,
-    Wasm,
-    /// One of Beam's, whose code cannot run here. A bare field name needs no code, and works in any.
-    Other(&'static str),
-}
-
-impl Language {
-    pub fn of(settings: Settings<'_>) -> Result<Language> {
-        let others = ["python", "javascript", "java", "sql", "calcite"].map(|name| (name, Language::Other(name)));
-        let known = [[("generic", Language::Generic), ("wasm", Language::Wasm)].as_slice(), &others].concat();
-        Ok(settings.read("language", |node| node.choice("language", &known))?.unwrap_or(Language::Generic))
-    }
-}
 
 /// What the expressions of one transform share.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
-    pub language: Language,
     pub schema: &'a Schema,
     pub policy: &'a Policy,
     pub usage: Usage<'a>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(settings: Settings<'_>, schema: &'a Schema, policy: &'a Policy) -> Result<Self> {
-        let usage = Usage::of(&[FunctionKind::Map, FunctionKind::Filter]);
-        Ok(Self { language: Language::of(settings)?, schema, policy, usage })
+    pub fn new(schema: &'a Schema, policy: &'a Policy) -> Self {
+        Self { schema, policy, usage: Usage::of(&[FunctionKind::Map, FunctionKind::Filter]) }
     }
 }
 
@@ -58,25 +40,23 @@ pub enum Expression {
 
 impl Expression {
     pub fn bind(binder: &mut Binder<'_>, node: &Node, scope: Scope<'_>) -> Result<Self> {
-        let is_function = ["path", "name"].iter().any(|key| node.get(key).is_some());
-        if let Language::Other(language) = scope.language {
-            let text = node.get("expression").unwrap_or(node).spelling();
-            return match text.and_then(|text| scope.schema.names().find(|name| *name == text)) {
-                Some(field) => scope.schema.select(field).map(Self::field),
-                None => Err(node.error(format!("code in `language: {language}` cannot run here")).help(
-                    "name a function of a component, as in `{path: udfs.wasm, name: parse}`, under `language: wasm`",
-                )),
-            };
-        }
-        if is_function {
-            return Call::bind(binder, node, scope.schema, scope.policy, scope.usage).map(Self::Call);
-        }
-        let source = if node.is_map() {
-            node.settings("an expression", &["expression", "path", "name"])?.require("expression")?
-        } else {
-            node
+        let language = binder.language()?;
+        let source = match node.entries() {
+            Ok([(key, source)]) if key.spelling() == Some("expression") => source,
+            _ => node,
         };
-        Generic::parse(source, scope.schema).map(Self::Generic).map_err(|error| error.at(source.span))
+        if language == Language::Generic && !FunctionSpec::is_function(source) {
+            if source.is_map() {
+                source.settings("an expression", &["expression", "callable", "path", "name"])?;
+            }
+            return Generic::parse(source, scope.schema).map(Self::Generic).map_err(|error| error.at(source.span));
+        }
+        // Which other values count as true is for the language to say.
+        let suits = |found: &Generic| scope.usage.inline_kind != FunctionKind::Filter || *found.ty() == Type::Bool;
+        match Generic::in_any_language(source, scope.schema).filter(suits) {
+            Some(generic) => Ok(Self::Generic(generic)),
+            None => Call::bind(binder, node, scope.schema, scope.policy, scope.usage).map(Self::Call),
+        }
     }
 
     /// Each name and expression of a mapping. A field's name, alone or in a list, stands for both.
@@ -90,6 +70,12 @@ impl Expression {
 
     pub fn field(selector: Selector) -> Self {
         Self::Generic(Generic::field(selector))
+    }
+
+    /// A struct of several fields.
+    pub fn record(fields: Vec<(String, Selector)>) -> Self {
+        let ty = Type::Struct(fields.iter().map(|(name, field)| Field::new(name, field.ty.clone())).collect());
+        Self::Generic(Generic::Record(fields, ty))
     }
 
     /// Binds an expression whose results must convert to `wanted`.

@@ -13,7 +13,6 @@ use self::results::Results;
 use self::steps::Steps;
 use super::call::{Call, Usage};
 use super::errors::{Catcher, ErrorHandling};
-use super::expression::Language;
 use super::late::LateRows;
 use super::{Binder, Outputs};
 use crate::base::Result;
@@ -59,9 +58,6 @@ fn bind_as(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
         "error_handling",
     ];
     let settings = binder.settings(&keys)?;
-    if let Language::Other(language) = Language::of(settings)? {
-        return Err(settings.require("language")?.error(format!("code in `language: {language}` cannot run here")));
-    }
     let input = binder.input()?;
     let mut errors = ErrorHandling::of_rows(binder, settings, &input)?;
     for field in settings.get("key").map(Node::one_or_many).unwrap_or_default() {

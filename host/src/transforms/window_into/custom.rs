@@ -23,11 +23,17 @@ pub fn bind(
 ) -> Result<Outputs> {
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
-    let usage = Usage { takes_event_time: true, ..Usage::of(&[FunctionKind::Map, FunctionKind::FlatMap]) };
+    let window = Batch::window_type();
+    let usage = Usage {
+        takes_event_time: true,
+        inline_kind: FunctionKind::FlatMap,
+        inline_result: Some(&window),
+        ..Usage::of(&[FunctionKind::Map, FunctionKind::FlatMap])
+    };
     let call = Call::bind(binder, node, &input.schema, &Policy { partial: false, ..errors.policy.clone() }, usage)?;
     let (name, result) = (&call.function.info.name, call.function.result_type());
-    if *result != Batch::window_type() {
-        return Err(node.error(format!("`{name}` gives {result}, and a window is {}", Batch::window_type())));
+    if *result != window {
+        return Err(node.error(format!("`{name}` gives {result}, and a window is {window}")));
     }
     let catcher = errors.catcher.clone();
     let step =

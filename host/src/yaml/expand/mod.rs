@@ -4,6 +4,7 @@ mod scope;
 mod spec;
 
 pub use scope::select;
+pub use spec::refuse_providers;
 
 use self::scope::Scope;
 use self::spec::Spec;
@@ -99,9 +100,7 @@ impl Expansion {
     }
 
     fn push(&mut self, transform: Transform) -> Result<usize> {
-        if self.transforms.len() == Graph::MAX_TRANSFORMS {
-            return Err(transform.kind.error("a pipeline may have at most 2,000 transforms"));
-        }
+        Graph::check_size(self.transforms.len() + 1).map_err(|error| error.at(transform.span))?;
         self.transforms.push(transform);
         Ok(self.transforms.len() - 1)
     }

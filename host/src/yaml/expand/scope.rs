@@ -42,9 +42,7 @@ impl<'a> Scope<'a> {
         windowing: Option<&'a Node>,
     ) -> Result<Self> {
         let (members, main) = spec.members()?;
-        if let Some(excess) = members.get(Graph::MAX_TRANSFORMS) {
-            return Err(excess.node.error("a pipeline may have at most 2,000 transforms"));
-        }
+        Graph::check_size(members.len()).map_err(|error| error.at(spec.node.span))?;
         // As in Beam, a composite that has an input, and in which nothing names one, is a chain.
         let names_no_input = members.iter().all(|member| member.node.get("input").is_none());
         let is_chain = spec.kind == "chain" || (!inputs.is_empty() && names_no_input);

@@ -13,6 +13,7 @@ pub struct Spec<'a> {
 
 impl<'a> Spec<'a> {
     pub fn pipeline(node: &'a Node) -> Result<Self> {
+        refuse_providers(node)?;
         let keys = [&["type", "name", "windowing", "resource_hints"], &MEMBER_KEYS[..]].concat();
         let kinds = [("composite", "composite"), ("chain", "chain")];
         let kind = node.settings("a pipeline", &keys)?.read("type", |kind| kind.choice("pipeline type", &kinds))?;
@@ -22,6 +23,10 @@ impl<'a> Spec<'a> {
     pub fn new(node: &'a Node) -> Result<Self> {
         if !node.is_map() {
             return Err(node.expected("a transform, such as `type: Create`"));
+        }
+        refuse_providers(node)?;
+        if let Some(misplaced) = node.get("output_schema") {
+            return Err(misplaced.error("`output_schema` belongs under a transform's `config`"));
         }
         let all_keys = [&COMMON_KEYS[..], &MEMBER_KEYS, &["output", "config"]].concat();
         let settings = node
@@ -56,6 +61,15 @@ impl<'a> Spec<'a> {
         }
         let members = main.iter().copied().chain(list("extra_transforms")?).map(Spec::new);
         Ok((members.collect::<Result<_>>()?, main.len()))
+    }
+}
+
+pub fn refuse_providers(owner: &Node) -> Result<()> {
+    match owner.get("providers").filter(|providers| !providers.one_or_many().is_empty()) {
+        Some(providers) => Err(providers.error("`providers` cannot run here").help(
+            "for code, use a function in a ParDo; for a group of transforms, use a composite, or a Jinja macro or `include`",
+        )),
+        None => Ok(()),
     }
 }
 

@@ -1,0 +1,113 @@
+//! Code that stands in the pipeline, or in a script beside it. It reaches an interpreter as arguments.
+
+use std::io::Read;
+
+use crate::base::{Error, Result, SourceFile, Span};
+use crate::graph::{Node, Settings};
+use crate::row::Value;
+use crate::toolchain::Interpreter;
+use crate::transforms::Binder;
+
+const MAX_SCRIPT_BYTES: u64 = 16 << 20;
+
+/// How the pipeline gives the code.
+#[derive(Clone, Copy)]
+pub enum Form<'a> {
+    Expression(&'a Node),
+    Callable(&'a Node),
+    Script { path: &'a Node, name: &'a Node },
+}
+
+impl<'a> Form<'a> {
+    pub const KEYS: [&'static str; 4] = ["expression", "callable", "path", "name"];
+
+    pub fn parse(node: &Node, settings: Settings<'a>) -> Result<Self> {
+        match Self::KEYS.map(|key| settings.get(key)) {
+            [Some(code), None, None, None] => Ok(Self::Expression(code)),
+            [None, Some(code), None, None] => Ok(Self::Callable(code)),
+            [None, None, Some(path), _] => Ok(Self::Script { path, name: settings.require("name")? }),
+            _ => Err(node.error("give exactly one of `expression`, `callable`, or `path` with `name`")),
+        }
+    }
+
+    /// The setting that stands for the function in messages.
+    pub fn node(self) -> &'a Node {
+        match self {
+            Self::Expression(node) | Self::Callable(node) | Self::Script { name: node, .. } => node,
+        }
+    }
+}
+
+pub struct Code<'a> {
+    form: Form<'a>,
+    pub text: String,
+    pub filename: String,
+    first_line: usize,
+}
+
+impl<'a> Code<'a> {
+    pub fn read(binder: &mut Binder<'_>, form: Form<'a>, interpreter: Interpreter) -> Result<Self> {
+        if let Form::Script { path, .. } = form {
+            let text = read_script(binder, path, interpreter).map_err(|error| error.at(path.span))?;
+            return Ok(Self { form, text, filename: path.text()?.to_owned(), first_line: 1 });
+        }
+        let node = form.node();
+        let text = node.text().map_err(|error| error.help("put quotes around code that YAML would read as its own"))?;
+        let Some(file) = binder.environment.files.get(node.span.file).filter(|_| node.span != Span::default()) else {
+            return Ok(Self { form, text: text.to_owned(), filename: "<inline>".into(), first_line: 1 });
+        };
+        // A block's span starts after its blank lines.
+        let text = text.trim_start_matches('\n').to_owned();
+        Ok(Self { form, text, filename: file.name.clone(), first_line: file.line_at(node.span.start) })
+    }
+
+    /// What dead letters and the report call the function.
+    pub fn name(&self) -> String {
+        match self.form {
+            Form::Script { name, .. } => name.spelling().unwrap_or_default().to_owned(),
+            _ => format!("{}:{}", self.filename, self.first_line),
+        }
+    }
+
+    /// The interpreter's arguments that say what to run.
+    pub fn arguments(&self) -> Result<Vec<(&'static str, Value)>> {
+        let text = Value::from(self.text.as_str());
+        let mut arguments = match self.form {
+            Form::Expression(_) => vec![("expression", text)],
+            Form::Callable(_) => vec![("callable", text)],
+            Form::Script { name, .. } => vec![("source", text), ("name", name.text()?.into())],
+        };
+        arguments.extend([("filename", self.filename.as_str().into()), ("line", Value::Int(self.first_line as i64))]);
+        Ok(arguments)
+    }
+
+    /// Points `error` at the line that the interpreter names, or else at the setting.
+    pub fn blame(&self, error: Error, line: Option<usize>, files: &[SourceFile]) -> Error {
+        let (whole, index) = (self.form.node().span, line.and_then(|line| line.checked_sub(self.first_line)));
+        let Some(index) = index else { return error.at(whole) };
+        if let Form::Script { .. } = self.form {
+            let script = SourceFile { name: self.filename.clone(), text: self.text.clone() };
+            let span = script.find_line(Span { file: 0, start: 0, end: self.text.len() }, &self.text, index);
+            return error.at(span.unwrap_or_default()).locate(&[script]).at(whole);
+        }
+        error.at(files.get(whole.file).and_then(|file| file.find_line(whole, &self.text, index)).unwrap_or(whole))
+    }
+}
+
+fn read_script(binder: &mut Binder<'_>, node: &Node, interpreter: Interpreter) -> Result<String> {
+    let ending = match interpreter {
+        Interpreter::Python => ".py",
+        Interpreter::Javascript => ".js",
+    };
+    if !node.text()?.ends_with(ending) {
+        return Err(
+            node.expected(&format!("a `{ending}` file for `language: {}`, or a `.wasm` file", interpreter.name()))
+        );
+    }
+    let (path, mut text) = (binder.path(node)?, String::new());
+    let read = std::fs::File::open(&path).and_then(|file| file.take(MAX_SCRIPT_BYTES + 1).read_to_string(&mut text));
+    match read.map_err(|error| Error::unreadable(&path, &error))? as u64 {
+        ..=MAX_SCRIPT_BYTES => Ok(text),
+        _ => Err(Error::invalid(format!("{} is larger than 16 MiB", path.display()))),
+    }
+}

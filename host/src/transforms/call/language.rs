@@ -1,0 +1,45 @@
+//! A transform's `language`.
+
+use crate::base::{Error, Result};
+use crate::graph::Node;
+use crate::toolchain::Interpreter;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    /// Fields, literals and comparisons. Any language can also name a component's functions.
+    Generic,
+    Inline(Interpreter),
+    /// One of Beam's, whose code cannot run here.
+    Foreign(&'static str),
+}
+
+const NAMES: [(&str, Language); 7] = [
+    ("generic", Language::Generic),
+    ("wasm", Language::Generic),
+    ("python", Language::Inline(Interpreter::Python)),
+    ("javascript", Language::Inline(Interpreter::Javascript)),
+    ("java", Language::Foreign("java")),
+    ("sql", Language::Foreign("sql")),
+    ("calcite", Language::Foreign("calcite")),
+];
+
+impl Language {
+    pub fn of(config: &Node) -> Result<Self> {
+        config.get("language").map_or(Ok(Self::Generic), |node| node.choice("language", &NAMES))
+    }
+
+    /// The interpreter for the code at `node`.
+    pub fn interpreter(self, node: &Node) -> Result<Interpreter> {
+        match self {
+            Self::Inline(interpreter) => Ok(interpreter),
+            Self::Generic => Err(Self::suggest(node.error("this is code, but the transform names no language for it"))),
+            Self::Foreign(name) => Err(node.error(format!("code in `language: {name}` cannot run here")).help(
+                "write it in `language: python` or `javascript`, or name a function that `cofferdam build` made",
+            )),
+        }
+    }
+
+    pub fn suggest(error: Error) -> Error {
+        error.help("for code, add `language: python` or `language: javascript` to the config")
+    }
+}
