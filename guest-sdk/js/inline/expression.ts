@@ -1,6 +1,7 @@
 // Turns an `expression` into a function of a row.
 
 import type { AbiType } from "../src/wire/type.js";
+import type { Request } from "./request.js";
 import { IDENTIFIER, isVariableName, orThrow, type Script } from "./script.js";
 
 const QUOTED = /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/g;
@@ -14,14 +15,14 @@ function namesIn(code: string): Set<string> {
 }
 
 /** Gives the function, and the part of `row` that it needs. */
-export function compileExpression(script: Script, row: AbiType, args: object): [fn: Function, input: AbiType] {
+export function compileExpression(script: Script, row: AbiType, { args, checksNames }: Request): [fn: Function, input: AbiType] {
   const result = `return (${script.code}\n)`;
   const close = (fn: string): Function => orThrow(script.compile(`return ${fn}`, "args"))(args);
   if (!row.fields) return [close(`function (__row) { with (__row) ${result} }`), row];
   const names = namesIn(script.code);
   const fields = row.fields.filter(({ name }) => names.has(name!) && isVariableName(name!));
   const text = script.code.trim();
-  if (fields.length === 0 && isFreeName(text)) {
+  if (checksNames && fields.length === 0 && isFreeName(text)) {
     throw new ReferenceError(
       `there is no field \`${text}\`; the row has ${row.fields.map(({ name }) => name).join(", ")}`,
     );

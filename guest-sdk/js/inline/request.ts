@@ -2,7 +2,7 @@ import { showBriefly } from "../src/values/show.js";
 import type { AbiType } from "../src/wire/type.js";
 
 const CODE_KEYS = ["expression", "callable", "source"] as const;
-export const ARGUMENTS = [...CODE_KEYS, "name", "filename", "line", "output_type", "spread", "args"];
+export const ARGUMENTS = [...CODE_KEYS, "name", "filename", "line", "output_type", "spread", "check_names", "args"];
 
 /** The arguments that the host gives the interpreter. */
 export interface Request {
@@ -16,6 +16,8 @@ export interface Request {
   outputType: AbiType | undefined;
   /** The function takes the row's fields in order, and not the row. */
   spread: boolean;
+  /** An expression that is only an unknown name is refused, and does not wait to fail each row. */
+  checksNames: boolean;
   args: Record<string, unknown>;
 }
 
@@ -34,6 +36,7 @@ export function readRequest(given: Record<string, any> = {}): Request {
     line: given.line ?? 1,
     outputType: given.output_type ?? undefined,
     spread: given.spread ?? false,
+    checksNames: given.check_names ?? false,
     args: given.args ?? {},
   };
 }

@@ -26,11 +26,12 @@ export function definitionFor(kind: FunctionKind, request: Request, row: AbiType
   return { ...definition, options: { ...definition.options, ...output }, site: script.site() };
 }
 
-function ofExpression(kind: FunctionKind, { args, outputType }: Request, row: AbiType, script: Script): Definition {
+function ofExpression(kind: FunctionKind, request: Request, row: AbiType, script: Script): Definition {
+  const { args, outputType } = request;
   if (kind === "combine") return define(kind, { input: typeFromAbi(row, "plain") }, compileReduction(script, args));
   const copy = kind === "map" && fieldCopy(script.code.trim(), row, outputType ? "plain" : "exact");
   if (copy) return define(kind, ...copy);
-  const [fn, input] = compileExpression(script, row, args);
+  const [fn, input] = compileExpression(script, row, request);
   return define(kind, { input: typeFromAbi(input, formFor(kind)) }, fn);
 }
 

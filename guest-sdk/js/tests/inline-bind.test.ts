@@ -53,7 +53,7 @@ test("code that does not compile fails with its line", () => {
   const faults: [object, number, string][] = [
     [{ expression: "a +\n* b" }, 11, "unexpected token in expression: '*'"],
     [{ expression: "(a" }, 10, "unexpected end of the code"],
-    [{ expression: "aa" }, 10, "there is no field `aa`; the row has a, b, length, class, é"],
+    [{ expression: "aa", check_names: true }, 10, "there is no field `aa`; the row has a, b, length, class, é"],
     [{ callable: "const k = 1;\nfunction (x) {\n  return x +* k\n}" }, 12, "unexpected token in expression: '*'"],
     [{ callable: "let = = 1\nx => x\n" }, 10, "unexpected token in expression: '='"],
     [{ callable: "x => {\n  const a = 1\n  return /(/\n}" }, 12, "expecting ')'"],

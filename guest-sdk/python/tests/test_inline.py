@@ -34,9 +34,9 @@ class InlineTest(unittest.TestCase):
         self.assertEqual(named.process([ROW]).out(), [{"n": 3, "absent": None}])
         self.assertEqual(inline("map", ANY, expression="isinstance(id, int)").process([ROW]).out(), [True])
 
-    def test_an_error_fails_its_row_at_its_line(self) -> None:
-        reply = inline("filter", expression="id and\n  text.other").process([ROW])
-        self.assertEqual(reply.errors(), [(0, "'str' object has no attribute 'other'", "AttributeError")])
+    def test_an_unknown_name_fails_each_row_at_its_line(self) -> None:
+        reply = inline("filter", expression="id and\n  other").process([ROW])
+        self.assertEqual(reply.errors(), [(0, "name 'other' is not defined", "NameError")])
         self.assertEqual(reply.stacks(), ['File "p.yaml", line 11, in <expression>'])
 
     def test_a_result_must_fit_the_output_type(self) -> None:
@@ -86,8 +86,8 @@ class InlineTest(unittest.TestCase):
     def test_what_fails_in_bind_has_its_line(self) -> None:
         cases: list[tuple[dict[str, Any], int, str]] = [
             ({"expression": "id +"}, 10, "SyntaxError: invalid syntax"),
-            ({"expression": "id and\n txt"}, 11, "there is no field `txt`; did you mean `text`"),
-            ({"expression": "math.sqrt(id)"}, 10, "a `callable` can import the module"),
+            ({"expression": "id and\n txt", "check_names": True}, 11, "there is no field `txt`; did you mean `text`"),
+            ({"expression": "math.sqrt(id)", "check_names": True}, 10, "a `callable` can import the module"),
             ({"expression": "id); (id"}, 10, "more than one expression"),
             ({"expression": "id +\n beam.io.x"}, 11, "`apache_beam.io` is not available"),
             ({"callable": "def f(row):\n\n  return (1"}, 12, r"SyntaxError: '\(' was never closed"),

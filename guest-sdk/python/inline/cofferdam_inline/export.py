@@ -15,7 +15,7 @@ from cofferdam_inline import adapters, callables, expressions
 from cofferdam_inline.script import PlacedError, Script
 
 _FORMS = ("expression", "callable", "source")
-_ARGUMENTS = (*_FORMS, "name", "filename", "line", "output_type", "spread", "args")
+_ARGUMENTS = (*_FORMS, "name", "filename", "line", "output_type", "spread", "check_names", "args")
 
 
 class InlineExport(Export):
@@ -40,7 +40,8 @@ class InlineExport(Export):
         if "expression" in given and self.name == "combine":
             definition, args = Definition(self.name, expressions.combiner(script, args), output_hint=output), {}
         elif "expression" in given:
-            compiled, args = expressions.compile_function(script, Type.from_json(config["input"]), args), {}
+            offered, checks_names = Type.from_json(config["input"]), bool(given.get("check_names"))
+            compiled, args = expressions.compile_function(script, offered, args, checks_names), {}
             kept = compiled.field_type if self.name in ("map", "partition") else None
             definition = Definition(self.name, compiled.function, input_hint=compiled.input, output_hint=output or kept)
         else:

@@ -29,7 +29,7 @@ class Compiled:
     field_type: Type | None = None
 
 
-def compile_function(script: Script, offered: Type, args: Json) -> Compiled:
+def compile_function(script: Script, offered: Type, args: Json, checks_names: bool) -> Compiled:
     text = script.text.strip()
     # Tried before parsing, since a field's name need not be one that Python allows.
     if text in offered.fields:
@@ -41,7 +41,8 @@ def compile_function(script: Script, offered: Type, args: Json) -> Compiled:
     names = _free_names(body)
     if offered.kind != "any":
         fields = {name: ty for name, ty in offered.fields.items() if name in names}
-        _check_names(body, names, offered.names)
+        if checks_names:
+            _check_names(body, names, offered.names)
         return Compiled(_define(script, body, list(fields), args), Type.struct(fields, iter))
     # Open rows do not say which names are fields. One that is called, as `len` is, is taken not to be.
     called = {node.func.id for node in ast.walk(body) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)}

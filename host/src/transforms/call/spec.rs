@@ -7,7 +7,7 @@ use super::{Language, Usage};
 use crate::base::{Error, Result, text};
 use crate::graph::{Content, Node, Settings};
 use crate::io::schema;
-use crate::operator::{Secrets, UsedFunction};
+use crate::operator::{Catch, Secrets, UsedFunction};
 use crate::row::{Nulls, Type, Value, json};
 use crate::sandbox::wire::Declared;
 use crate::sandbox::{self, Component, Function, FunctionInfo, GrantedFiles, Refusal, Request, SideInputInfo};
@@ -99,7 +99,7 @@ impl<'a> FunctionSpec<'a> {
     ) -> Result<Arc<Function>> {
         let Loaded { component, info, args, used, code } = match self.origin {
             Origin::Component(path) => self.load_component(binder, path, policy, usage),
-            Origin::Inline(interpreter, form) => self.load_inline(binder, interpreter, form, usage),
+            Origin::Inline(interpreter, form) => self.load_inline(binder, interpreter, form, policy, usage),
         }?;
         let mut files = GrantedFiles::default();
         for (name, path) in self.settings.entries("files")? {
@@ -178,6 +178,7 @@ impl<'a> FunctionSpec<'a> {
         binder: &mut Binder<'_>,
         interpreter: Interpreter,
         form: Form<'a>,
+        policy: &Policy,
         usage: Usage<'_>,
     ) -> Result<Loaded<'a>> {
         let code = Code::read(binder, form, interpreter)?;
@@ -190,6 +191,8 @@ impl<'a> FunctionSpec<'a> {
         args.extend([
             ("output_type", output.map_err(Error::internal)?),
             ("spread", Value::Bool(usage.by_position)),
+            // Beam makes a dead letter of each row that meets an unknown name. With none to make, it is a mistake.
+            ("check_names", Value::Bool(matches!(policy.catch, Catch::Nothing))),
             ("args", self.args(&binder.monitor.job.secrets, |_| Ok(()))?),
         ]);
 
