@@ -10,7 +10,7 @@
 //! - `# at TEXT`: the error points at this text in the pipeline.
 //! - `# report TRANSFORM POINTER JSON`: a value in the report.
 
-use crate::support::{CONFIGURATIONS, Project, repository};
+use crate::support::{CONFIGURATIONS, Project, lacks_toolchain, repository};
 
 fn run_file(name: &str) {
     let text = std::fs::read_to_string(repository().join(format!("host/tests/cases/{name}.yaml"))).unwrap();
@@ -97,7 +97,26 @@ macro_rules! files {
     )*};
 }
 
+fn run_inline(language: &str) {
+    let prepared = Project::new().cofferdam(&["prepare", language]);
+    if !lacks_toolchain(&prepared, language) {
+        prepared.exits(0);
+        run_file(&format!("inline_{language}"));
+    }
+}
+
+#[test]
+fn inline_python() {
+    run_inline("python");
+}
+
+#[test]
+fn inline_javascript() {
+    run_inline("javascript");
+}
+
 files!(
+    beam_yaml,
     combine,
     do_fns,
     error_handling,

@@ -21,6 +21,19 @@ fn a_new_project_builds_and_runs() {
 }
 
 #[test]
+fn a_template_has_the_date_and_nested_variables_and_skips_its_header() {
+    let project = Project::new();
+    project.write(
+        "p.yaml",
+        "# Set {{ anything }}.\npipeline:\n  type: chain\n  transforms:\n    - type: Create\n      config:\n        \
+         elements: [{year: {{ datetime.datetime.now().strftime('%Y') }}, to: {{ out.path }} }]\n    \
+         - {type: Filter, config: {keep: year > 2024}}\n    - {type: Select, config: {fields: [to]}}\n    \
+         - type: LogForTesting",
+    );
+    assert_eq!(project.cofferdam(&["run", "p.yaml", "--var", "out.path=x"]).exits(0).stdout, "{\"to\":\"x\"}\n");
+}
+
+#[test]
 fn check_prints_schemas_and_stages_and_writes_nothing() {
     let project = Project::new();
     project.write(

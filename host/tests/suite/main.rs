@@ -9,6 +9,7 @@ mod hooks;
 mod imports;
 mod large_values;
 mod limits;
+mod projects;
 mod raw_components;
 mod replies;
 mod rust_api;

@@ -159,6 +159,15 @@ impl Outcome {
     }
 }
 
+/// Whether a build failed for want of a language's tools. That skips a test, loudly, and fails it in CI.
+pub fn lacks_toolchain(build: &Outcome, language: &str) -> bool {
+    let Some((_, reason)) = build.stderr.split_once("error: there is no ") else { return false };
+    assert!(std::env::var_os("CI").is_none_or(|value| value.is_empty()), "CI needs every toolchain:\n{}", build.stderr);
+    // `eprintln!` would be hidden for a test that passes.
+    write!(std::io::stderr(), "\nSKIPPED a test of {language}: there is no {reason}").unwrap();
+    true
+}
+
 pub fn sorted(rows: impl IntoIterator<Item = Value>) -> Vec<Value> {
     let mut rows: Vec<_> = rows.into_iter().collect();
     rows.sort_by_cached_key(Value::to_string);

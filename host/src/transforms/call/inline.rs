@@ -56,9 +56,10 @@ impl<'a> Code<'a> {
         let Some(file) = binder.environment.files.get(node.span.file).filter(|_| node.span != Span::default()) else {
             return Ok(Self { form, text: text.to_owned(), filename: "<inline>".into(), first_line: 1 });
         };
-        // A block's span starts after its blank lines.
+        // A block starts on the line after its `|`, and may start with blank ones.
         let text = text.trim_start_matches('\n').to_owned();
-        Ok(Self { form, text, filename: file.name.clone(), first_line: file.line_at(node.span.start) })
+        let first_line = file.line_at(file.find_line(node.span, &text, 0).unwrap_or(node.span).start);
+        Ok(Self { form, text, filename: file.name.clone(), first_line })
     }
 
     /// What dead letters and the report call the function.

@@ -1,0 +1,222 @@
+--- # expressions, callables, scripts and a component in one transform
+# file lib.py "def shout(row, end):\n    return row.user.upper() + end\n"
+# prints {"n":2,"half":1.0,"slug":"a-b","loud":"A B!","twice":4,"one":1}
+- {type: Create, config: {elements: [{user: a b, element: 2}]}}
+- type: MapToFields
+  config:
+    language: python
+    fields:
+      n: element
+      half: element / 2
+      slug:
+        callable: |
+          import re
+          def slug(row):
+            return re.sub(r"\s+", "-", row.user)
+      loud: {path: lib.py, name: shout, args: {end: "!"}}
+      twice: {path: fixtures.wasm, name: double}
+      one: 1
+- type: LogForTesting
+
+--- # a dead letter has the class, and the line in the pipeline
+# prints {"line":"File \"pipeline.yaml\", line 15, in ratio","class":"ZeroDivisionError","n":0}
+# prints {"line":"File \"pipeline.yaml\", line 14, in ratio","class":"TypeError","n":1}
+# prints {"ratio":5}
+transforms:
+  - {type: Create, config: {elements: [{n: 0}, {n: 1}, {n: 2}]}}
+  - type: MapToFields
+    name: Divide
+    input: Create
+    config:
+      language: python
+      error_handling: {output: bad}
+      fields:
+        ratio:
+          output_type: integer
+          callable: |
+            def ratio(row):
+              return "ten" if row.n == 1 else 10 // row.n
+  - {type: MapToFields, name: Why, input: Divide.bad, config: {fields: {line: stack, class: class, n: element.n}}}
+  - {type: LogForTesting, name: A, input: Divide}
+  - {type: LogForTesting, name: B, input: Why}
+
+--- # an unknown name fails each row where errors are caught
+# prints {"class":"NameError"}
+transforms:
+  - {type: Create, config: {elements: [{kind: tea}]}}
+  - {type: Filter, input: Create, config: {language: python, keep: kind == tea, error_handling: {output: bad}}}
+  - {type: MapToFields, input: Filter.bad, config: {fields: [class]}}
+  - {type: LogForTesting, input: MapToFields}
+
+--- # and is a mistake where they are not
+# exit 2
+# says there is no field `pric`; did you mean `price`?
+# at pric * 2
+- {type: Create, config: {elements: [{price: 1}]}}
+- {type: MapToFields, config: {language: python, fields: {twice: pric * 2}}}
+
+--- # code has the limits of any function
+# report T /dead {"timeout":1,"memory":1}
+# prints {"n":1}
+transforms:
+  - {type: Create, config: {elements: [{act: spin}, {act: leak}, {act: ok}]}}
+  - type: MapToFields
+    name: T
+    input: Create
+    config:
+      language: python
+      limits: {timeout: 500ms, memory: 64MiB}
+      error_handling: {output: bad}
+      fields:
+        n:
+          callable: |
+            def act(row):
+              while row.act == "spin": pass
+              return len(bytes(1 << 27 if row.act == "leak" else 1))
+  - {type: LogForTesting, input: T}
+  - {type: WriteToJson, input: T.bad, config: {path: dead}}
+
+--- # Filter takes Python's truth, and the other expressions work
+# prints {"word":"b","at":"1970-01-01T00:01:10Z"}
+# prints {"word":"c","at":"1970-01-01T00:01:10Z"}
+transforms:
+  - {type: Create, config: {elements: [{text: "", t: 1}, {text: a, t: 2}, {text: b c, t: 7}]}}
+  - {type: Filter, input: Create, config: {language: python, keep: text}}
+  - {type: AssignTimestamps, input: Filter, config: {language: python, timestamp: t * 10}}
+  - type: Partition
+    input: AssignTimestamps
+    config: {language: python, by: "'odd' if t % 2 else None", outputs: [odd], unknown_output: other}
+  - {type: ExtractWindowingInfo, input: Partition.odd, config: {fields: [timestamp]}}
+  - type: MapToFields
+    input: ExtractWindowingInfo
+    config: {language: python, fields: {word: text.split(), at: timestamp + 0}}
+  - {type: Explode, input: MapToFields, config: {fields: word}}
+  - {type: AssertEqual, input: Explode, config: {elements: [{word: b, at: 70}, {word: c, at: 70}]}}
+  - {type: LogForTesting, input: Explode}
+
+--- # Combine computes its key and values, and takes Beam's combiners and our own
+# report Combine /dead {"error":1}
+# prints {"k":"a","top":[6,4],"sum":11,"low":1,"span":2}
+transforms:
+  - {type: Create, config: {elements: [{k: a, n: 1}, {k: A, n: 2}, {k: a, n: 3}, {k: b, n: 0}]}}
+  - type: Combine
+    input: Create
+    config:
+      language: python
+      error_handling: {output: bad}
+      group_by: {k: k.lower()}
+      combine:
+        top: {value: n + n, fn: {type: apache_beam.transforms.combiners.TopCombineFn, config: {n: 2}}}
+        sum: {value: {callable: "lambda row: 6 // row.n"}, fn: sum}
+        low: {value: n, fn: "lambda values: min(values, default=9)"}
+        span: {value: n, fn: {expression: max(values) - min(values), output_type: integer}}
+  - {type: LogForTesting, input: Combine}
+  - {type: WriteToJson, input: Combine.bad, config: {path: dead}}
+
+--- # CombineValues, CombinePerKey and CombineGlobally
+# prints {"value":[13]}
+- {type: Create, config: {elements: [{k: a, values: [1, 2]}, {k: a, values: [2]}, {k: b, values: []}]}}
+- {type: CombineValues, config: {language: python, value: element ** 2, fn: sum}}
+- {type: CombinePerKey, config: {language: python, key: k, value: values + 2, fn: sum, hot_key_fanout: 2}}
+- {type: CombineGlobally, config: {language: python, value: value, fn: {type: Largest, config: {n: 1}}}}
+- type: LogForTesting
+
+--- # a DoFn with state, a tag and a side input
+# prints {"total":30}
+# prints big {"element":"a"}
+transforms:
+  - {type: Create, name: Rows, config: {elements: [{k: a, n: 1}, {k: a, n: 2}]}}
+  - {type: Create, name: Rate, config: {elements: [10]}}
+  - type: ParDo
+    input: Rows
+    config:
+      language: python
+      key: k
+      outputs: [big]
+      side_inputs: {rate: Rate}
+      fn:
+        callable: |
+          from apache_beam.transforms.userstate import CombiningValueStateSpec
+          class Total(beam.DoFn):
+            SUM = CombiningValueStateSpec("sum", sum)
+            def process(self, row, rate: int, total=beam.DoFn.StateParam(SUM)):
+              total.add(row.n * rate)
+              if total.read() == 30:
+                yield beam.Row(total=30)
+                yield beam.TaggedOutput("big", row.k)
+  - {type: LogForTesting, name: A, input: ParDo}
+  - {type: LogForTesting, name: B, input: ParDo.big, config: {prefix: "big "}}
+
+--- # Map, FlatMap and the tuple forms, with a type from the code and from output_schema
+# prints {"n":3}
+# prints {"n":4}
+- {type: Create, config: {elements: [{a: 1, b: 2}]}}
+- {type: MapTuple, config: {language: python, fn: {callable: "lambda x, y: x + y", output_type: integer}}}
+- {type: FlatMap, config: {language: python, fn: "[{'m': element}, {'m': element + 1}]"}}
+- type: Map
+  config:
+    language: python
+    fn: beam.Row(n=m)
+    output_schema: {type: object, properties: {n: {type: integer}}}
+- {type: WriteToCsv, config: {path: out.csv}}
+- type: LogForTesting
+
+--- # a WindowFn
+# prints {"n":1,"window_end":"1970-01-01T00:00:08Z"}
+# prints {"n":1,"window_end":"1970-01-01T00:00:09Z"}
+- {type: Create, config: {elements: [{n: 1}]}}
+- {type: AssignTimestamps, config: {timestamp: 5}}
+- type: WindowInto
+  config: {language: python}
+  windowing:
+    type: custom
+    fn:
+      args: {sizes: [3, 4]}
+      callable: |
+        class Ahead(beam.window.NonMergingWindowFn):
+          def __init__(self, sizes): self.sizes = sizes
+          def assign(self, context):
+            return [beam.window.IntervalWindow(context.timestamp, context.timestamp + size) for size in self.sizes]
+- {type: ExtractWindowingInfo, config: {fields: [window_end]}}
+- type: LogForTesting
+
+--- # a syntax error in a block
+# exit 2
+# says SyntaxError
+# at return row.n +* 2
+- {type: Create, config: {elements: [{n: 1}]}}
+- type: Filter
+  config:
+    language: python
+    keep:
+      callable: |
+        import re
+        def keep(row):
+          return row.n +* 2
+
+--- # and in text whose lines are escapes
+# exit 2
+# says SyntaxError
+# at oops oops
+- {type: Create, config: {elements: [{n: 1}]}}
+- {type: Filter, config: {language: python, keep: {callable: "import re\n\noops oops\nlen"}}}
+
+--- # and in a script
+# file lib.py "import re\n\ndef keep(row:\n    pass\n"
+# exit 2
+# says --> lib.py:3:1
+- {type: Create, config: {elements: [{n: 1}]}}
+- {type: Filter, config: {language: python, keep: {path: lib.py, name: keep}}}
+
+--- # a native package
+# exit 2
+# says `numpy` is not available: inline code has only the standard library
+# at import numpy
+- {type: Create, config: {elements: [{n: 1}]}}
+- type: Filter
+  config:
+    language: python
+    keep:
+      callable: |
+        def keep(row):
+          import numpy
