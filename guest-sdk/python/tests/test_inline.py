@@ -65,6 +65,7 @@ class InlineTest(unittest.TestCase):
         self.assertEqual(inline("partition", callable="lambda row: row.text[0]").process([ROW]).out(), ["a"])
         self.assertEqual(inline("partition", callable="lambda row, n: row.id % n").process([ROW]).out(), [1])
         self.assertEqual(inline("flat-map", expression="text.split()").process([ROW]).out(), ["a", "b"])
+        self.assertEqual(inline("do", callable="beam.Map(lambda row: row.id)").process([ROW]).out(), [4])
         code = "class F(beam.DoFn):\n def process(self, row, w=beam.DoFn.WindowParam): pass"
         self.assertEqual(inline("do", callable=code).binding["abilities"], ["windows"])
 
@@ -96,6 +97,8 @@ class InlineTest(unittest.TestCase):
             ({"callable": "import apache_beam.ml.x\nlen"}, 10, "`apache_beam.ml` is not available"),
             ({"callable": "\nfrom apache_beam import ParDo\nlen"}, 11, "`apache_beam.ParDo` is not available"),
             ({"callable": "apache_beam.transforms.stats.X"}, 10, "`apache_beam.transforms.stats` is not available"),
+            ({"callable": "summ"}, 10, "`summ` is not defined; did you mean `sum`"),
+            ({"callable": "beam.Filter(lambda row: True)"}, 10, "gives a `filter` function, where a `map`"),
             ({"callable": "math.sqr"}, 10, "`math.sqr` is not available"),
             ({"callable": "x = 1\nx /= 0\nlen"}, 11, "ZeroDivisionError: division by zero"),
             ({"callable": "x = 1\nimport re"}, 11, "must end with a function, a class or an expression"),

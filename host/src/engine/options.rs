@@ -68,7 +68,8 @@ impl Options {
         Self { temporary_folder: folder.into(), ..self }
     }
 
-    /// Where compiled components are kept, or none to compile each time. Default: `$COFFERDAM_CACHE_DIR`, or
+    /// Where compiled components and the interpreters for inline code are kept, or none to make them for each job,
+    /// which for an interpreter takes the network and up to a minute. Default: `$COFFERDAM_CACHE_DIR`, or
     /// `cofferdam` in the user's cache folder. A folder that others can write to is not used.
     pub fn cache(self, folder: Option<PathBuf>) -> Self {
         Self { cache: folder, ..self }

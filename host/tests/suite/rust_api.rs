@@ -13,7 +13,7 @@ use cofferdam::{Cancellation, ErrorKind, Function, Job, Options, Pipeline, Trans
 use serde_json::json;
 
 use self::embed::{batches, to_stream};
-use crate::support::Project;
+use crate::support::{Project, lacks_toolchain};
 
 fn pipeline_in(project: &Project) -> Pipeline {
     let mut pipeline = Pipeline::new();
@@ -32,6 +32,19 @@ fn logged(pipeline: &Pipeline, options: Options) -> Vec<String> {
 #[test]
 fn the_example_runs() {
     assert_eq!(embed::summarize().unwrap(), ["news: 20 bytes", "shop: 103 bytes", "a click failed with BadUrl"]);
+}
+
+#[test]
+fn inline_code_runs() {
+    if lacks_toolchain(&Project::new().cofferdam(&["prepare", "javascript"]), "javascript") {
+        return;
+    }
+    let mut pipeline = Pipeline::new();
+    let rows = pipeline.apply(Transform::new("Create").set("elements", [20]));
+    let map = Transform::new("MapToFields").set("language", "javascript").set("fields", json!({"n": "element + 1"}));
+    let mapped = pipeline.apply(map.input(&rows));
+    pipeline.apply(Transform::new("LogForTesting").input(&mapped));
+    assert_eq!(logged(&pipeline, Options::new()), [r#"{"n":21}"#]);
 }
 
 #[test]

@@ -26,14 +26,19 @@ def load(script: Script, name: str | None) -> Any:
     imports.check(tree)
     namespace = script.run(tree)
     if name not in namespace:
-        near = "".join(f"; did you mean `{other}`?" for other in difflib.get_close_matches(name, namespace, 1))
-        raise UsageError(f"{script.filename} defines no `{name}`{near}")
+        raise UsageError(f"{script.filename} defines no `{name}`{_suggestion(name, namespace)}")
     return namespace[name]
+
+
+def _suggestion(name: str, known: dict[str, Any]) -> str:
+    return "".join(f"; did you mean `{other}`?" for other in difflib.get_close_matches(name, known, 1))
 
 
 def _by_qualified_name(path: list[str]) -> Any:
     combiners = {name: value for name, value in vars(cofferdam.combiners).items() if kind_of_class(value)}
     roots = combiners | vars(builtins) | {"beam": cofferdam}
+    if len(path) == 1 and path[0] not in roots:
+        raise UsageError(f"`{path[0]}` is not defined{_suggestion(path[0], roots)}")
     try:
         found = roots[path[0]] if path[0] in roots else importlib.import_module(path[0])
         for count, part in enumerate(path[1:], 2):

@@ -1,6 +1,7 @@
 """Turns the arguments of `bind` and `setup` into a function of the SDK."""
 
 import inspect
+from types import FunctionType
 from typing import Any
 
 from cofferdam._host import StateStore
@@ -48,7 +49,7 @@ class InlineExport(Export):
             target, args = self._prepare(callables.load(script, given.get("name")), args)
             if given.get("spread"):
                 target, args = adapters.spread(target, args), {}
-            definition = Definition(self.name, target, output_hint=output)
+            definition = Definition(self._kind_of(target), target, output_hint=output)
         return Binding(definition, config | {"args": args}, store, unwraps=False)
 
     def _prepare(self, target: Any, args: Json) -> tuple[Any, Json]:
@@ -63,6 +64,13 @@ class InlineExport(Export):
         if kind is None and not callable(target):
             raise UsageError(f"the code gives {target!r:.80}, which cannot be called")
         return target, args
+
+    def _kind_of(self, target: Any) -> str:
+        """As in a component, a ParDo also takes a function that is marked `@beam.Map`."""
+        marked = vars(target).get("_cofferdam_kind", self.name) if isinstance(target, FunctionType) else self.name
+        if marked != self.name and not (self.name == "do" and marked in ("map", "flat-map")):
+            raise UsageError(f"the code gives a `{marked}` function, where a `{self.name}` function is needed")
+        return str(marked)
 
     def _makes_the_function(self, target: Any, args: Json) -> bool:
         if isinstance(target, type) and any("__call__" in vars(cls) for cls in target.__mro__):

@@ -78,7 +78,7 @@ impl<'a> FunctionSpec<'a> {
 
     /// Beam's way to name a CombineFn: `type` is a callable, and `config` its arguments.
     pub fn of_type(code: &'a Node, settings: Settings<'a>, interpreter: Interpreter) -> Self {
-        Self::inline(interpreter, Form::Callable(code), settings, settings.get("config"))
+        Self::inline(interpreter, Form::Callable(code), settings, settings.get("config").or(settings.get("args")))
     }
 
     fn inline(interpreter: Interpreter, form: Form<'a>, settings: Settings<'a>, args: Option<&'a Node>) -> Self {

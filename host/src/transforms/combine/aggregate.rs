@@ -118,7 +118,7 @@ impl Aggregation {
                 || named.error(format!("`{}` cannot combine values of {found}", named.spelling().unwrap_or_default()));
             return Ok(Self::builtin(value, builtin(&found).ok_or_else(unsuited)?));
         } else {
-            let settings = settings("a combine function", &["type", "config", "output_type"])?;
+            let settings = settings("a combine function", &["type", "config", "args", "output_type"])?;
             FunctionSpec::of_type(named, settings, language.interpreter(named)?)
         };
         let function = spec.bind(binder, found.clone(), policy, Usage::of(&[FunctionKind::Combine]))?;
