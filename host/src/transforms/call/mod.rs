@@ -4,6 +4,7 @@ mod caller;
 mod inline;
 mod input;
 mod language;
+mod load;
 mod spec;
 mod usage;
 
