@@ -15,7 +15,11 @@ function namesIn(code: string): Set<string> {
 }
 
 /** Gives the function, and the part of `row` that it needs. */
-export function compileExpression(script: Script, row: AbiType, { args, checksNames }: Request): [fn: Function, input: AbiType] {
+export function compileExpression(
+  script: Script,
+  row: AbiType,
+  { args, checksNames }: Request,
+): [fn: Function, input: AbiType] {
   const result = `return (${script.code}\n)`;
   const close = (fn: string): Function => orThrow(script.compile(`return ${fn}`, "args"))(args);
   if (!row.fields) return [close(`function (__row) { with (__row) ${result} }`), row];

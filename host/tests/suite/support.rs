@@ -164,7 +164,7 @@ pub fn lacks_toolchain(build: &Outcome, language: &str) -> bool {
     let Some((_, reason)) = build.stderr.split_once("error: there is no ") else { return false };
     assert!(std::env::var_os("CI").is_none_or(|value| value.is_empty()), "CI needs every toolchain:\n{}", build.stderr);
     // `eprintln!` would be hidden for a test that passes.
-    write!(std::io::stderr(), "\nSKIPPED a test of {language}: there is no {reason}").unwrap();
+    std::io::stderr().write_all(format!("\nSKIPPED a test of {language}: there is no {reason}").as_bytes()).unwrap();
     true
 }
 
