@@ -31,6 +31,7 @@ struct Details {
     span: Span,
     excerpt: Option<String>,
     notes: Vec<(&'static str, String)>,
+    missing_field: Option<String>,
 }
 
 impl Error {
@@ -50,7 +51,15 @@ impl Error {
     }
 
     fn new(kind: ErrorKind, message: String) -> Self {
-        Self(Box::new(Details { kind, message, transform: None, span: Span::default(), excerpt: None, notes: vec![] }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            transform: None,
+            span: Span::default(),
+            excerpt: None,
+            notes: vec![],
+            missing_field: None,
+        }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -108,6 +117,16 @@ impl Error {
         }
         self.0.transform = Some(transform.to_owned());
         self.at(span)
+    }
+
+    /// Says that the error would go away if the rows had this field.
+    pub(crate) fn for_lack_of(mut self, field: &str) -> Self {
+        self.0.missing_field = Some(field.to_owned());
+        self
+    }
+
+    pub(crate) fn missing_field(&self) -> Option<&str> {
+        self.0.missing_field.as_deref()
     }
 
     pub(crate) fn note(mut self, label: &'static str, text: impl Into<String>) -> Self {

@@ -52,7 +52,7 @@ impl ArrowStream {
             if fields.iter().any(|known| known.name == *field.name()) {
                 return Err(Error::invalid(format!("the Arrow stream has two fields `{}`", field.name())));
             }
-            fields.push(Field::new(field.name(), foreign::type_of(field)?));
+            fields.push(Field::new(field.name(), foreign::type_of(field, false)?));
         }
         let is_open = fields == [Field::new(OPEN_ROW, Type::Any)];
         let ty = Type::Struct(fields.into());

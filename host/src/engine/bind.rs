@@ -7,7 +7,7 @@ use crate::base::{Error, Result, Span, text};
 use crate::graph::{Graph, OutputName, Reference, Role, Transform};
 use crate::operator::{Collection, JobContext, Monitor, Outlet, Plan};
 use crate::sandbox::Limits;
-use crate::transforms::{self, Bind, Binder, Environment, Outputs, flatten, side_inputs, window_into};
+use crate::transforms::{self, Bind, Binder, Environment, Guesses, Outputs, Reads, flatten, side_inputs, window_into};
 use crate::window::{Firing, Windowing};
 
 pub struct BoundTransform {
@@ -17,6 +17,8 @@ pub struct BoundTransform {
     pub monitor: Arc<Monitor>,
     pub inputs: Vec<Read>,
     pub outputs: Outputs,
+    pub reads: Option<Reads>,
+    pub checks_its_output: bool,
 }
 
 /// One output of an earlier transform that a transform reads.
@@ -65,6 +67,7 @@ impl BoundTransform {
 pub fn bind(
     pipeline: &Pipeline,
     options: &Options,
+    guesses: &Arc<Guesses>,
     job: &Arc<JobContext>,
 ) -> Result<(Environment, Vec<BoundTransform>)> {
     let graph = &pipeline.graph;
@@ -77,6 +80,8 @@ pub fn bind(
         stream_limits: Limits::of_streams().overridden(graph.limits.as_ref())?,
         batch_rows: options.batch_rows,
         written: Vec::new(),
+        prints: false,
+        guesses: guesses.clone(),
         used_files: Vec::new(),
         tables: pipeline.tables.clone(),
     };
@@ -96,6 +101,7 @@ pub fn bind(
     if !graph.is_fragment {
         check_errors_are_read(&bound)?;
     }
+    crate::io::check_inputs_are_kept(&environment)?;
     Ok((environment, bound))
 }
 
@@ -114,6 +120,7 @@ fn bind_transform(
         config: &transform.config,
         inputs: vec![],
         side_inputs: vec![],
+        reads: None,
         monitor: monitor.clone(),
     };
     let (mut read, mut sides) = (Vec::new(), Vec::new());
@@ -159,6 +166,8 @@ fn bind_transform(
         span: transform.span,
         monitor,
         inputs: read,
+        reads: binder.reads,
+        checks_its_output: transform.config.get(transforms::output_schema::KEY).is_some(),
         outputs,
     })
 }

@@ -10,7 +10,7 @@ impl Job {
     /// Each transform's outputs with their schemas and windows, then the steps that each stage fuses.
     pub fn explain(&self) -> String {
         let mut lines = Vec::new();
-        for transform in &self.statistics.transforms {
+        for transform in &self.bound.statistics.transforms {
             let inputs: Vec<_> =
                 transform.inputs.iter().map(|input| self.output_name(input.transform, &input.tag)).collect();
             let reads = if inputs.is_empty() { String::new() } else { format!(" <- {}", inputs.join(", ")) };
@@ -27,9 +27,11 @@ impl Job {
             }
         }
         lines.push(String::new());
-        for stage in 0..self.statistics.schedule.stage_count() {
+        for stage in 0..self.bound.statistics.schedule.stage_count() {
             lines.push(format!("stage {}", stage + 1));
-            lines.extend(self.statistics.schedule.steps_of(stage).map(|step| format!("    {}", self.step_name(step))));
+            lines.extend(
+                self.bound.statistics.schedule.steps_of(stage).map(|step| format!("    {}", self.step_name(step))),
+            );
         }
         lines.iter().map(|line| format!("{}\n", printable(line))).collect()
     }
@@ -43,10 +45,10 @@ impl Job {
                 .collect::<String>()
         };
         let mut chart = "flowchart TD\n".to_owned();
-        for (index, transform) in self.statistics.transforms.iter().enumerate() {
+        for (index, transform) in self.bound.statistics.transforms.iter().enumerate() {
             chart += &format!("    t{index}[\"{}<br>{}\"]\n", escape(&transform.name), transform.kind);
             for Read { transform: from, tag, outlet, .. } in &transform.inputs {
-                let errors = self.statistics.transforms[*from].error_output();
+                let errors = self.bound.statistics.transforms[*from].error_output();
                 let arrow = if errors.is_some_and(|(_, errors)| errors.outlet == *outlet) { "-.->" } else { "-->" };
                 let label = if tag.is_empty() { String::new() } else { format!("|\"{}\"|", escape(tag)) };
                 chart += &format!("    t{from} {arrow}{label} t{index}\n");
@@ -56,11 +58,11 @@ impl Job {
     }
 
     fn output_name(&self, transform: usize, tag: &str) -> String {
-        format!("{}{}{tag}", self.statistics.transforms[transform].name, if tag.is_empty() { "" } else { "." })
+        format!("{}{}{tag}", self.bound.statistics.transforms[transform].name, if tag.is_empty() { "" } else { "." })
     }
 
     fn step_name(&self, step: usize) -> String {
-        let step = &self.plan.steps[step];
+        let step = &self.bound.plan.steps[step];
         let role = if step.role.is_empty() { String::new() } else { format!(" [{}]", step.role) };
         let arrival = step.inputs.iter().find_map(|edge| match edge.exchange {
             Exchange::Forward => None,
@@ -70,6 +72,6 @@ impl Job {
             Exchange::Await => Some(", by the watermarks of other steps"),
             Exchange::Gather => Some(", on one thread"),
         });
-        format!("{}{role}{}", self.statistics.transforms[step.transform].name, arrival.unwrap_or_default())
+        format!("{}{role}{}", self.bound.statistics.transforms[step.transform].name, arrival.unwrap_or_default())
     }
 }

@@ -1,13 +1,12 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::report::Statistics;
-use super::{Options, Report, Watcher, bind, rounds};
-use crate::base::{Error, Result, SourceFile, sync};
+use super::settle::{Bound, settle};
+use super::{Options, Report, Watcher, rounds};
+use crate::base::{Error, Result, sync};
 use crate::graph::Graph;
-use crate::operator::{JobContext, Plan};
-use crate::transforms::{Environment, SharedTable};
+use crate::transforms::{Guesses, SharedTable};
 
 /// A graph of transforms, read from YAML or built with [`apply`](Self::apply), and not yet checked. It can be run any
 /// number of times.
@@ -27,48 +26,79 @@ impl Pipeline {
 
 /// A pipeline that has been checked and is ready to run once.
 pub struct Job {
-    pub(super) plan: Plan,
-    pub(super) statistics: Arc<Statistics>,
-    context: Arc<JobContext>,
-    files: Vec<SourceFile>,
-    used_files: Vec<PathBuf>,
-    threads: usize,
+    pub(super) bound: Bound,
+    pipeline: Pipeline,
+    options: Options,
+    guesses: Arc<Guesses>,
+    watcher: Watcher,
 }
 
 impl Job {
     /// Compiles the pipeline's functions, and checks every setting, field and type. It samples input files for their
     /// schemas, and writes no output.
     pub fn new(pipeline: &Pipeline, options: &Options) -> Result<Self> {
-        let (graph, context) = (&pipeline.graph, options.context());
-        let (Environment { plan, used_files, .. }, transforms) =
-            sync::on_guest_thread(|| bind::bind(pipeline, options, &context))
-                .map_err(|error| present(error.before_start(), &graph.files, &context))?;
-        let statistics = Arc::new(Statistics::new(&plan, transforms));
-        Ok(Self { plan, statistics, context, files: graph.files.clone(), used_files, threads: options.threads })
+        let guesses = Arc::default();
+        let bound = settle(pipeline, options, &guesses)?;
+        Ok(Self {
+            watcher: Watcher::of(&bound.statistics),
+            bound,
+            pipeline: pipeline.clone(),
+            options: options.clone(),
+            guesses,
+        })
     }
 
     /// Whether the job reads or writes the file at `path`.
     pub(crate) fn uses(&self, path: &Path) -> bool {
         let path = crate::io::resolved(path);
-        self.used_files.iter().any(|used| crate::io::resolved(used) == path)
+        self.bound.used_files.iter().any(|used| crate::io::resolved(used) == path)
+            || self.bound.written.iter().any(|sink| (sink.replaces)(&path))
     }
 
     /// A handle on the job's figures, which outlives the job.
     pub fn watcher(&self) -> Watcher {
-        Watcher(self.statistics.clone())
+        self.watcher.clone()
     }
 
     /// Runs the job on threads of its own, and waits for its end. Dead letters are not a failure.
-    pub fn run(self) -> Result<Report> {
-        let started = *self.statistics.started.get_or_init(Instant::now);
-        let result = sync::catch_panic(|| rounds::run(&self.plan, &self.statistics, &self.context, self.threads));
-        self.statistics.took.get_or_init(|| started.elapsed());
-        result
-            .map(|()| self.watcher().report())
-            .map_err(|error| present(error.after_start(), &self.files, &self.context))
+    ///
+    /// If a record does not fit the types that were inferred for its file, the job starts again with wider ones.
+    pub fn run(mut self) -> Result<Report> {
+        let started = Instant::now();
+        // What is printed cannot be taken back, so such a job must know its types before it starts.
+        let mut must_survey = self.bound.prints;
+        loop {
+            self.bound.statistics.started.get_or_init(|| started);
+            let Bound { plan, statistics, context, .. } = &self.bound;
+            let result = sync::catch_panic(|| match must_survey {
+                true => self.guesses.update(|guess| guess.survey(context)),
+                false => rounds::run(plan, statistics, context, self.options.threads).map(|()| false),
+            });
+            let is_outgrown = self.guesses.take_outgrown();
+            match result {
+                Ok(true) => self.rebind()?,
+                Ok(false) if must_survey => {}
+                Err(_) if is_outgrown && !context.cancellation.is_cancelled() => {
+                    let surveyed =
+                        sync::catch_panic(|| self.guesses.update(|guess| guess.survey(&self.options.context())));
+                    surveyed.map_err(|error| self.present(error)).and_then(|_| self.rebind())?;
+                }
+                result => {
+                    statistics.took.get_or_init(|| started.elapsed());
+                    return result.map(|_| self.watcher.report()).map_err(|error| self.present(error));
+                }
+            }
+            must_survey = false;
+        }
     }
-}
 
-fn present(error: Error, files: &[SourceFile], context: &JobContext) -> Error {
-    error.locate(files).rewrite(|text| context.secrets.mask(text))
+    fn rebind(&mut self) -> Result<()> {
+        self.bound = settle(&self.pipeline, &self.options, &self.guesses).map_err(Error::after_start)?;
+        self.watcher.follow(&self.bound.statistics);
+        Ok(())
+    }
+
+    fn present(&self, error: Error) -> Error {
+        error.after_start().locate(&self.pipeline.graph.files).rewrite(|text| self.bound.context.secrets.mask(text))
+    }
 }

@@ -5,10 +5,12 @@ mod bind;
 mod explain;
 mod job;
 mod lane;
+mod needs;
 mod options;
 mod report;
 mod rounds;
 mod schedule;
+mod settle;
 mod shared;
 mod shuffle;
 

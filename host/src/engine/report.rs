@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use super::bind::BoundTransform;
 use super::schedule::Schedule;
-use crate::base::Error;
+use crate::base::{Error, sync};
 use crate::graph::Role;
 use crate::operator::{Plan, Source, Work};
 
@@ -86,12 +86,21 @@ pub struct LogRecord {
 
 /// Reads a job's figures from any thread: while it runs, and after it has failed.
 #[derive(Clone)]
-pub struct Watcher(pub(super) Arc<Statistics>);
+pub struct Watcher(Arc<Mutex<Arc<Statistics>>>);
 
 impl Watcher {
+    pub(super) fn of(statistics: &Arc<Statistics>) -> Self {
+        Self(Arc::new(Mutex::new(statistics.clone())))
+    }
+
+    /// For a job that starts again.
+    pub(super) fn follow(&self, statistics: &Arc<Statistics>) {
+        *sync::lock(&self.0) = statistics.clone();
+    }
+
     /// The figures so far.
     pub fn report(&self) -> Report {
-        let statistics = &self.0;
+        let statistics = sync::lock(&self.0).clone();
         let bytes: Vec<_> = statistics.sources.iter().filter_map(|source| source.bytes()).collect();
         let so_far = || statistics.started.get().map(Instant::elapsed);
         Report {

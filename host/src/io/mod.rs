@@ -1,23 +1,44 @@
 //! Connectors: the transforms that read and write files.
 
-mod chunks;
+mod avro;
 mod csv;
+mod files;
 mod json;
-mod paths;
-mod reader;
+mod match_all;
+mod parquet;
+mod read;
 pub mod schema;
-mod sink;
 mod text;
+mod write;
 
-pub use paths::resolved;
+pub use files::resolved;
 
-use crate::transforms::Bind;
+use crate::base::{Error, Result};
+use crate::transforms::{Bind, Environment};
 
 pub const ALL: &[(&str, Bind)] = &[
+    ("MatchAll", match_all::bind),
+    ("ReadFromAvro", avro::bind_read),
     ("ReadFromCsv", csv::read::bind),
-    ("ReadFromJson", json::bind_read),
+    ("ReadFromJson", json::read::bind),
+    ("ReadFromParquet", parquet::bind_read),
     ("ReadFromText", text::bind_read),
+    ("WriteToAvro", avro::bind_write),
     ("WriteToCsv", csv::write::bind),
     ("WriteToJson", json::bind_write),
+    ("WriteToParquet", parquet::bind_write),
     ("WriteToText", text::bind_write),
 ];
+
+/// A job that replaced its own input could not be run again.
+pub fn check_inputs_are_kept(environment: &Environment) -> Result<()> {
+    for file in environment.used_files.iter().filter(|_| !environment.written.is_empty()) {
+        let path = resolved(file);
+        if let Some(sink) = environment.written.iter().find(|sink| (sink.replaces)(&path)) {
+            return Err(Error::invalid(format!("it would write over {}, which the job reads", file.display()))
+                .within(&sink.transform, sink.span)
+                .help("write to another path"));
+        }
+    }
+    Ok(())
+}

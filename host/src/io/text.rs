@@ -1,51 +1,65 @@
 //! `ReadFromText` and `WriteToText`: a row for each line.
 
-use super::chunks::{Chunk, Framing};
-use super::reader::{self, Format, Parsed};
-use super::sink::FileSink;
-use super::{paths, schema};
+use std::ops::Range;
+
+use super::files::InputFile;
+use super::read::chunks::{Chunk, Framing};
+use super::read::text::{self, Emit, Format, RowType};
+use super::schema;
+use super::write::{self, Encoding, Settling};
 use crate::base::{Error, Result};
 use crate::row::json::{self, ColumnWriter};
-use crate::row::{Field, Schema, Type, Value, column};
+use crate::row::{Batch, Field, Nulls, Schema, Type, Value, column};
+use crate::sandbox::wire::Declared;
 use crate::transforms::{Binder, Outputs};
 
 pub fn bind_read(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["path", "schema", "limits", "error_handling"])?;
-    let files = paths::matching(binder, settings.require("path")?)?;
+    let settings = text::settings(binder, &[])?;
     let field = settings.read("schema", |node| match Schema::of(&schema::parse(node)?.ty).fields() {
         [only] => Ok(only.clone()),
         _ => Err(node.error("a line is one value, so this schema must have exactly one field")),
     })?;
     let field = field.unwrap_or(Field::new("line", Type::String));
-    reader::add_source(binder, settings, files, Schema::Fixed([field.clone()].into()), Lines(field))
+    text::bind(
+        binder,
+        settings,
+        Some(Declared { ty: Type::Struct([field.clone()].into()), nulls: Nulls::default() }),
+        Lines(field),
+    )
 }
 
 struct Lines(Field);
 
 impl Format for Lines {
-    fn framing(&self) -> Framing {
+    fn examine(&mut self, _: &InputFile, head: Chunk) -> Result<Chunk> {
+        Ok(head.framed(Framing::Lines))
+    }
+
+    fn framing(&self, _: usize) -> Framing {
         Framing::Lines
     }
 
-    fn parse(&self, chunk: &Chunk, batch_rows: usize, emit: &mut dyn FnMut(Parsed) -> Result<()>) -> Result<()> {
+    fn records(&self, chunk: &Chunk) -> Vec<Range<usize>> {
+        chunk.lines().collect()
+    }
+
+    fn parse(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()> {
         let Field { name, ty } = &self.0;
-        let row = |line: &str| Ok(Value::record([(name.as_str(), Value::parse(line, ty)?)]));
-        reader::parse_lines(chunk, chunk.lines(), (&Type::Struct([self.0.clone()].into()), batch_rows), row, emit)
+        let parse = |line: &str| {
+            Ok(Value::record([(name.as_str(), Value::parse(line, ty).map_err(|reason| (reason, false))?)]))
+        };
+        text::parse_values(chunk, &self.records(chunk), (&row.declared.ty, batch_rows), parse, emit)
     }
 }
 
 pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["path"])?;
-    let input = binder.input()?;
-    let is_open = input.schema == Schema::Open;
-    if !is_open && input.schema.fields().len() != 1 {
-        return Err(Error::invalid(format!(
-            "WriteToText needs rows of exactly one field, but a row here is {}",
-            input.schema
-        ))
-        .help("pick the field with MapToFields, or use WriteToJson"));
+    let (settings, schema) = (write::settings(binder, &[])?, binder.input()?.schema);
+    let is_open = schema == Schema::Open;
+    if !is_open && schema.fields().len() != 1 {
+        return Err(Error::invalid(format!("WriteToText needs rows of exactly one field, but a row here is {schema}"))
+            .help("pick the field with MapToFields, or use WriteToJson"));
     }
-    Ok(FileSink::new(binder, settings, vec![])?.add_step(binder, &input, move |batch, out| {
+    let encode = move |batch: &Batch, out: &mut Vec<u8>| {
         let writer = ColumnWriter::new(&batch.columns[0]);
         for row in 0..batch.rows {
             match is_open.then(|| column::value_at(&batch.columns[0], row)) {
@@ -55,5 +69,6 @@ pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
             out.push(b'\n');
         }
         Ok(())
-    }))
+    };
+    write::bind(binder, settings, Encoding::of_lines(Settling::Nothing, move |_| (Vec::new(), Box::new(encode))))
 }

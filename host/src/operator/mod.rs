@@ -7,6 +7,7 @@ mod clock;
 mod context;
 mod failure;
 mod monitor;
+mod needs;
 mod plan;
 mod secrets;
 
@@ -14,6 +15,7 @@ pub use clock::{Clock, wall_time};
 pub use context::{Cancellation, JobContext, LogLevel, LogLine, Logger};
 pub use failure::{Catch, Failure, FailureKind, Failures, merge_failures};
 pub use monitor::{Monitor, UsedFunction};
+pub use needs::Needs;
 pub use plan::{Collection, DefaultRow, Edge, Exchange, Outlet, Plan, Port, Step, Work};
 pub use secrets::Secrets;
 
@@ -110,6 +112,11 @@ impl<F: FnMut(Batch, &mut dyn Emitter) -> Result<()> + Send> Operator for Statel
 pub trait Source: Send + Sync {
     /// Emits the next bounded slice. Returns false, with nothing emitted, when none is left.
     fn read(&self, out: &mut dyn Emitter) -> Result<bool>;
+
+    /// Hears, before it is read, that only some of its fields are used. Returns whether it will leave others null.
+    fn narrow(&self, _needs: Needs) -> bool {
+        false
+    }
 
     /// The bytes read so far and in all, where that is known.
     fn bytes(&self) -> Option<(u64, u64)> {

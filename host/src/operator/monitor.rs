@@ -24,6 +24,8 @@ pub struct Tally {
     pub logs: Vec<(LogLevel, String)>,
     pub dropped_log_bytes: u64,
     pub functions: Vec<UsedFunction>,
+    /// Whether fields that the pipeline does not use may be null in its rows, since they were not read.
+    pub lacks_fields: bool,
 }
 
 #[derive(Clone, PartialEq)]

@@ -56,6 +56,10 @@ fn write(value: &Value, out: &mut Encoder<&mut Vec<u8>>) -> Result<(), EncodeErr
 }
 
 /// Decodes a value that the host wrote or has checked.
+pub fn is_text(encoded: &[u8]) -> bool {
+    matches!(encoded.first(), Some(0x60..=0x7b))
+}
+
 pub fn decode(bytes: &[u8]) -> Value {
     // The host wraps checked values in dead letters and lists, so its own may be deeper than a guest's.
     let mut reader = Reader { input: Decoder::new(bytes), items_left: usize::MAX };

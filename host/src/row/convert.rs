@@ -9,7 +9,7 @@ use arrow_array::{Array, ArrayRef, ListArray, StructArray, new_null_array};
 use base64::Engine;
 
 use super::time::{self, DAY, SECOND};
-use super::{Decimal, Field, Type, Value, column, json};
+use super::{Decimal, Field, Type, Value, column, dates, json};
 use crate::base::Result;
 
 /// The rows that could not be converted, in order, each with the reason.
@@ -152,8 +152,13 @@ impl Value {
                     });
                 entries.collect::<Result<_, _>>().map(Value::Map)
             }
-            (scalar, _) => scalar.convert_scalar(to).ok_or_else(|| format!("{scalar} does not fit {to}")),
+            (scalar, _) => scalar.convert_scalar(to).ok_or_else(|| scalar.misfit(to)),
         }
+    }
+
+    fn misfit(&self, to: &Type) -> String {
+        let doubt = self.as_str().filter(|_| matches!(to, Type::Date | Type::Timestamp)).map(dates::doubt);
+        format!("{self} does not fit {to}{}", doubt.unwrap_or_default())
     }
 
     fn convert_scalar(&self, to: &Type) -> Option<Value> {
@@ -163,8 +168,12 @@ impl Value {
             | (Value::Float(_), Type::Float64)
             | (Value::Timestamp(_), Type::Timestamp)
             | (Value::Date(_), Type::Date) => Some(self.clone()),
-            (Value::String(text), Type::Timestamp) => time::parse_timestamp(text).map(Value::Timestamp),
-            (Value::String(text), Type::Date) => time::parse_date(text).map(Value::Date),
+            (Value::String(text), Type::Timestamp) => time::parse_timestamp(text)
+                .or_else(|| time::parse_timestamp(&dates::certain(text)?))
+                .map(Value::Timestamp),
+            (Value::String(text), Type::Date) => {
+                time::parse_date(text).or_else(|| time::parse_date(&dates::certain(text)?)).map(Value::Date)
+            }
             (Value::Date(days), Type::Timestamp) => i64::from(*days).checked_mul(DAY).map(Value::Timestamp),
             (Value::Float(seconds), Type::Timestamp) => {
                 let micros = (seconds * SECOND as f64).round();
@@ -211,7 +220,7 @@ impl Value {
             _ => number(),
         };
         let converted = value.and_then(|value| value.convert(to).ok());
-        converted.ok_or_else(|| format!("{} does not fit {to}", Value::from(text)))
+        converted.ok_or_else(|| Value::from(text).misfit(to))
     }
 }
 

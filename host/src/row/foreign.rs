@@ -4,36 +4,58 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, GenericListArray, OffsetSizeTrait};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, GenericListArray, OffsetSizeTrait, new_null_array};
+use arrow_schema::{DataType, SchemaRef, TimeUnit};
 
-use super::types::ANY_EXTENSION;
-use super::{Decimal, Field, Type, Value, cbor, column};
+use super::types::{ANY_EXTENSION, arrow_field};
+use super::{Decimal, Field, Misfits, Schema, Type, Value, cbor, column};
 use crate::base::{Error, Result};
 
-pub fn type_of(field: &arrow_schema::Field) -> Result<Type> {
-    type_within(field, Type::MAX_DEPTH).map_err(|error| error.prefixed(&format!("field `{}`", field.name())))
+pub fn schema_of(schema: &Schema) -> SchemaRef {
+    Arc::new(arrow_schema::Schema::new(Vec::from_iter(
+        schema.fields().iter().map(|field| arrow_field(&field.name, field.ty.to_arrow())),
+    )))
 }
 
-fn type_within(field: &arrow_schema::Field, depth_left: usize) -> Result<Type> {
+/// An unsigned 64-bit integer is an int64, unless it `may_be_huge`.
+pub fn type_of(field: &arrow_schema::Field, may_be_huge: bool) -> Result<Type> {
+    type_within(field, may_be_huge, Type::MAX_DEPTH)
+        .map_err(|error| error.prefixed(&format!("field `{}`", field.name())))
+}
+
+fn type_within(field: &arrow_schema::Field, may_be_huge: bool, depth_left: usize) -> Result<Type> {
     use DataType::*;
     let inner = |field| {
-        type_within(field, depth_left.checked_sub(1).ok_or_else(|| Error::invalid("it nests more than 32 deep"))?)
+        type_within(
+            field,
+            may_be_huge,
+            depth_left.checked_sub(1).ok_or_else(|| Error::invalid("it nests more than 32 deep"))?,
+        )
     };
     Ok(match field.data_type() {
         LargeBinary if field.extension_type_name() == Some(ANY_EXTENSION) => Type::Any,
         Null => Type::Any,
+        Union(branches, _) => {
+            branches.iter().try_for_each(|(_, branch)| inner(branch).map(drop)).map(|()| Type::Any)?
+        }
+        FixedSizeBinary(16) if is_uuid(field) => Type::String,
+        Time32(_) | Time64(_) => Type::String,
+        Duration(unit) => Type::Decimal { scale: digits(unit) },
+        UInt64 if may_be_huge => Type::Decimal { scale: 0 },
         Boolean => Type::Bool,
         Int8 | Int16 | Int32 | UInt8 | UInt16 => Type::Int32,
         Int64 | UInt32 | UInt64 => Type::Int64,
-        Float32 => Type::Float32,
+        Float16 | Float32 => Type::Float32,
         Float64 => Type::Float64,
         Utf8 | LargeUtf8 | Utf8View => Type::String,
-        Binary | LargeBinary | BinaryView => Type::Bytes,
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Type::Bytes,
         Timestamp(..) => Type::Timestamp,
-        Date32 => Type::Date,
-        Decimal128(_, scale @ 0..) => Type::Decimal { scale: *scale as u8 },
-        List(item) | LargeList(item) => Type::list(inner(item)?),
+        Date32 | Date64 => Type::Date,
+        Decimal32(_, scale @ 0..)
+        | Decimal64(_, scale @ 0..)
+        | Decimal128(_, scale @ 0..)
+        | Decimal256(_, scale @ 0..=38) => Type::Decimal { scale: *scale as u8 },
+        List(item) | LargeList(item) | FixedSizeList(item, _) => Type::list(inner(item)?),
         Struct(fields) => {
             Type::Struct(fields.iter().map(|field| Ok(Field::new(field.name(), inner(field)?))).collect::<Result<_>>()?)
         }
@@ -43,9 +65,50 @@ fn type_within(field: &arrow_schema::Field, depth_left: usize) -> Result<Type> {
             }
             _ => return Err(Error::invalid("a map's entries are not pairs")),
         },
-        Dictionary(_, values) => type_within(&field.clone().with_data_type((**values).clone()), depth_left)?,
+        Dictionary(_, values) => {
+            type_within(&field.clone().with_data_type((**values).clone()), may_be_huge, depth_left)?
+        }
         other => return Err(Error::invalid(format!("Arrow's {other} has no counterpart here"))),
     })
+}
+
+fn is_uuid(field: &arrow_schema::Field) -> bool {
+    field.extension_type_name() == Some("arrow.uuid")
+        || field.metadata().get("logicalType").is_some_and(|name| name == "uuid")
+}
+
+/// How many decimal places of a second a unit is.
+fn digits(unit: &TimeUnit) -> u8 {
+    3 * *unit as u8
+}
+
+/// How many timestamps have nanoseconds, at any depth, which [`adopt`] rounds down.
+pub fn count_rounded(values: &dyn Array) -> usize {
+    match values.as_primitive_opt::<TimestampNanosecondType>() {
+        Some(times) => times.iter().flatten().filter(|nanos| nanos % 1000 != 0).count(),
+        None if !values.data_type().is_nested() => 0,
+        None => values
+            .to_data()
+            .child_data()
+            .iter()
+            .map(|child| count_rounded(&arrow_array::make_array(child.clone())))
+            .sum(),
+    }
+}
+
+/// As [`adopt`], but a row that `ty` cannot hold is null, and is listed.
+pub fn adopt_each(values: &ArrayRef, ty: &Type) -> Result<(ArrayRef, Misfits)> {
+    if let Ok(adopted) = adopt(values, ty) {
+        return Ok((adopted, Misfits::new()));
+    }
+    let (mut rows, mut misfits) = (Vec::new(), Misfits::new());
+    for row in 0..values.len() as u32 {
+        rows.push(adopt(&column::take(values, &[row])?, ty).unwrap_or_else(|error| {
+            misfits.push((row, error.message().to_owned()));
+            new_null_array(&ty.to_arrow(), 1)
+        }));
+    }
+    Ok((column::concat(ty, &rows)?, misfits))
 }
 
 /// `ty` is what [`type_of`] gave for the column's field. A value that it cannot hold is an error.
@@ -62,13 +125,25 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         )
     };
     match (values.data_type(), ty) {
-        (Null, _) => Ok(arrow_array::new_null_array(&ty.to_arrow(), values.len())),
+        (Null, _) => Ok(new_null_array(&ty.to_arrow(), values.len())),
         (Dictionary(..), _) => {
             let dictionary = values.as_any_dictionary();
             adopt(&arrow_select::take::take(dictionary.values(), dictionary.keys(), None)?, ty)
         }
         (List(_), Type::List(item)) => adopt_lists(values.as_list::<i32>(), item),
         (LargeList(_), Type::List(item)) => adopt_lists(values.as_list::<i64>(), item),
+        (FixedSizeList(..), Type::List(item)) => {
+            let lists = values.as_fixed_size_list();
+            let offsets = column::offsets(std::iter::repeat_n(lists.value_length() as usize, lists.len()))?;
+            Ok(column::list(offsets, adopt(lists.values(), item)?, nulls)?)
+        }
+        (Union(branches, _), _) => {
+            let union = values.as_union();
+            let branches =
+                branches.iter().map(|(id, branch)| Ok((id, adopt(union.child(id), &type_of(branch, true)?)?)));
+            let branches = branches.collect::<Result<std::collections::HashMap<_, _>>>()?;
+            each(&|row| Some(column::value_at(branches.get(&union.type_id(row))?, union.value_offset(row))))
+        }
         (Map(..), Type::Map(key, value)) => {
             let map = values.as_map();
             Ok(column::map(map.offsets().clone(), adopt(map.keys(), key)?, adopt(map.values(), value)?, nulls)?)
@@ -83,8 +158,38 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
             each(&|row| cbor::decode_checked(values.as_binary::<i64>().value(row), &mut { usize::MAX }).ok())
         }
         (Decimal128(..), Type::Decimal { scale }) => {
-            each(&|row| Decimal::new(values.as_primitive::<Decimal128Type>().value(row), *scale).map(Value::Decimal))
+            change::<Decimal128Type, Decimal128Type>(values, ty, |units| Some(Decimal::new(units, *scale)?.units))
         }
+        (Decimal256(..), Type::Decimal { scale }) => change::<Decimal256Type, Decimal128Type>(values, ty, |units| {
+            Some(Decimal::new(units.to_i128()?, *scale)?.units)
+        }),
+        (Decimal32(..), _) => change::<Decimal32Type, Decimal128Type>(values, ty, |units| Some(units.into())),
+        (Decimal64(..), _) => change::<Decimal64Type, Decimal128Type>(values, ty, |units| Some(units.into())),
+        (UInt64, Type::Decimal { .. }) => {
+            change::<UInt64Type, Decimal128Type>(values, ty, |number| Some(number.into()))
+        }
+        (Float16, _) => change::<Float16Type, Float32Type>(values, ty, |number| Some(number.to_f32())),
+        (Date64, _) => {
+            change::<Date64Type, Date32Type>(values, ty, |millis| millis.div_euclid(86_400_000).try_into().ok())
+        }
+        (Duration(unit), _) => {
+            let ticks = ticks(values);
+            each(&|row| Decimal::new(ticks[row].into(), digits(unit)).map(Value::Decimal))
+        }
+        (Time32(unit) | Time64(unit), _) => {
+            let (ticks, nanos) = (ticks(values), 10i64.pow(9 - u32::from(digits(unit))));
+            let of_day =
+                |row: usize| ticks[row].checked_mul(nanos).filter(|nanos| (0..1000 * super::time::DAY).contains(nanos));
+            each(&|row| {
+                Some(Value::String((chrono::NaiveTime::MIN + chrono::TimeDelta::nanoseconds(of_day(row)?)).to_string()))
+            })
+        }
+        (FixedSizeBinary(_), Type::String) => each(&|row| {
+            let hex =
+                format!("{:032x}", u128::from_be_bytes(values.as_fixed_size_binary().value(row).try_into().ok()?));
+            Some(Value::String([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")))
+        }),
+        (FixedSizeBinary(_), _) => each(&|row| Some(Value::Bytes(values.as_fixed_size_binary().value(row).into()))),
         (same, _) if *same == ty.to_arrow() => Ok(values.clone()),
         (Int8, _) => change::<Int8Type, Int32Type>(values, ty, |number| Some(number.into())),
         (Int16, _) => change::<Int16Type, Int32Type>(values, ty, |number| Some(number.into())),
@@ -111,6 +216,15 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
 }
 
 type Micros = TimestampMicrosecondType;
+
+/// The numbers of a column of times or durations, in its own unit.
+fn ticks(values: &ArrayRef) -> Vec<i64> {
+    let data = values.to_data();
+    match values.data_type() {
+        DataType::Time32(_) => data.buffer::<i32>(0).iter().map(|&ticks| ticks.into()).collect(),
+        _ => data.buffer::<i64>(0).to_vec(),
+    }
+}
 
 fn change<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(
     values: &ArrayRef,

@@ -3,7 +3,7 @@ use indexmap::IndexMap;
 use super::{Field, Type, Value};
 
 /// The type of the values seen so far. Values that share no narrower type are `any`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum Inference {
     #[default]
     Unknown,

@@ -7,6 +7,7 @@ mod batch;
 pub mod cbor;
 pub mod column;
 mod convert;
+pub mod dates;
 mod decimal;
 pub mod foreign;
 mod infer;

@@ -51,7 +51,7 @@ impl Schema {
         }
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.fields().iter().map(|field| field.name.as_str())
     }
 
@@ -98,8 +98,11 @@ fn find_field<'a>(fields: &[Field], path: &'a str) -> Result<(usize, Option<&'a 
     let find = |name: &str| fields.iter().position(|field| field.name == name);
     let (head, rest) =
         path.split_once('.').filter(|_| find(path).is_none()).map_or((path, None), |(head, rest)| (head, Some(rest)));
-    let unknown =
-        || Error::invalid(format!("there is no field `{head}`")).suggest(head, fields.iter().map(|field| &field.name));
+    let unknown = || {
+        Error::invalid(format!("there is no field `{head}`"))
+            .suggest(head, fields.iter().map(|field| &field.name))
+            .for_lack_of(head)
+    };
     Ok((find(head).ok_or_else(unknown)?, rest))
 }
 
@@ -124,6 +127,11 @@ impl Selector {
     /// The column at this position, which for open rows is the whole row.
     pub fn column(column: usize, ty: Type) -> Self {
         Self { column, path: Vec::new(), ty }
+    }
+
+    /// The field of `schema` that it reads, or reads a part of.
+    pub fn field<'a>(&self, schema: &'a Schema) -> Option<&'a str> {
+        schema.names().nth(self.column)
     }
 
     pub fn get(&self, batch: &Batch) -> Result<ArrayRef> {

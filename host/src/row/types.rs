@@ -76,8 +76,12 @@ impl Type {
     /// How many rows to build of this type at once. Each gets a slot in every column, however little it holds, and
     /// a guest or a file may have thousands.
     pub fn rows_at_once(&self) -> usize {
+        Self::rows_of_width(self.width())
+    }
+
+    pub fn rows_of_width(columns: usize) -> usize {
         const SLOTS: usize = 1 << 18;
-        (SLOTS / self.width()).max(1)
+        (SLOTS / columns.max(1)).max(1)
     }
 
     /// How many columns it has, nested ones included.

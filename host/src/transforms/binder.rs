@@ -1,13 +1,14 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::call::Language;
+use super::late::LateRows;
 use super::side_inputs::SideInput;
-use super::{SharedTable, output_schema};
+use super::{Guesses, SharedTable, output_schema};
 use crate::base::{Error, Result, SourceFile, Span};
 use crate::graph::{Node, Settings};
 use crate::operator::{
-    Collection, Edge, Emitter, Monitor, Operator, Plan, Port, Sink, Source, Stateless, Step, Stream, Work,
+    Collection, Edge, Emitter, Monitor, Needs, Operator, Plan, Port, Sink, Source, Stateless, Step, Stream, Work,
 };
 use crate::row::{Batch, Schema};
 use crate::sandbox::{Limits, Loader};
@@ -26,11 +27,29 @@ pub struct Environment {
     pub stream_limits: Limits,
     /// The most rows in one call to a function.
     pub batch_rows: usize,
-    /// The files that sinks will write.
-    pub written: Vec<PathBuf>,
-    /// All the files that the job reads or writes.
+    pub written: Vec<Written>,
+    /// Whether the job writes rows to stdout, where they cannot be taken back.
+    pub prints: bool,
+    pub guesses: Arc<Guesses>,
+    /// All the files that the job reads.
     pub used_files: Vec<PathBuf>,
     pub tables: Vec<SharedTable>,
+}
+
+/// The files of one sink.
+pub struct Written {
+    pub identity: PathBuf,
+    pub transform: String,
+    pub span: Span,
+    /// Whether a run replaces or removes the file at a resolved path.
+    pub replaces: Box<dyn Fn(&Path) -> bool + Send + Sync>,
+}
+
+/// What a transform uses of its input, where that is known to be less than all.
+pub struct Reads {
+    pub needs: Needs,
+    /// Whether the other fields reach its outputs, under their own names.
+    pub passes_rest: bool,
 }
 
 /// One transform's view of the pipeline while it is being bound.
@@ -42,6 +61,7 @@ pub struct Binder<'a> {
     pub config: &'a Node,
     pub inputs: Vec<(String, Collection)>,
     pub side_inputs: Vec<SideInput>,
+    pub reads: Option<Reads>,
     pub monitor: Arc<Monitor>,
 }
 
@@ -88,6 +108,13 @@ impl<'a> Binder<'a> {
                 Err(Error::invalid(format!("{} takes one input", self.kind)).help("`input: [A, B]` reads both as one"))
             }
         }
+    }
+
+    /// Says that the transform uses no more of its one input than this. Keys that pass on or check whole rows undo it.
+    pub fn reads(&mut self, input: &Collection, needs: Needs, passes_rest: bool) {
+        let takes_whole_rows =
+            ["error_handling", LateRows::KEY, output_schema::KEY].iter().any(|key| self.config.get(key).is_some());
+        self.reads = (input.schema != Schema::Open && !takes_whole_rows).then_some(Reads { needs, passes_rest });
     }
 
     /// The path of a file that the job uses.

@@ -5,7 +5,7 @@ use super::expression::{Expression, Mapping, Scope};
 use super::{Binder, Outputs};
 use crate::base::Result;
 use crate::graph::Node;
-use crate::operator::Port;
+use crate::operator::{Needs, Port};
 use crate::row::{Extension, Field, Schema};
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
@@ -31,6 +31,8 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         fields.push(Field::new(name, expression.ty().clone()));
         expressions.push(expression);
     }
+    let needs = expressions.iter().fold(Needs::default(), |needs, field| needs.and(&field.needs(&input.schema)));
+    binder.reads(&input, needs, append);
     let made = Schema::Fixed(fields.into());
     let extension = append.then(|| Extension::new(&input.schema, dropped, made.clone()));
     let schema = extension.as_ref().map_or(made, |extension| extension.schema.clone());

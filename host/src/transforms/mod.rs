@@ -15,6 +15,7 @@ mod extract_windowing_info;
 mod filter;
 pub mod flatten;
 mod group;
+mod guesses;
 mod join;
 mod late;
 mod log_for_testing;
@@ -31,7 +32,8 @@ mod validate_with_schema;
 pub mod window_into;
 
 pub use arrow::{SharedTable, Table};
-pub use binder::{Bind, Binder, Environment, ErrorOutput, Outputs};
+pub use binder::{Bind, Binder, Environment, ErrorOutput, Outputs, Reads, Written};
+pub use guesses::{Choice, Guess, Guesses};
 
 pub const ALL: &[(&str, Bind)] = &[
     ("AssertEqual", assert_equal::bind),

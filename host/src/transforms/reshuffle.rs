@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, Int64Array};
 use super::{Binder, Outputs};
 use crate::base::Result;
 use crate::graph::Node;
-use crate::operator::{Collection, Emitter, Exchange, Port, Stateless};
+use crate::operator::{Collection, Emitter, Exchange, Needs, Port, Stateless};
 use crate::row::key::{self, Keys};
 use crate::row::{Batch, Selector};
 
@@ -15,6 +15,7 @@ use crate::row::{Batch, Selector};
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let buckets = binder.settings(&["num_buckets"])?.read("num_buckets", Node::positive_count)?;
     let input = binder.input()?;
+    binder.reads(&input, Needs::default(), true);
     Ok(match buckets {
         Some(buckets) => {
             by_partition(binder, &input, move |batch| Ok((0..batch.rows as u64).map(|row| row % buckets).collect()))

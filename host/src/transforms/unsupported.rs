@@ -8,7 +8,7 @@ const OWN_FUNCTION: &str = "write it as a function of a ParDo, inline or in a pr
 const MODEL: &str = "a function in Rust, C or pure Python can read a model from its `files`, and run it in a ParDo";
 
 /// A type, why it cannot run here, and what to use.
-const TRANSFORMS: [(&str, &str, &str); 8] = [
+const TRANSFORMS: [(&str, &str, &str); 7] = [
     ("Sql", "there is no SQL engine", "use Filter, MapToFields, Combine and Join"),
     ("PyTransform", "a function cannot build a part of the pipeline", OWN_FUNCTION),
     ("MLTransform", "it needs native Python packages", MODEL),
@@ -16,12 +16,11 @@ const TRANSFORMS: [(&str, &str, &str); 8] = [
     ("AnomalyDetection", "it needs native Python packages", MODEL),
     ("Enrichment", "a function has no network", "read the other data too, and use Join or a side input"),
     ("DicomSearch", "a function has no network", "export the records to files, and read those"),
-    ("MatchAll", "there is no transform that lists files", "a reader's `path` may be a glob"),
 ];
 
 /// Beam's connectors, by what follows `ReadFrom` or `WriteTo`.
-const SYSTEMS: &str = "Avro BigQuery BigQueryCDC BigTable Datadog Debezium Delta DeltaCDC Firestore IbmMQ Iceberg \
-    IcebergCDC Jdbc Jms Kafka Kinesis MongoDB MySql Oracle Parquet Postgres PubSub PubSubLite Snowflake Spanner \
+const SYSTEMS: &str = "BigQuery BigQueryCDC BigTable Datadog Debezium Delta DeltaCDC Firestore IbmMQ Iceberg \
+    IcebergCDC Jdbc Jms Kafka Kinesis MongoDB MySql Oracle Postgres PubSub PubSubLite Snowflake Spanner \
     SpannerCDC Splunk SqlServer TFRecord";
 
 /// `known` has the types that exist here.

@@ -76,17 +76,6 @@ transforms:
 - {type: ReadFromCsv, config: {path: in.csv}}
 - {type: ParDo, config: {fn: {path: udfs.wasm, name: parse_click}}}
 - {type: Combine, config: {group_by: user, combine: {bytes: sum}}}
---- # another delimiter is not read as one column
-# file in.csv "a;b\n1;2\n"
-# exit 2
-# says in.csv: the header has no comma, but has ';'
-# says set `delimiter: ";"`
-- {type: ReadFromCsv, config: {path: in.csv}}
---- # bare carriage returns are not read as one line
-# file in.csv "a,b\r1,2\r3,4\n"
-# exit 2
-# says its lines end in a bare carriage return
-- {type: ReadFromCsv, config: {path: in.csv}}
 --- # a column without a name cannot hide another
 # file in.csv "column_2,\n1,2\n"
 # exit 2
@@ -103,3 +92,55 @@ transforms:
 # says WriteToJson: cannot write taken/out-00000-of-00001
 - {type: Create, config: {elements: [1]}}
 - {type: WriteToJson, config: {path: taken/out}}
+--- # Avro refuses a name that it would have to change
+# exit 2
+# says Avro does not allow the name `unit price`
+- {type: Create, config: {elements: [{unit price: 1}]}}
+- {type: WriteToAvro, config: {path: out.avro}}
+--- # a file of another format is named as such
+# file in.parquet "a,b\n1,2\n3,4\n"
+# exit 2
+# says cannot read in.parquet: it is not a whole Parquet file
+- {type: ReadFromParquet, config: {path: in.parquet}}
+--- # a folder is read with its folders, but not its markers
+# file in/a.csv "n\n1\n"
+# file in/day=2/b.csv "N\n2\n"
+# file in/_SUCCESS "done"
+# prints {"n":1,"file":"in/a.csv"}
+# prints {"n":2,"file":"in/day=2/b.csv"}
+- {type: ReadFromCsv, config: {path: in, filename_column: file}}
+- {type: LogForTesting}
+--- # MatchAll lists files, and may refuse a pattern that matches none
+# file a.txt "123"
+# file b.txt ""
+# prints {"path":"a.txt","size_in_bytes":3}
+# prints {"path":"b.txt","size_in_bytes":0}
+# prints {"msg":"no file matches c.txt"}
+transforms:
+  - {type: Create, config: {elements: ["*.txt", "*.none", c.txt]}}
+  - {type: MatchAll, input: Create, config: {empty_match_treatment: ALLOW_IF_WILDCARD, error_handling: {output: bad}}}
+  - {type: chain, input: MatchAll, transforms: [{type: Select, config: {fields: [path, size_in_bytes]}}, {type: LogForTesting}]}
+  - {type: chain, input: MatchAll.bad, transforms: [{type: Select, config: {fields: [msg]}}, {type: LogForTesting}]}
+--- # text that a spreadsheet would run stays text
+# wrote out.csv "'=h,n\n'=1+1,-1\n'@SUM(A1),-2\n+1 (555) 010-0100,-3\n@ann,-4\n-5,-5\n"
+# wrote exact.csv "=h,n\n=1+1,-1\n@SUM(A1),-2\n+1 (555) 010-0100,-3\n@ann,-4\n-5,-5\n"
+# says cells guarded against running as formulas = 3
+- {type: Create, config: {elements: [{"=h": "=1+1", n: -1}, {"=h": "@SUM(A1)", n: -2}, {"=h": "+1 (555) 010-0100", n: -3}, {"=h": "@ann", n: -4}, {"=h": "-5", n: -5}]}}
+- {type: WriteToCsv, config: {path: out.csv}}
+- {type: WriteToCsv, config: {path: exact.csv, guard_formulas: false}}
+--- # writing over one's own input is refused
+# file out.csv-00000-of-00003 "n\n1\n"
+# exit 2
+# says it would write over out.csv-00000-of-00003, which the job reads
+# at ./out.csv
+- {type: ReadFromCsv, config: {path: "out.csv*"}}
+- {type: WriteToCsv, config: {path: ./out.csv}}
+--- # `-` is stdout
+# prints n
+# prints 1
+- {type: Create, config: {elements: [{n: 1}]}}
+- {type: WriteToCsv, config: {path: "-"}}
+--- # an unknown scheme
+# exit 2
+# says starts with `s3://` or `gs://`, but not `ftp://`
+- {type: ReadFromCsv, config: {path: "ftp://host/file"}}

@@ -126,6 +126,7 @@ files!(
     mapping,
     mistakes,
     reshaping,
+    saved_files,
     side_inputs,
     splittable,
     state,

@@ -6,12 +6,31 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array, StringArray};
 use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
 
+use super::numbers::{self, Mark, Numbers};
 use crate::base::Result;
+use crate::io::read::dates::DateReading;
 use crate::row::json::Typing;
 use crate::row::{Misfits, Type, Value, column};
 
+/// How one column of one file is written.
+#[derive(Clone, Copy)]
+pub struct Spelling {
+    pub numbers: Numbers,
+    pub dates: DateReading,
+}
+
 /// The value that a cell spells, if reading it so loses nothing: `007`, `+15550100` and `NA` stay text.
-pub fn guess(cell: &str) -> Value {
+pub fn guess(cell: &str, numbers: Numbers) -> Value {
+    let respelled =
+        || numbers.respell(cell.trim()).map(|plain| guess_plain(&plain)).filter(|value| value.as_float().is_some());
+    match guess_plain(cell) {
+        plain @ Value::String(_) => respelled().unwrap_or(plain),
+        plain @ Value::Float(_) if numbers.mark == Some(Mark::Comma) => respelled().unwrap_or(plain),
+        plain => plain,
+    }
+}
+
+fn guess_plain(cell: &str) -> Value {
     let text = cell.trim_ascii();
     let value = match text.strip_prefix('-').unwrap_or(text).as_bytes() {
         [] => Some(Value::Null),
@@ -37,21 +56,25 @@ pub fn build<'a>(
     cells: impl ExactSizeIterator<Item = Option<Cow<'a, [u8]>>>,
     ty: &Type,
     typing: Typing,
+    spelling: Spelling,
 ) -> Result<(ArrayRef, Misfits)> {
     let (mut nulls, mut misfits) = (NullBufferBuilder::new(cells.len()), Misfits::new());
     let mut slowly = |row: usize, cell: Option<&[u8]>| {
-        parse(&String::from_utf8_lossy(cell.unwrap_or_default()), ty, typing).unwrap_or_else(|reason| {
+        parse(&String::from_utf8_lossy(cell.unwrap_or_default()), ty, typing, spelling).unwrap_or_else(|reason| {
             misfits.push((row as u32, reason));
             Value::Null
         })
     };
     let column: ArrayRef = match ty {
         Type::String => {
+            let has_dates = typing == Typing::Inferred && spelling.dates.is_certain;
             let (mut bytes, mut ends) = (Vec::with_capacity(cells.len() * 16), Vec::with_capacity(cells.len() + 1));
             ends.push(0);
             for cell in cells {
                 nulls.append(cell.is_some());
-                bytes.extend_from_slice(cell.as_deref().unwrap_or_default());
+                let cell = cell.as_deref().unwrap_or_default();
+                let date = has_dates.then(|| spelling.dates.to_iso(&String::from_utf8_lossy(cell))).flatten();
+                bytes.extend_from_slice(date.as_ref().map_or(cell, String::as_bytes));
                 ends.push(bytes.len() as i32);
             }
             Arc::new(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls.finish())?)
@@ -72,14 +95,27 @@ pub fn build<'a>(
     Ok((column, misfits))
 }
 
-fn parse(cell: &str, ty: &Type, typing: Typing) -> Result<Value, String> {
-    match typing {
+fn parse(cell: &str, ty: &Type, typing: Typing, Spelling { numbers, dates }: Spelling) -> Result<Value, String> {
+    let text = cell.trim();
+    let value = match typing {
         _ if cell.trim_ascii().is_empty() => Ok(Value::Null),
+        Typing::Declared if matches!(ty, Type::Date | Type::Timestamp) => {
+            Value::parse(dates.to_iso(text).as_deref().unwrap_or(cell), ty)
+        }
+        Typing::Declared if ty.is_number() => match Value::parse(cell, ty) {
+            Ok(plain) if numbers.mark != Some(Mark::Comma) => Ok(plain),
+            plain => numbers.respell(text).map_or(plain, |respelled| Value::parse(&respelled, ty)),
+        },
         Typing::Declared => Value::parse(cell, ty),
-        Typing::Inferred => guess(cell).convert(ty).map_err(|reason| {
-            format!("{reason}; the type was inferred from the first rows, so give the column's type in `schema`")
-        }),
-    }
+        Typing::Inferred => guess(cell, numbers).convert(ty),
+    };
+    value.map_err(|reason| match typing {
+        _ if numbers.is_ambiguous(text) && text.contains(',') => format!("{reason}: {}", numbers::AMBIGUITY),
+        Typing::Declared => reason,
+        Typing::Inferred => {
+            format!("{reason}, which most of the column is and the pipeline needs; `schema` sets its type")
+        }
+    })
 }
 
 /// The common case: up to 18 digits, with no sign, padding or leading zero.
@@ -110,10 +146,10 @@ mod tests {
             "-",
             "nan",
         ] {
-            assert_eq!(guess(text), text.into());
+            assert_eq!(guess_plain(text), text.into());
         }
-        assert_eq!(guess(" -12 "), Value::Int(-12));
-        assert_eq!(guess("0.5"), Value::Float(0.5));
-        assert_eq!(guess("TRUE"), Value::Bool(true));
+        assert_eq!(guess_plain(" -12 "), Value::Int(-12));
+        assert_eq!(guess_plain("0.5"), Value::Float(0.5));
+        assert_eq!(guess_plain("TRUE"), Value::Bool(true));
     }
 }

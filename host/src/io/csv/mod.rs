@@ -1,20 +1,26 @@
-//! `ReadFromCsv` and `WriteToCsv`: RFC 4180, with a header.
+//! `ReadFromCsv` and `WriteToCsv`: RFC 4180 with a header, and what spreadsheets make of that.
 //!
 //! An empty cell is null, and `""` is the empty string.
 
 mod cells;
+mod footer;
+mod formulas;
+mod layout;
+mod numbers;
+mod parse;
 pub mod read;
 pub mod records;
 pub mod write;
 
 use crate::base::Result;
-use crate::graph::Settings;
-
-const MAX_COLUMNS: usize = 16_384;
+use crate::graph::{Node, Settings};
 
 /// `sep` is pandas' name for it, which Beam passes through.
-fn delimiter(settings: Settings<'_>) -> Result<u8> {
-    let Some(node) = settings.get("delimiter").or(settings.get("sep")) else { return Ok(b',') };
+fn delimiter(settings: Settings<'_>) -> Result<Option<u8>> {
+    settings.get("delimiter").or(settings.get("sep")).map(character).transpose()
+}
+
+fn character(node: &Node) -> Result<u8> {
     match node.text()?.as_bytes() {
         b"\\t" => Ok(b'\t'),
         [byte] if !matches!(byte, b'"' | b'\n' | b'\r') => Ok(*byte),

@@ -1,207 +1,223 @@
-use indexmap::{IndexMap, IndexSet};
+//! What is learned of each CSV file before its rows are read.
 
-use super::cells;
-use super::records::{Cell, Record, Records};
-use crate::base::{Error, Result, text};
-use crate::io::chunks::{Chunk, Chunks, Framing};
-use crate::io::reader::{self, Format, Parsed};
-use crate::io::{paths, schema};
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::cells::{self, Spelling};
+use super::footer::Footer;
+use super::layout::{Given, Layout, is_same_name};
+use super::numbers::{self, Mark, Numbers};
+use crate::base::{Error, Result, text::count};
+use crate::graph::Node;
+use crate::io::files::InputFile;
+use crate::io::read::chunks::{Chunk, Framing};
+use crate::io::read::dates::DateColumns;
+use crate::io::read::text::{self, Emit, Format, RowType};
+use crate::io::schema;
 use crate::row::json::Typing;
-use crate::row::{Batch, Field, Inference, Misfits, Nulls, Schema, Type, column};
-use crate::sandbox::wire::Declared;
+use crate::row::{Schema, Type, Value};
 use crate::transforms::{Binder, Outputs};
 
+const MAX_FOOTER: u64 = 10;
+/// So many records of each file show how it spells numbers and dates.
+const SPELLING_SAMPLE: usize = 2000;
+
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["path", "schema", "delimiter", "sep", "limits", "error_handling"])?;
-    let (path, delimiter) = (settings.require("path")?, super::delimiter(settings)?);
-    let files = paths::matching(binder, path)?;
+    let keys =
+        ["delimiter", "sep", "comment", "skiprows", "skipfooter", "skip_blank_lines", "decimal", DateColumns::KEY];
+    let settings = text::settings(binder, &keys)?;
     let declared = settings.read("schema", schema::parse)?;
-
-    let (mut headers, mut seen) = (vec![Header::default(); files.len()], IndexMap::new());
-    for sample in Chunks::samples(&files, Framing::Csv { delimiter }) {
-        let sample = sample.map_err(|error| error.at(path.span))?;
-        let in_file = |error: Error| error.prefixed(&files[sample.file].path.to_string_lossy()).at(path.span);
-        let mut records = Records::new(&sample.bytes, delimiter);
-        let header = Header::read(&sample, &mut records).map_err(in_file)?;
-        if settings.get("delimiter").or(settings.get("sep")).is_none() {
-            header.check_delimiter().map_err(in_file)?;
-        }
-        match &declared {
-            Some(declared) => header.check(declared).map_err(in_file)?,
-            None => header.observe(&sample, records, &mut seen),
-        }
-        headers[sample.file] = header;
+    if declared.as_ref().is_some_and(|declared| declared.ty == Type::Any) {
+        return Err(settings.require("schema")?.expected("the columns' types"));
     }
-    let (row, typing) = match declared {
-        Some(Declared { ty: Type::Any, .. }) => return Err(settings.require("schema")?.expected("the columns' types")),
-        Some(declared) => (declared, Typing::Declared),
-        None if seen.is_empty() => {
-            return Err(path.error("the file has no header, so its columns are unknown").help("give them in `schema`"));
-        }
-        None => (inferred(seen), Typing::Inferred),
+    let columns: Vec<String> = declared
+        .iter()
+        .flat_map(|declared| Schema::of(&declared.ty).names().map(str::to_owned).collect::<Vec<_>>())
+        .collect();
+    let footer =
+        |node: &Node| Some(node.count()?).filter(|&rows| rows <= MAX_FOOTER).ok_or_else(|| node.expected("at most 10"));
+    let csv = Csv {
+        names: columns.iter().map(|name| (name.to_lowercase(), name.clone())).collect(),
+        given: Given {
+            delimiter: super::delimiter(settings)?,
+            comment: settings.read("comment", super::character)?,
+            skip_lines: settings.read("skiprows", Node::count)?,
+            columns,
+        },
+        mark: settings
+            .read("decimal", |node| node.choice("decimal mark", &[(".", Mark::Point), (",", Mark::Comma)]))?,
+        footer: settings.read("skipfooter", footer)?.map(|rows| rows as usize),
+        skips_blank_rows: settings.read("skip_blank_lines", Node::boolean)?.unwrap_or(true),
+        dates: DateColumns::new(settings)?,
+        files: Vec::new(),
+        warnings: Vec::new(),
     };
-    let schema = Schema::of(&row.ty);
-    reader::add_source(binder, settings, files, schema.clone(), Csv { delimiter, headers, schema, row, typing })
+    text::bind(binder, settings, declared, csv)
 }
 
-/// A column that mixes types is text. One with no value yet is `any`, so that a day without data suits any function.
-fn inferred(seen: IndexMap<String, Inference>) -> Declared {
-    let fields = seen.into_iter().map(|(name, seen)| match seen {
-        Inference::Scalar(Type::Any) => Field::new(name, Type::String),
-        seen => Field::new(name, seen.finish()),
-    });
-    Declared { ty: Type::Struct(fields.collect()), nulls: Nulls::default() }
-}
-
-#[derive(Clone, Default)]
-struct Header {
-    names: IndexSet<String>,
-    /// The line that it starts on, after any blank ones.
-    line: u64,
-}
-
-impl Header {
-    fn read(sample: &Chunk, records: &mut Records<'_>) -> Result<Self> {
-        let mut cells = Vec::new();
-        let Some(Record { extent, flaw }) = records.next(&mut cells) else { return Ok(Self::default()) };
-        let line = sample.text(&extent).and_then(|line| flaw.map_or(Ok(line), |flaw| Err(flaw.into())));
-        let line = line.map_err(|flaw| Error::invalid(format!("in the header, {flaw}")))?;
-        if line.contains('\r') && !line.contains("\r\n") {
-            return Err(Error::invalid("its lines end in a bare carriage return; save it with LF or CRLF"));
-        }
-        if line.contains('\0') {
-            return Err(Error::invalid("the header has NUL bytes, as UTF-16 does; save the file as UTF-8"));
-        }
-        if cells.len() > super::MAX_COLUMNS {
-            return Err(Error::invalid("the header has more than 16,384 columns"));
-        }
-        let mut names = IndexSet::new();
-        for (index, cell) in cells.iter().enumerate() {
-            let name = String::from_utf8_lossy(&cell.content(&sample.bytes).unwrap_or_default()).trim().to_owned();
-            let name = if name.is_empty() { format!("column_{}", index + 1) } else { name };
-            if names.contains(&name) {
-                return Err(Error::invalid(format!("the header has two columns `{name}`")));
-            }
-            names.insert(name);
-        }
-        Ok(Self { names, line: 1 + memchr::memchr_iter(b'\n', &sample.bytes[..extent.start]).count() as u64 })
-    }
-
-    /// A file with another delimiter would read as one column, with no error at all.
-    fn check_delimiter(&self) -> Result<()> {
-        let Some(only) = self.names.first().filter(|_| self.names.len() == 1) else { return Ok(()) };
-        match only.chars().find(|c| matches!(c, ';' | '\t' | '|')) {
-            Some(found) => Err(Error::invalid(format!("the header has no comma, but has {found:?}")).help(format!(
-                "set `delimiter: {:?}`, or `delimiter: \",\"` if it really has one column",
-                found.to_string()
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    fn check(&self, declared: &Declared) -> Result<()> {
-        let schema = Schema::of(&declared.ty);
-        match schema.names().find(|name| !self.names.is_empty() && !self.names.contains(*name)) {
-            Some(name) => Err(Error::invalid(format!("the header has no column `{name}`")).suggest(name, &self.names)),
-            None => Ok(()),
-        }
-    }
-
-    fn observe(&self, sample: &Chunk, mut records: Records<'_>, seen: &mut IndexMap<String, Inference>) {
-        let index_of = |name: &String| {
-            let entry = seen.entry(name.clone());
-            let index = entry.index();
-            entry.or_default();
-            index
-        };
-        let (columns, mut cells): (Vec<usize>, _) = (self.names.iter().map(index_of).collect(), Vec::new());
-        while let Some(record) = records.next(&mut cells) {
-            if record.flaw.is_none() && cells.len() == columns.len() {
-                for (cell, &column) in cells.iter().zip(&columns) {
-                    let content = cell.content(&sample.bytes).unwrap_or_default();
-                    seen[column].observe(&cells::guess(&String::from_utf8_lossy(&content)));
-                }
-            }
-            cells.clear();
-        }
-    }
-}
-
-struct Csv {
-    delimiter: u8,
-    /// One for each file, since their columns may differ.
-    headers: Vec<Header>,
-    schema: Schema,
-    row: Declared,
-    typing: Typing,
-}
-
-impl Format for Csv {
-    fn framing(&self) -> Framing {
-        Framing::Csv { delimiter: self.delimiter }
-    }
-
-    fn parse(&self, chunk: &Chunk, batch_rows: usize, emit: &mut dyn FnMut(Parsed) -> Result<()>) -> Result<()> {
-        let header = &self.headers[chunk.file];
-        let (width, is_utf8) = (header.names.len(), chunk.text(&(0..chunk.bytes.len())).is_ok());
-        let (mut records, mut cells) = (Records::new(&chunk.bytes, self.delimiter), Vec::new());
-        // Even a short record has a slot in every column.
-        let batch_rows = batch_rows.min(self.row.ty.rows_at_once()).min(Batch::ROWS * 64 / width.max(1));
-        if chunk.line <= header.line {
-            records.next(&mut cells);
-        }
-        loop {
-            cells.clear();
-            let mut parsed =
-                Parsed { records: Vec::with_capacity(batch_rows), columns: Vec::new(), unreadable: Misfits::new() };
-            while parsed.records.len() < batch_rows
-                && let Some(Record { extent, flaw }) = records.next(&mut cells)
-            {
-                let (row, found) = (parsed.records.len(), cells.len() - parsed.records.len() * width);
-                let flaw = flaw.map(str::to_owned).or_else(|| match found == width {
-                    true if is_utf8 => None,
-                    true => chunk.text(&extent).err(),
-                    false => Some(format!(
-                        "the record has {}, and the header has {width}",
-                        text::count(found as u64, "cell")
-                    )),
-                });
-                if let Some(flaw) = flaw {
-                    parsed.unreadable.push((row as u32, flaw));
-                    cells.truncate(row * width);
-                    cells.resize((row + 1) * width, Cell::default());
-                }
-                parsed.records.push(extent);
-            }
-            if parsed.records.is_empty() {
-                return Ok(());
-            }
-            self.build_columns(chunk, &cells, &mut parsed)?;
-            emit(parsed)?;
-        }
-    }
+pub struct Csv {
+    given: Given,
+    mark: Option<Mark>,
+    footer: Option<usize>,
+    pub(super) skips_blank_rows: bool,
+    dates: DateColumns,
+    /// The one spelling of each column's name, by its lower case.
+    names: HashMap<String, String>,
+    /// One for each file, since they may differ.
+    pub(super) files: Vec<(Layout, Numbers)>,
+    /// With the column that each is about, if it is about one.
+    warnings: Vec<(Option<String>, String)>,
 }
 
 impl Csv {
-    /// `cells` has the header's number of cells for each record.
-    fn build_columns(&self, chunk: &Chunk, cells: &[Cell], parsed: &mut Parsed) -> Result<()> {
-        let (names, rows) = (&self.headers[chunk.file].names, parsed.records.len());
-        for Field { name, ty } in self.schema.fields() {
-            let Some(position) = names.get_index_of(name) else {
-                parsed.columns.push(arrow_array::new_null_array(&ty.to_arrow(), rows));
-                continue;
-            };
-            let contents = cells.chunks_exact(names.len()).map(|record| record[position].content(&chunk.bytes));
-            let (column, misfits) = cells::build(contents, ty, self.typing)?;
-            parsed.columns.push(column);
-            parsed
-                .unreadable
-                .extend(misfits.into_iter().map(|(row, reason)| (row, format!("column `{name}`: {reason}"))));
+    pub(super) fn footer(&self, chunk: &Chunk) -> Footer {
+        let (layout, numbers) = &self.files[chunk.file];
+        Footer::of(chunk, layout.dialect, *numbers, self.footer)
+    }
+
+    pub(super) fn spelling(&self, file: usize, column: &str) -> Spelling {
+        Spelling { numbers: self.files[file].1, dates: self.dates.reading(column.to_lowercase().as_str()) }
+    }
+
+    /// A header that has two names which differ only in case means that difference.
+    fn unify_names(&mut self, layout: &mut Layout) {
+        let mut uses = HashMap::<String, usize>::new();
+        layout.names.iter().for_each(|name| *uses.entry(name.to_lowercase()).or_default() += 1);
+        for name in layout.names.iter_mut().filter(|name| uses[&name.to_lowercase()] == 1) {
+            *name = self.names.entry(name.to_lowercase()).or_insert(name.clone()).clone();
         }
-        let whole = column::record(self.schema.names().zip(parsed.columns.clone()), rows, None)?;
-        parsed.unreadable.extend(self.row.nulls.check_column(&self.row.ty, &whole));
-        parsed.unreadable.sort_by_key(|(row, _)| *row);
-        parsed.unreadable.dedup_by_key(|(row, _)| *row);
-        Ok(())
+    }
+
+    /// Each cell of the first records that is not blank, column by column.
+    fn columns(&self, sample: &Chunk) -> Vec<Vec<String>> {
+        let mut columns = vec![Vec::new(); self.files[sample.file].0.names.len()];
+        for record in self.records(sample).into_iter().take(SPELLING_SAMPLE) {
+            self.each_cell(sample, record, |position, text| columns[position].push(text.trim().to_owned()));
+        }
+        columns
+    }
+
+    fn each_cell(&self, chunk: &Chunk, record: Range<usize>, mut see: impl FnMut(usize, &str)) {
+        let (layout, text, mut cells) = (&self.files[chunk.file].0, &chunk.bytes[record], Vec::new());
+        if layout.dialect.records(text).next(&mut cells).is_some_and(|record| record.flaw.is_none())
+            && layout.fit(&mut cells, 0, text)
+        {
+            let contents =
+                cells.iter().enumerate().filter_map(|(position, cell)| Some((position, cell.content(text)?)));
+            contents
+                .filter(|(_, content)| !content.trim_ascii().is_empty())
+                .for_each(|(position, content)| see(position, &String::from_utf8_lossy(&content)));
+        }
+    }
+
+    /// Only a column of numbers counts, so that a list such as `1,2` among `1,2,3` says nothing.
+    fn learn_spelling(&mut self, file: &InputFile, sample: &Chunk) {
+        let columns = self.columns(sample);
+        let (layout, numbers) = &mut self.files[sample.file];
+        let numeric = || {
+            layout.names.iter().zip(&columns).filter(|(_, cells)| {
+                10 * cells.iter().filter(|cell| numbers::is_number(cell)).count() >= 9 * cells.len()
+            })
+        };
+        let mut marks = numeric().flat_map(|(_, cells)| cells).filter_map(|cell| numbers.evidence(cell));
+        let shown = marks.next().filter(|first| marks.all(|mark| mark == *first));
+        numbers.mark = numbers.mark.or(shown);
+        for (name, cells) in numeric() {
+            let is_doubtful =
+                |cell: &&String| numbers.is_ambiguous(cell) && (cell.contains(',') || layout.dialect.delimiter == b';');
+            let warning = cells
+                .iter()
+                .find(is_doubtful)
+                .map(|cell| format!("{}: in {cell:?} of `{name}`, {}", file.name, numbers::AMBIGUITY));
+            self.warnings.extend(warning.map(|warning| (Some(name.clone()), warning)));
+        }
+        for (name, cells) in layout.names.iter().zip(&columns) {
+            let name = name.to_lowercase();
+            cells.iter().for_each(|cell| self.dates.observe(&name, cell));
+        }
+    }
+}
+
+impl Format for Csv {
+    fn mixed_type(&self) -> Type {
+        Type::String
+    }
+
+    fn examine(&mut self, file: &InputFile, head: Chunk) -> Result<Chunk> {
+        let mut layout = Layout::find(&head, &self.given).map_err(|error| error.prefixed(&file.name))?;
+        self.unify_names(&mut layout);
+        if let Some(name) =
+            self.given.columns.iter().find(|name| !layout.names.is_empty() && !layout.names.contains(name))
+        {
+            return Err(Error::invalid(format!("{}: the header has no column `{name}`", file.name))
+                .suggest(name, &layout.names));
+        }
+        if layout.skipped > 0 {
+            let lines = count(layout.skipped, "line");
+            self.warnings
+                .push((None, format!("{}: skipped {lines} above the header; `skiprows` sets how many", file.name)));
+        }
+        let numbers = Numbers { mark: self.mark, is_comma_delimited: layout.dialect.delimiter == b',' };
+        self.files.push((layout, numbers));
+        let sample = head.framed(self.framing(self.files.len() - 1));
+        self.learn_spelling(file, &sample);
+        Ok(sample)
+    }
+
+    fn framing(&self, file: usize) -> Framing {
+        Framing::Csv(self.files[file].0.dialect, self.files[file].0.lines)
+    }
+
+    fn fields(&self) -> Vec<&str> {
+        self.files.last().iter().flat_map(|(layout, _)| &layout.names[..layout.named]).map(String::as_str).collect()
+    }
+
+    fn rename(&mut self, wanted: &str) -> Option<String> {
+        let old = self.names.remove(&wanted.to_lowercase()).filter(|_| self.given.columns.is_empty())?;
+        let names = self.files.iter_mut().flat_map(|(layout, _)| &mut layout.names);
+        names
+            .chain(self.warnings.iter_mut().flat_map(|(name, _)| name))
+            .filter(|name| is_same_name(name, &old))
+            .for_each(|name| *name = wanted.to_owned());
+        Some(old)
+    }
+
+    fn records(&self, chunk: &Chunk) -> Vec<Range<usize>> {
+        let end = match self.footer(chunk) {
+            Footer::None => chunk.bytes.len(),
+            Footer::Skipped(start) | Footer::Totals(start) => start,
+        };
+        let (mut records, mut cells) = (self.files[chunk.file].0.dialect.records(&chunk.bytes[..end]), Vec::new());
+        std::iter::from_fn(|| records.next(&mut cells).map(|record| record.extent).inspect(|_| cells.clear())).collect()
+    }
+
+    fn guess(&self, chunk: &Chunk, record: Range<usize>, see: &mut dyn FnMut(&str, Value)) {
+        let (layout, numbers) = &self.files[chunk.file];
+        self.each_cell(chunk, record, |position, text| see(&layout.names[position], cells::guess(text, *numbers)));
+    }
+
+    fn parse(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()> {
+        self.parse_chunk(chunk, row, batch_rows, emit)
+    }
+
+    /// Of many files with the same flaw, a few are enough to name.
+    fn warnings(&self, row: &RowType) -> Vec<String> {
+        const MOST: usize = 10;
+        let schema = Schema::of(&row.declared.ty);
+        let inferred = || {
+            schema
+                .names()
+                .zip(&row.is_used)
+                .filter(|(_, is_used)| **is_used && row.typing == Typing::Inferred)
+                .map(|(name, _)| name)
+        };
+        let own = self
+            .warnings
+            .iter()
+            .filter(|(about, _)| about.as_ref().is_none_or(|about| inferred().any(|name| name == about)));
+        own.map(|(_, warning)| warning.clone())
+            .take(MOST)
+            .chain(inferred().filter_map(|name| self.dates.warning(&name.to_lowercase())))
+            .collect()
     }
 }

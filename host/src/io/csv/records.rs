@@ -22,6 +22,16 @@ impl Cell {
             plain => Some(plain.into()),
         }
     }
+
+    /// Whether it has nothing but spaces, and no quotes.
+    #[inline]
+    pub fn is_blank(self, text: &[u8]) -> bool {
+        text[self.start as usize..self.end as usize].iter().all(u8::is_ascii_whitespace)
+    }
+
+    pub fn follows_space(self, text: &[u8]) -> bool {
+        text[..self.start as usize].ends_with(b" ")
+    }
 }
 
 fn unescape(inner: &[u8]) -> Cow<'_, [u8]> {
@@ -43,34 +53,49 @@ pub struct Record {
     pub flaw: Option<&'static str>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub struct Dialect {
+    pub delimiter: u8,
+    /// Whether spaces at a cell's start are only padding.
+    pub skips_spaces: bool,
+    /// A line that starts with this is no record.
+    pub comment: Option<u8>,
+}
+
 pub struct Records<'a> {
     text: &'a [u8],
     position: usize,
-    delimiter: u8,
+    dialect: Dialect,
 }
 
-impl<'a> Records<'a> {
-    pub fn new(text: &'a [u8], delimiter: u8) -> Self {
-        Self { text, position: 0, delimiter }
-    }
-
+impl Records<'_> {
     /// Appends the next record's cells to `cells`. Blank lines are skipped.
     #[inline]
     pub fn next(&mut self, cells: &mut Vec<Cell>) -> Option<Record> {
         let text = self.text;
-        while matches!(text.get(self.position)?, b'\n' | b'\r') {
-            self.position += 1;
+        loop {
+            match *text.get(self.position)? {
+                b'\n' | b'\r' => self.position += 1,
+                first if Some(first) == self.dialect.comment => {
+                    self.position += memchr::memchr(b'\n', &text[self.position..])?
+                }
+                _ => break,
+            }
         }
         let (record_start, mut flaw) = (self.position, None);
         loop {
+            while self.dialect.skips_spaces && self.dialect.delimiter != b' ' && text.get(self.position) == Some(&b' ')
+            {
+                self.position += 1;
+            }
             let start = self.position;
             let mut plain_from = start;
             if text.get(start) == Some(&b'"') {
-                let quoted = Quoted::at(text, start, self.delimiter);
+                let quoted = Quoted::at(text, start, self.dialect.delimiter);
                 (plain_from, flaw) = (quoted.end, flaw.or(quoted.flaw));
             }
             let stop = self.find_stop(plain_from);
-            let is_last = text.get(stop) != Some(&self.delimiter);
+            let is_last = text.get(stop) != Some(&self.dialect.delimiter);
             let end = if is_last && stop > start && text[stop - 1] == b'\r' { stop - 1 } else { stop };
             cells.push(Cell { start: start as u32, end: end as u32 });
             self.position = text.len().min(stop + 1);
@@ -89,12 +114,12 @@ impl<'a> Records<'a> {
             zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)
         };
         while let Some(word) = self.text[at..].first_chunk().map(|bytes| u64::from_le_bytes(*bytes)) {
-            match matches(word, self.delimiter) | matches(word, b'\n') {
+            match matches(word, self.dialect.delimiter) | matches(word, b'\n') {
                 0 => at += 8,
                 found => return at + found.trailing_zeros() as usize / 8,
             }
         }
-        at + self.text[at..].iter().take_while(|&&byte| byte != self.delimiter && byte != b'\n').count()
+        at + self.text[at..].iter().take_while(|&&byte| byte != self.dialect.delimiter && byte != b'\n').count()
     }
 }
 
@@ -139,19 +164,35 @@ fn closing_quote(text: &[u8], open: usize) -> Option<usize> {
     }
 }
 
-/// The line feed that ends the last whole record of `text`, which starts at a record's start.
-pub fn last_record_end(text: &[u8], delimiter: u8) -> Option<usize> {
-    let (mut from, mut end) = (0, None);
-    loop {
-        // A quote opens a cell only at the cell's start, as `Records` reads it.
-        let starts_line = |at: usize| text[..at].iter().rfind(|&&byte| byte != b'\r').is_none_or(|&byte| byte == b'\n');
-        let mut quotes = memchr::memchr_iter(b'"', &text[from..]).map(|at| from + at);
-        let open = quotes.find(|&at| starts_line(at) || text[at - 1] == delimiter);
-        end = memchr::memrchr(b'\n', &text[from..open.unwrap_or(text.len())]).map(|at| from + at).or(end);
-        match open.map(|open| Quoted::at(text, open, delimiter)) {
-            Some(quoted) if !quoted.is_tentative => from = quoted.end,
-            _ => return end,
+impl Dialect {
+    pub fn records(self, text: &[u8]) -> Records<'_> {
+        Records { text, position: 0, dialect: self }
+    }
+
+    /// The line feed that ends the last whole record of `text`, which starts at a record's start.
+    pub fn last_record_end(self, text: &[u8]) -> Option<usize> {
+        let (mut from, mut end) = (0, None);
+        loop {
+            let mut quotes = memchr::memchr_iter(b'"', &text[from..]).map(|at| from + at);
+            let open = quotes.find(|&at| self.opens_cell(text, from, at));
+            end = memchr::memrchr(b'\n', &text[from..open.unwrap_or(text.len())]).map(|at| from + at).or(end);
+            match open.map(|open| Quoted::at(text, open, self.delimiter)) {
+                Some(quoted) if !quoted.is_tentative => from = quoted.end,
+                _ => return end,
+            }
         }
+    }
+
+    /// Whether the quote `at` is at a cell's start, as [`Records`] reads it. The last quoted cell ended at `from`.
+    fn opens_cell(self, text: &[u8], from: usize, at: usize) -> bool {
+        let is_padding = |byte: &u8| self.skips_spaces && self.delimiter != b' ' && *byte == b' ';
+        let before = &text[..text[..at].iter().rposition(|byte| !is_padding(byte)).map_or(0, |last| last + 1)];
+        let starts_line = || before.iter().rfind(|&&byte| byte != b'\r').is_none_or(|&byte| byte == b'\n');
+        let is_in_comment = |comment: u8| {
+            let line = memchr::memrchr(b'\n', &text[from..at]).map(|end| from + end + 1).or((from == 0).then_some(0));
+            line.is_some_and(|line| text[line..].iter().find(|&&byte| byte != b'\r') == Some(&comment))
+        };
+        (before.last() == Some(&self.delimiter) || starts_line()) && !self.comment.is_some_and(is_in_comment)
     }
 }
 
@@ -161,8 +202,10 @@ mod tests {
 
     type Split = Vec<(Vec<Option<String>>, Option<&'static str>)>;
 
-    fn split(text: &[u8]) -> Split {
-        let (mut records, mut cells, mut all) = (Records::new(text, b','), Vec::new(), Vec::new());
+    const PLAIN: Dialect = Dialect { delimiter: b',', skips_spaces: false, comment: None };
+
+    fn split(dialect: Dialect, text: &[u8]) -> Split {
+        let (mut records, mut cells, mut all) = (dialect.records(text), Vec::new(), Vec::new());
         while let Some(record) = records.next(&mut cells) {
             let contents = cells.drain(..).map(|cell| Some(String::from_utf8_lossy(&cell.content(text)?).into_owned()));
             all.push((contents.collect(), record.flaw));
@@ -174,7 +217,7 @@ mod tests {
     fn reads_quotes_line_ends_and_nulls() {
         let cells = |cells: &[Option<&str>]| (cells.iter().map(|cell| cell.map(str::to_owned)).collect(), None);
         assert_eq!(
-            split(b"a,\"b \"\"x\"\",\r\ny\",5\" nail\r\n\r\n,\"\","),
+            split(PLAIN, b"a,\"b \"\"x\"\",\r\ny\",5\" nail\r\n\r\n,\"\","),
             [cells(&[Some("a"), Some("b \"x\",\r\ny"), Some("5\" nail")]), cells(&[None, Some(""), None])]
         );
     }
@@ -182,11 +225,14 @@ mod tests {
     #[test]
     fn cutting_at_the_last_record_end_changes_no_record() {
         let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let text: Vec<u8> = (0..random.usize(..30)).map(|_| *random.choice(b"aa,\"\"\n\r").unwrap()).collect();
-            if let Some(end) = last_record_end(&text[..random.usize(..=text.len())], b',') {
+        for _ in 0..100_000 {
+            let dialect = Dialect { skips_spaces: random.bool(), comment: random.bool().then_some(b'#'), ..PLAIN };
+            let text: Vec<u8> =
+                (0..random.usize(..30)).map(|_| *random.choice(b"aa,,\"\"\"\n\n\r #").unwrap()).collect();
+            if let Some(end) = dialect.last_record_end(&text[..random.usize(..=text.len())]) {
                 let (head, tail) = text.split_at(end + 1);
-                assert_eq!([split(head), split(tail)].concat(), split(&text), "{:?}", String::from_utf8_lossy(&text));
+                let parts = [split(dialect, head), split(dialect, tail)].concat();
+                assert_eq!(parts, split(dialect, &text), "{:?}", String::from_utf8_lossy(&text));
             }
         }
     }

@@ -142,6 +142,15 @@ impl InputMap {
         }
     }
 
+    pub fn fields<'a>(&self, schema: &'a Schema) -> Vec<&'a str> {
+        match self {
+            Self::Row(_) => schema.names().collect(),
+            Self::Value(selector) => selector.field(schema).into_iter().collect(),
+            Self::EventTime => Vec::new(),
+            Self::Fields(fields) => fields.iter().filter_map(|(_, from)| from.as_ref()?.field(schema)).collect(),
+        }
+    }
+
     pub fn gather(&self, batch: &Batch) -> Result<ArrayRef> {
         match self {
             Self::Row(schema) => schema.rows(batch),
@@ -176,7 +185,8 @@ fn find(function: &str, field: &Field, nulls: &Nulls, schema: &Schema, used: &[&
         return Ok(Some(selector));
     }
     let unused: Vec<&str> = schema.names().filter(|column| !used.contains(column)).collect();
-    let error = Error::invalid(format!("`{function}` needs the field `{name}`, but a row here is {schema}"));
+    let error =
+        Error::invalid(format!("`{function}` needs the field `{name}`, but a row here is {schema}")).for_lack_of(name);
     match (text::nearest(name, &unused), nulls.forbidden) {
         (None, false) => Ok(None),
         (None, true) => Err(error.help(format!("name its column with `inputs: {{{name}: COLUMN}}`"))),

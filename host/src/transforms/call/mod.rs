@@ -20,6 +20,7 @@ use super::Binder;
 use super::errors::Policy;
 use crate::base::{Error, Result};
 use crate::graph::Node;
+use crate::operator::Needs;
 use crate::row::{Field, Nulls, Schema, Selector, Type};
 use crate::sandbox::Function;
 use crate::sandbox::wire::Declared;
@@ -78,6 +79,11 @@ impl Call {
             inputs.push((InputMap::of_key(&self.function.info.name, wanted, key, schema)?, wanted.clone()));
         }
         Ok(Self { function: self.function.clone(), inputs: inputs.into() })
+    }
+
+    pub fn needs(&self, schema: &Schema) -> Needs {
+        let fields = self.inputs.iter().flat_map(|(input, _)| input.fields(schema));
+        Needs { fields: fields.map(str::to_owned).collect(), quotes_rows: true }
     }
 
     pub fn caller(&self) -> Caller {

@@ -7,7 +7,7 @@ use arrow_array::ArrayRef;
 use super::{extremes, lists, sums};
 use crate::base::{Error, Result};
 use crate::graph::{Node, Settings};
-use crate::operator::{Failures, merge_failures};
+use crate::operator::{Failures, Needs, merge_failures};
 use crate::row::{Nulls, Schema, Selector, Type, Value, check_fit, column};
 use crate::sandbox::wire::Declared;
 use crate::sandbox::{Combiner, FunctionKind};
@@ -172,6 +172,10 @@ impl Aggregation {
             Some(accumulator) => aggregate.extract(&accumulator, &[window]),
             None => Ok((column::from_values(&self.result, self.empty.clone().convert(&self.result))?, Failures::new())),
         }
+    }
+
+    pub fn needs(&self, schema: &Schema) -> Needs {
+        self.value.needs(schema).and(&Needs { quotes_rows: self.label.is_some(), ..Needs::default() })
     }
 
     pub fn rows_at_once(&self) -> usize {

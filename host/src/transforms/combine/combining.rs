@@ -10,7 +10,7 @@ use super::results::Aggregates;
 use super::triggered::Triggered;
 use crate::base::{Error, Result};
 use crate::graph::{Node, Settings};
-use crate::operator::{Collection, DefaultRow, Edge, Exchange, Outlet, Port};
+use crate::operator::{Collection, DefaultRow, Edge, Exchange, Needs, Outlet, Port};
 use crate::row::{Field, Schema, Selector, Type};
 use crate::state::MemoryBudget;
 use crate::transforms::errors::{Catcher, ErrorHandling};
@@ -142,6 +142,13 @@ impl<'a> Combining<'a> {
     }
 
     pub fn finish(self, binder: &mut Binder<'_>) -> Result<Outputs> {
+        let schema = &self.input.schema;
+        let needs = self
+            .keys
+            .iter()
+            .map(|key| key.needs(schema))
+            .chain(self.aggregations.iter().map(|each| each.needs(schema)));
+        binder.reads(&self.input, needs.fold(Needs::default(), |all, more| all.and(&more)), false);
         let (outputs, late) = self.add_steps(binder)?;
         LateRows::attach(binder, late, outputs)
     }

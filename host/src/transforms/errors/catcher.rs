@@ -172,7 +172,9 @@ impl Catcher {
     }
 
     fn uncaught(&self, unit: &str, failure: &Failure, elements: &ArrayRef, row: usize) -> Error {
-        let element = self.monitor.job.secrets.mask(&crate::row::json::to_string(&column::value_at(elements, row)));
+        let (element, lacks_fields) = (column::value_at(elements, row), self.monitor.tally().lacks_fields);
+        let element = if lacks_fields { element.without_null_fields() } else { element };
+        let element = self.monitor.job.secrets.mask(&crate::row::json::to_string(&element));
         let error = Error::failed(format!("a {unit} failed {failure}")).note("element", text::shorten(&element, 1000));
         let error = failure.stack.iter().fold(error, |error, stack| error.note("stack", stack));
         let name = self.monitor.transform.rsplit('/').next().unwrap_or_default();

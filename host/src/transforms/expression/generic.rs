@@ -80,6 +80,18 @@ impl Generic {
         }
     }
 
+    pub fn selectors(&self) -> Vec<&Selector> {
+        let operands = match self {
+            Self::Operand(operand) => vec![operand],
+            Self::Comparison { left, right, .. } => vec![left, right],
+            Self::Record(fields, _) => return fields.iter().map(|(_, selector)| selector).collect(),
+        };
+        operands
+            .into_iter()
+            .filter_map(|operand| if let Operand::Field(selector) = operand { Some(selector) } else { None })
+            .collect()
+    }
+
     pub fn evaluate(&self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
         let (left, sign, test, right) = match self {
             Self::Operand(operand) => return Ok((operand.get(batch)?, Failures::new())),

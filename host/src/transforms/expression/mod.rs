@@ -13,7 +13,7 @@ use super::call::{Call, Caller, FunctionSpec, Language, Usage};
 use super::errors::{Catcher, Policy};
 use crate::base::Result;
 use crate::graph::Node;
-use crate::operator::Failures;
+use crate::operator::{Failures, Needs};
 use crate::row::{Batch, Field, Schema, Selector, Type, check_fit, column};
 use crate::sandbox::FunctionKind;
 use crate::state::Reservation;
@@ -91,6 +91,16 @@ impl Expression {
         match self {
             Self::Generic(generic) => generic.ty(),
             Self::Call(call) => call.function.result_type(),
+        }
+    }
+
+    pub fn needs(&self, schema: &Schema) -> Needs {
+        match self {
+            Self::Call(call) => call.needs(schema),
+            Self::Generic(generic) => {
+                let fields = generic.selectors().into_iter().filter_map(|selector| selector.field(schema));
+                Needs { fields: fields.map(str::to_owned).collect(), quotes_rows: false }
+            }
         }
     }
 

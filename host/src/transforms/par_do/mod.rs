@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use self::results::Results;
 use self::steps::Steps;
-use super::call::{Call, Usage};
+use super::call::{Call, Usage, key_fields};
 use super::errors::{Catcher, ErrorHandling};
 use super::late::LateRows;
 use super::{Binder, Outputs};
@@ -77,6 +77,13 @@ fn bind_as(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
     let function = call.function.clone();
     let schemas = function.outputs().iter().map(|output| Schema::of(&output.declared.ty));
     let append = settings.flag("append")?;
+    let mut needs = call.needs(&input.schema);
+    needs.fields.extend(
+        key_fields(binder)?
+            .iter()
+            .filter_map(|key| input.schema.select(key).ok()?.field(&input.schema).map(str::to_owned)),
+    );
+    binder.reads(&input, needs, append);
     let extensions: Arc<[_]> =
         schemas.clone().map(|added| append.then(|| Extension::new(&input.schema, vec![], added))).collect();
     let schemas: Vec<_> = schemas

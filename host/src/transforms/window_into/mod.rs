@@ -6,7 +6,7 @@ mod firing;
 use super::{Binder, Outputs};
 use crate::base::{Error, Result};
 use crate::graph::{Node, Settings};
-use crate::operator::Collection;
+use crate::operator::{Collection, Needs};
 use crate::row::{Batch, PerRow, key};
 use crate::window::{Firing, Window, Windowing};
 
@@ -23,6 +23,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     match node.get("fn") {
         Some(function) => custom::bind(binder, settings, function, parse(node, &input)?),
         None => {
+            binder.reads(&input, Needs::default(), true);
             binder.settings(&["windowing"]).and_then(|_| apply_setting(binder, "", &input, node)).map(Outputs::from)
         }
     }

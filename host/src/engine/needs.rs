@@ -1,0 +1,33 @@
+//! Telling each reader which of its fields the pipeline uses, so that it need not decode the others.
+
+use super::bind::BoundTransform;
+use crate::graph::Role;
+use crate::operator::{Needs, Plan, Work};
+
+pub fn narrow_sources(plan: &Plan, transforms: &[BoundTransform]) {
+    // For each transform, what later ones need of its outputs. None is everything.
+    let (mut needed, mut is_read) = (vec![Some(Needs::default()); transforms.len()], vec![false; transforms.len()]);
+    for (index, transform) in transforms.iter().enumerate().rev() {
+        let own = transform.reads.as_ref().and_then(|reads| match reads.passes_rest {
+            true => Some(reads.needs.clone().and(needed[index].as_ref()?)),
+            false => Some(reads.needs.clone()),
+        });
+        for input in &transform.inputs {
+            let more = own.as_ref().filter(|_| input.role == Role::Main);
+            needed[input.transform] = needed[input.transform].take().zip(more).map(|(known, more)| known.and(more));
+            is_read[input.transform] = true;
+        }
+    }
+    for step in
+        plan.steps.iter().filter(|step| is_read[step.transform] && !transforms[step.transform].checks_its_output)
+    {
+        if let (Work::Source(source), Some(needs)) = (&step.work, &needed[step.transform])
+            && source.narrow(needs.clone())
+        {
+            transforms
+                .iter()
+                .filter(|transform| transform.reads.is_some())
+                .for_each(|transform| transform.monitor.tally().lacks_fields = true);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Binding a pipeline to the widest types of its files that it can take.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::report::Statistics;
+use super::{Options, Pipeline, bind, needs};
+use crate::base::{Error, ErrorKind, Result, sync};
+use crate::operator::{JobContext, Plan};
+use crate::transforms::{Choice, Environment, Guesses, Written};
+
+/// Each try binds the whole pipeline.
+const MOST_TRIES: usize = 32;
+
+pub struct Bound {
+    pub plan: Plan,
+    pub statistics: Arc<Statistics>,
+    pub context: Arc<JobContext>,
+    pub used_files: Vec<PathBuf>,
+    pub written: Vec<Written>,
+    pub prints: bool,
+}
+
+/// If no choice of types will do, the error is that of the one which got furthest.
+pub fn settle(pipeline: &Pipeline, options: &Options, guesses: &Arc<Guesses>) -> Result<Bound> {
+    let (mut tried, mut furthest) = (Vec::new(), None::<(usize, Error)>);
+    while let Some(narrowed) =
+        candidates(&guesses.choices()).find(|candidate| !tried.contains(candidate)).filter(|_| tried.len() < MOST_TRIES)
+    {
+        guesses.narrow(narrowed.clone());
+        tried.push(narrowed);
+        let context = options.context();
+        let present = |error: Error| {
+            error.before_start().locate(&pipeline.graph.files).rewrite(|text| context.secrets.mask(text))
+        };
+        let error = match sync::on_guest_thread(|| bind_once(pipeline, options, guesses, &context)) {
+            Err(error) if error.kind() != ErrorKind::Cancelled => error,
+            done => return done.map_err(present),
+        };
+        if let Some(field) = error.missing_field()
+            && guesses.update(|guess| guess.find(field, &context)).map_err(present)?
+        {
+            (tried, furthest) = (Vec::new(), None);
+            continue;
+        }
+        let reached = pipeline
+            .graph
+            .transforms
+            .iter()
+            .position(|transform| Some(&*transform.name) == error.transform())
+            .unwrap_or(0);
+        if furthest.as_ref().is_none_or(|(before, _)| reached > *before) {
+            furthest = Some((reached, present(error)));
+        }
+    }
+    Err(furthest.map_or_else(|| Error::internal("a pipeline was never bound"), |(_, error)| error))
+}
+
+fn bind_once(
+    pipeline: &Pipeline,
+    options: &Options,
+    guesses: &Arc<Guesses>,
+    context: &Arc<JobContext>,
+) -> Result<Bound> {
+    let (Environment { plan, used_files, written, prints, .. }, transforms) =
+        bind::bind(pipeline, options, guesses, context)?;
+    needs::narrow_sources(&plan, &transforms);
+    Ok(Bound {
+        statistics: Arc::new(Statistics::new(&plan, transforms)),
+        plan,
+        context: context.clone(),
+        used_files,
+        written,
+        prints,
+    })
+}
+
+/// The sets of fields to narrow, the smallest first, since narrowing gives records up. Of very many, only some are tried.
+fn candidates(choices: &[Choice]) -> impl Iterator<Item = Vec<Choice>> {
+    let few = choices.len().min(MOST_TRIES.ilog2() as usize);
+    let mut subsets: Vec<u32> = (0..1 << few).collect();
+    subsets.sort_by_key(|subset| subset.count_ones());
+    let all = subsets
+        .into_iter()
+        .map(move |subset| (0..few).filter(|bit| subset >> bit & 1 == 1).map(|bit| choices[bit].clone()).collect());
+    let some = (0..=choices.len().min(MOST_TRIES - 2))
+        .map(|count| choices[..count].last().cloned().into_iter().collect())
+        .chain([choices.to_vec()]);
+    let is_few = few == choices.len();
+    all.filter(move |_| is_few).chain(some.filter(move |_| !is_few))
+}

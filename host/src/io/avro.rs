@@ -1,0 +1,122 @@
+//! `ReadFromAvro` and `WriteToAvro`: object container files.
+
+use std::io::BufReader;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_avro::compression::CompressionCodec;
+use arrow_avro::reader::ReaderBuilder;
+use arrow_avro::writer::format::AvroOcfFormat;
+use arrow_avro::writer::{AvroWriter, WriterBuilder};
+use arrow_schema::SchemaRef;
+
+use super::files::InputFile;
+use super::read::tables::{self, Batches, Table};
+use super::write::{self, Encoder, Encoding, Output, Settling};
+use crate::base::{Error, Result, sync};
+use crate::row::{Batch, Schema, Type, foreign};
+use crate::transforms::{Binder, Outputs};
+
+const BLOCK_BYTES: usize = 1 << 20;
+
+pub fn bind_read(binder: &mut Binder<'_>) -> Result<Outputs> {
+    tables::bind::<Header>(binder)
+}
+
+struct Header(SchemaRef);
+
+impl Table for Header {
+    fn examine(file: &InputFile) -> Result<Self> {
+        let reader = ReaderBuilder::new().build(BufReader::new(file.open(Arc::default())?));
+        reader
+            .map(|reader| Self(reader.schema()))
+            .map_err(|error| file.flaw(format!("it is not an Avro container file ({error})")))
+    }
+
+    fn schema(&self) -> &SchemaRef {
+        &self.0
+    }
+
+    fn read(
+        &self,
+        file: &InputFile,
+        _: usize,
+        columns: Vec<usize>,
+        batch_rows: usize,
+        progress: &Arc<AtomicU64>,
+    ) -> Result<Batches> {
+        let (builder, is_whole) =
+            (ReaderBuilder::new().with_batch_size(batch_rows), columns.len() == self.0.fields().len());
+        let builder = if is_whole { builder } else { builder.with_projection(columns) };
+        Ok(Box::new(
+            builder
+                .build(BufReader::with_capacity(BLOCK_BYTES, file.open(progress.clone())?))
+                .map_err(|error| file.flaw(error))?,
+        ))
+    }
+}
+
+pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = write::settings(binder, &["codec"])?;
+    let codecs = [
+        ("deflate", Some(CompressionCodec::Deflate)),
+        ("snappy", Some(CompressionCodec::Snappy)),
+        ("zstd", Some(CompressionCodec::ZStandard)),
+        ("none", None),
+    ];
+    let codec = settings.read("codec", |node| node.choice("codec", &codecs))?.unwrap_or(codecs[0].1);
+    let start = move |schema: &Schema, output: Output| {
+        check(&schema.row_type())?;
+        let schema = foreign::schema_of(schema);
+        let writer =
+            WriterBuilder::new((*schema).clone()).with_compression(codec).build::<_, AvroOcfFormat>(output.clone());
+        Ok(Box::new(Blocks { writer: Mutex::new(writer.map_err(|error| output.failure(error))?), schema, output })
+            as Box<dyn Encoder>)
+    };
+    write::bind(
+        binder,
+        settings,
+        Encoding { start: Box::new(start), block_bytes: BLOCK_BYTES, settling: Settling::Types },
+    )
+}
+
+/// The writer would change a name that Avro does not allow, and say nothing.
+fn check(ty: &Type) -> Result<()> {
+    let is_allowed = |name: &str| {
+        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    match ty {
+        Type::List(element) => check(element),
+        Type::Map(key, value) if **key == Type::String => check(value),
+        Type::Map(..) => Err(Error::invalid(format!("Avro has no {ty}, since its maps have only string keys"))),
+        Type::Struct(fields) => fields.iter().try_for_each(|field| match is_allowed(&field.name) {
+            true => check(&field.ty).map_err(|error| error.prefixed(&format!("in `{}`", field.name))),
+            false => Err(Error::invalid(format!("Avro does not allow the name `{}`", field.name))
+                .help("rename the field with MapToFields, to ASCII letters, digits and `_`")),
+        }),
+        _ => Ok(()),
+    }
+}
+
+struct Blocks {
+    writer: Mutex<AvroWriter<Output>>,
+    schema: SchemaRef,
+    output: Output,
+}
+
+impl Encoder for Blocks {
+    fn write(&self, batches: &[Batch]) -> Result<()> {
+        let Batch { columns, rows, .. } = Batch::concat(batches)?;
+        let block = RecordBatch::try_new_with_options(
+            self.schema.clone(),
+            columns,
+            &RecordBatchOptions::new().with_row_count(Some(rows)),
+        )?;
+        sync::lock(&self.writer).write(&block).map_err(|error| self.output.failure(error))
+    }
+
+    fn finish(&self) -> Result<()> {
+        sync::lock(&self.writer).finish().map_err(|error| self.output.failure(error))
+    }
+}

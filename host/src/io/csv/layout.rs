@@ -1,0 +1,190 @@
+//! Finding a file's delimiter and its header.
+
+use std::cmp::Reverse;
+
+use super::numbers;
+use super::records::{Cell, Dialect};
+use crate::base::{Error, Result};
+use crate::io::read::chunks::Chunk;
+
+const MAX_COLUMNS: usize = 16_384;
+/// So many records show the layout, and the header is among the first `PREAMBLE`.
+const RECORDS: usize = 64;
+const PREAMBLE: usize = 20;
+
+/// What the pipeline says of the layout.
+pub struct Given {
+    pub delimiter: Option<u8>,
+    pub comment: Option<u8>,
+    pub skip_lines: Option<u64>,
+    /// The columns of `schema`.
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Layout {
+    pub dialect: Dialect,
+    /// Empty for a file that has no header.
+    pub names: Vec<String>,
+    /// How many of them the header spells. Those after stand for its empty cells at the end.
+    pub named: usize,
+    /// The lines before the first row.
+    pub lines: u64,
+    /// How many lines above the header were passed over, unasked.
+    pub skipped: u64,
+}
+
+struct Row {
+    cells: Vec<String>,
+    is_indented: bool,
+    flaw: Option<String>,
+    /// Its first and last lines.
+    lines: (u64, u64),
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn has_number(&self) -> bool {
+        self.cells.iter().any(|cell| numbers::is_number(cell))
+    }
+}
+
+pub fn is_same_name(a: &str, b: &str) -> bool {
+    a == b || a.to_lowercase() == b.to_lowercase()
+}
+
+impl Layout {
+    pub fn find(head: &Chunk, given: &Given) -> Result<Self> {
+        let announced = match head.lines().next().map(|line| &head.bytes[line]) {
+            Some(
+                [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter]
+                | [b'"', b's', b'e', b'p', b'=', delimiter, b'"'],
+            ) => Some(*delimiter),
+            _ => None,
+        };
+        let skipped = given.skip_lines.unwrap_or(announced.is_some().into());
+        let dialect = |delimiter, skips_spaces| Dialect { delimiter, skips_spaces, comment: given.comment };
+        let candidates = given.delimiter.or(announced).map_or(b",;\t|".to_vec(), |delimiter| vec![delimiter]);
+        let readings =
+            candidates.into_iter().map(|delimiter| (delimiter, read_rows(head, dialect(delimiter, true), skipped)));
+        let (delimiter, rows) =
+            readings.min_by_key(|(delimiter, rows)| Reverse(agreement(*delimiter, rows))).unwrap_or((b',', Vec::new()));
+        let Some(position) = find_header(&rows, given) else {
+            return Ok(Self {
+                dialect: dialect(delimiter, false),
+                names: Vec::new(),
+                named: 0,
+                lines: skipped,
+                skipped: 0,
+            });
+        };
+        let header = &rows[position];
+        let names = header_names(header)?;
+        let named = header.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        let is_padded = header.is_indented && delimiter != b' ' && header.cells.len() > 1;
+        let passed_over = if rows[..position].iter().any(|row| row.filled() > 0) { header.lines.0 - 1 } else { 0 };
+        Ok(Self { dialect: dialect(delimiter, is_padded), names, named, lines: header.lines.1, skipped: passed_over })
+    }
+}
+
+fn read_rows(head: &Chunk, dialect: Dialect, skipped: u64) -> Vec<Row> {
+    let start = head.lines().nth(skipped as usize).map_or(head.bytes.len(), |line| line.start);
+    let (text, mut line_of, mut cells) = (&head.bytes[start..], head.line_counter(), Vec::<Cell>::new());
+    let mut records = dialect.records(text);
+    let rows = std::iter::from_fn(|| {
+        cells.clear();
+        let record = records.next(&mut cells)?;
+        let extent = start + record.extent.start..start + record.extent.end;
+        let texts = cells
+            .iter()
+            .take(MAX_COLUMNS + 1)
+            .map(|cell| String::from_utf8_lossy(&cell.content(text).unwrap_or_default()).trim().to_owned());
+        Some(Row {
+            cells: texts.collect(),
+            is_indented: cells[1..].iter().all(|cell| cell.follows_space(text)),
+            flaw: head.text(&extent).err().or(record.flaw.map(str::to_owned)),
+            lines: (line_of(extent.start), line_of(extent.end)),
+        })
+    });
+    rows.take(RECORDS).collect()
+}
+
+/// How many rows have the most usual number of cells, and that number.
+fn usual_width(rows: &[Row]) -> (usize, usize) {
+    let sound = || rows.iter().filter(|row| row.filled() > 0 && row.flaw.is_none());
+    let counted =
+        sound().map(|row| (sound().filter(|other| other.cells.len() == row.cells.len()).count(), row.cells.len()));
+    counted.max().unwrap_or((0, 1))
+}
+
+/// How well a delimiter explains a file. One that never cuts the first rows alike explains nothing, and then it is a
+/// file of one column, which a comma serves.
+fn agreement(delimiter: u8, rows: &[Row]) -> (usize, usize) {
+    match usual_width(rows) {
+        (count, width @ 2..) => (count, width),
+        _ if rows
+            .iter()
+            .find(|row| row.filled() > 0)
+            .is_some_and(|first| first.cells.len() > 1 && first.flaw.is_none()) =>
+        {
+            (1, 1)
+        }
+        _ => (0, (delimiter == b',').into()),
+    }
+}
+
+/// The first row, unless there is good reason to take that for a title.
+fn find_header(rows: &[Row], given: &Given) -> Option<usize> {
+    let first = rows.iter().position(|row| row.filled() > 0)?;
+    let early =
+        || rows.iter().enumerate().take(if given.skip_lines.is_some() { first + 1 } else { PREAMBLE }).skip(first);
+    let names_all = |row: &Row| given.columns.iter().all(|name| row.cells.iter().any(|cell| is_same_name(cell, name)));
+    if !given.columns.is_empty()
+        && let Some((position, _)) = early().find(|(_, row)| names_all(row))
+    {
+        return Some(position);
+    }
+    let (width, fullest) = (usual_width(rows).1, rows.iter().map(Row::filled).max().unwrap_or(0));
+    let is_full = |row: &Row| {
+        row.cells.len() == width && row.filled() + usize::from(row.cells[0].is_empty()) >= fullest.min(width)
+    };
+    let Some((position, header)) =
+        early().find(|(_, row)| is_full(row)).filter(|(position, row)| *position > first && !row.has_number())
+    else {
+        return Some(first);
+    };
+    let (above, before) = (&rows[first..position], &rows[position - 1]);
+    let is_set_apart = before.filled() == 0 || before.lines.1 + 1 < header.lines.0;
+    let has_numbers_below =
+        rows.get(position + 1).is_some_and(Row::has_number) && above.iter().all(|row| 2 * row.filled() <= width);
+    // Under a lone cell, text that happens to hold one comma in each row is still one column.
+    let is_under_titles = above.iter().all(|row| row.filled() <= 1)
+        && (width > 2 || above.iter().all(|row| row.cells.len() == width || row.cells[0].starts_with('#')));
+    Some(if is_set_apart || has_numbers_below || is_under_titles { position } else { first })
+}
+
+fn header_names(header: &Row) -> Result<Vec<String>> {
+    if let Some(flaw) = &header.flaw {
+        return Err(Error::invalid(format!("in the header, {flaw}")));
+    }
+    if header.cells.len() > MAX_COLUMNS {
+        return Err(Error::invalid("the header has more than 16,384 columns"));
+    }
+    if header.cells.iter().any(|cell| cell.contains('\0')) {
+        return Err(
+            Error::invalid("the header has NUL bytes, so this is not text").help("if it is, name its `encoding`")
+        );
+    }
+    let mut names = indexmap::IndexSet::new();
+    for (index, name) in header.cells.iter().enumerate() {
+        let name = if name.is_empty() { format!("column_{}", index + 1) } else { name.clone() };
+        if !names.insert(name.clone()) {
+            return Err(Error::invalid(format!("the header has two columns `{name}`"))
+                .help(format!("if line {} is not the header, set `skiprows`", header.lines.0)));
+        }
+    }
+    Ok(names.into_iter().collect())
+}

@@ -1,0 +1,120 @@
+//! Numbers as spreadsheets write them: `1.234,5`, `1,234.5`, `(7.25)`.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    Point,
+    Comma,
+}
+
+/// How one file writes its numbers.
+#[derive(Clone, Copy)]
+pub struct Numbers {
+    /// None while nothing has shown which it is.
+    pub mark: Option<Mark>,
+    /// Between commas, a quoted `"1,2"` is more likely a list.
+    pub is_comma_delimited: bool,
+}
+
+pub const AMBIGUITY: &str =
+    "the mark may stand for decimals or for thousands; set `decimal: \",\"` or `decimal: \".\"`";
+
+impl Numbers {
+    /// The plain spelling of a number, if `text` is certainly one.
+    pub fn respell(self, text: &str) -> Option<String> {
+        match self.mark {
+            Some(mark) => read(text, mark),
+            None => match (read(text, Mark::Point), read(text, Mark::Comma)) {
+                (Some(point), Some(comma)) => (point == comma).then_some(point),
+                _ => read(text, self.evidence(text)?),
+            },
+        }
+    }
+
+    /// The decimal mark that `text` has, if it can be no other.
+    pub fn evidence(self, text: &str) -> Option<Mark> {
+        match (read(text, Mark::Point), read(text, Mark::Comma)) {
+            (Some(_), None) if text.contains('.') => Some(Mark::Point),
+            (None, Some(_)) if text.contains(',') && (!self.is_comma_delimited || text.contains('.')) => {
+                Some(Mark::Comma)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn is_ambiguous(self, text: &str) -> bool {
+        self.mark.is_none() && text.contains([',', '.']) && is_number(text) && self.respell(text).is_none()
+    }
+}
+
+/// With either mark.
+pub fn is_number(text: &str) -> bool {
+    read(text, Mark::Point).or_else(|| read(text, Mark::Comma)).is_some()
+}
+
+fn read(text: &str, mark: Mark) -> Option<String> {
+    let (decimal, thousands) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    // With no decimals, `(1)` and `12-` are more likely a footnote and a range.
+    let accounted = text
+        .strip_suffix('-')
+        .or(text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')))
+        .filter(|inner| inner.contains(decimal));
+    let negative = text.strip_prefix(['-', '\u{2212}']).or(accounted);
+    let (whole, fraction) = negative
+        .unwrap_or(text)
+        .split_once(decimal)
+        .map_or((negative.unwrap_or(text), None), |(whole, fraction)| (whole, Some(fraction)));
+    let is_fraction = |text: &str| {
+        text.split_once(['e', 'E'])
+            .map_or(is_digits(text), |(digits, power)| is_digits(digits) && power.parse::<i32>().is_ok())
+    };
+    let is_whole = match whole.chars().find(|c| !c.is_ascii_digit()) {
+        None => !whole.is_empty(),
+        Some(separator) => {
+            let groups: Vec<&str> = whole.split(separator).collect();
+            // With no decimals, spaces make a phone number, and three points an address.
+            let is_separator = "'\u{2019}\u{a0}\u{202f}\u{2009}".contains(separator)
+                || separator == thousands && (fraction.is_some() || mark == Mark::Point || groups.len() <= 3)
+                || separator == ' ' && fraction.is_some();
+            is_separator
+                && groups.iter().all(|group| is_digits(group))
+                && groups[0].len() <= 3
+                && !whole.starts_with('0')
+                && groups[1..].iter().all(|group| group.len() == 3)
+        }
+    };
+    (is_whole && fraction.is_none_or(is_fraction)).then(|| {
+        let mut plain: String =
+            negative.map(|_| '-').into_iter().chain(whole.chars().filter(char::is_ascii_digit)).collect();
+        plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
+        plain
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_certainly_a_number_is_respelled() {
+        let unknown = Numbers { mark: None, is_comma_delimited: false };
+        for (text, plain) in [
+            ("1.234,5", "1234.5"),
+            ("1,234.5", "1234.5"),
+            ("12,5", "12.5"),
+            ("(7.25)", "-7.25"),
+            ("7,25-", "-7.25"),
+            ("\u{2212}3", "-3"),
+            ("1\u{a0}234", "1234"),
+        ] {
+            assert_eq!(unknown.respell(text).as_deref(), Some(plain), "{text}");
+        }
+        for text in ["1,234", "1.234", "100,200,300", "555 123 456", "(1)", "1,2,3", "31.01.2024", "", "-"] {
+            assert_eq!(unknown.respell(text), None, "{text}");
+        }
+        let comma = Numbers { mark: Some(Mark::Comma), ..unknown };
+        assert_eq!(comma.respell("1.234").as_deref(), Some("1234"));
+        assert_eq!(comma.respell("192.168.100.200"), None);
+        assert_eq!(Numbers { is_comma_delimited: true, ..unknown }.respell("1,2"), None);
+    }
+}

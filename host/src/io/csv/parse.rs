@@ -1,0 +1,122 @@
+//! From a chunk of CSV to columns.
+
+use std::collections::HashMap;
+
+use arrow_array::new_null_array;
+
+use super::cells;
+use super::footer::{Footer, TOTALS};
+use super::layout::Layout;
+use super::read::Csv;
+use super::records::{Cell, Record};
+use crate::base::{Result, text};
+use crate::io::read::chunks::Chunk;
+use crate::io::read::text::{Emit, Parsed, RowType};
+use crate::row::json::Typing;
+use crate::row::{Field, Schema, Type, column};
+
+impl Layout {
+    /// Gives the record that starts at `first` a cell for each column, if all that it lacks or has over is empty cells at
+    /// the end.
+    #[inline]
+    pub(super) fn fit(&self, cells: &mut Vec<Cell>, first: usize, text: &[u8]) -> bool {
+        let end = first + self.names.len();
+        if cells.len() == end {
+            return true;
+        }
+        let fits = cells.len() >= first + self.named && cells.iter().skip(end).all(|cell| cell.is_blank(text));
+        if fits {
+            cells.resize(end, Cell::default());
+        }
+        fits
+    }
+}
+
+impl Csv {
+    pub(super) fn parse_chunk(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()> {
+        let (layout, footer) = (&self.files[chunk.file].0, self.footer(chunk));
+        let text = &chunk.bytes[..if let Footer::Skipped(start) = footer { start } else { chunk.bytes.len() }];
+        let totals = if let Footer::Totals(start) = footer { Some(start) } else { None };
+        let (width, is_utf8) = (layout.names.len(), chunk.text(&(0..text.len())).is_ok());
+        let (mut records, mut cells) = (layout.dialect.records(text), Vec::new());
+        // Even a short record has a slot in every column.
+        let batch_rows = batch_rows.min(row.declared.ty.rows_at_once()).min(Type::rows_of_width(width));
+        loop {
+            cells.clear();
+            let mut parsed = Parsed { records: Vec::with_capacity(batch_rows), ..Parsed::default() };
+            while parsed.records.len() < batch_rows
+                && let (first, Some(Record { extent, flaw })) = (cells.len(), records.next(&mut cells))
+            {
+                let found = cells.len() - first;
+                if cells[first..].iter().all(|cell| cell.is_blank(text)) && (self.skips_blank_rows || found != width) {
+                    parsed.blank_rows += usize::from(found > 1);
+                    cells.truncate(first);
+                    continue;
+                }
+                let flaw = flaw.or((totals == Some(extent.start)).then_some(TOTALS)).map(str::to_owned);
+                let flaw = flaw.or_else(|| match layout.fit(&mut cells, first, text) {
+                    true if is_utf8 => None,
+                    true => chunk.text(&extent).err(),
+                    false => Some(format!(
+                        "the record has {}, and the header has {width}",
+                        text::count(found as u64, "cell")
+                    )),
+                });
+                if let Some(flaw) = flaw {
+                    parsed.unreadable.push((parsed.records.len() as u32, flaw));
+                    cells.truncate(first);
+                    cells.resize(first + width, Cell::default());
+                }
+                parsed.records.push(extent);
+            }
+            if parsed.records.is_empty() && parsed.blank_rows == 0 {
+                return Ok(());
+            }
+            self.build_columns(chunk, &cells, row, &mut parsed)?;
+            emit(parsed)?;
+        }
+    }
+
+    /// `cells` has the header's number of cells for each record.
+    fn build_columns(&self, chunk: &Chunk, cells: &[Cell], row: &RowType, parsed: &mut Parsed) -> Result<()> {
+        let (layout, rows, schema) = (&self.files[chunk.file].0, parsed.records.len(), Schema::of(&row.declared.ty));
+        let mut positions: HashMap<&str, usize> = layout.names.iter().map(String::as_str).zip(0..).collect();
+        let contents = |position: usize| {
+            cells.chunks_exact(layout.names.len()).map(move |record| record[position].content(&chunk.bytes))
+        };
+        let (flawed, mut absent) = (parsed.unreadable.len(), HashMap::new());
+        for (index, Field { name, ty }) in schema.fields().iter().enumerate() {
+            // A declared type is also a check, which holds whether or not the column is used.
+            let is_required = row.declared.nulls.children.get(index).is_some_and(|nulls| nulls.forbidden);
+            let is_checked = is_required || (row.typing == Typing::Declared && *ty != Type::String);
+            let Some(position) = positions.remove(name.as_str()).filter(|_| row.is_used[index] || is_checked) else {
+                parsed
+                    .columns
+                    .push(absent.entry(ty.to_arrow()).or_insert_with_key(|ty| new_null_array(ty, rows)).clone());
+                continue;
+            };
+            let (column, misfits) = cells::build(contents(position), ty, row.typing, self.spelling(chunk.file, name))?;
+            parsed.columns.push(column);
+            parsed
+                .unreadable
+                .extend(misfits.into_iter().map(|(row, reason)| (row, format!("column `{name}`: {reason}"))));
+        }
+        if row.typing == Typing::Inferred {
+            for position in positions.into_values() {
+                let filled = (0..)
+                    .zip(contents(position))
+                    .filter(|(_, cell)| cell.as_ref().is_some_and(|cell| !cell.trim_ascii().is_empty()));
+                let reason =
+                    format!("column {} has a value but no name; list the columns to read in `schema`", position + 1);
+                parsed.unreadable.extend(filled.map(|(row, _)| (row, reason.clone())));
+            }
+            parsed.outgrown = parsed.unreadable[flawed..].iter().map(|(row, _)| *row).collect();
+            parsed.outgrown.sort_unstable();
+        }
+        let whole = column::record(schema.names().zip(parsed.columns.clone()), rows, None)?;
+        parsed.unreadable.extend(row.declared.nulls.check_column(&row.declared.ty, &whole));
+        parsed.unreadable.sort_by_key(|(row, _)| *row);
+        parsed.unreadable.dedup_by_key(|(row, _)| *row);
+        Ok(())
+    }
+}

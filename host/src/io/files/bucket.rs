@@ -1,0 +1,195 @@
+//! S3 and Google Cloud Storage, behind calls that block. The network's work is done on a small runtime of its own.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, LazyLock, mpsc};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
+use object_store::path::Path;
+use object_store::{
+    ClientConfigKey, GetOptions, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig,
+};
+use tokio::runtime::Runtime;
+
+use crate::base::{Error, Result};
+use crate::graph::Node;
+
+const PART_BYTES: u64 = 8 << 20;
+const PARTS_IN_FLIGHT: usize = 3;
+
+static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).thread_name("cofferdam-network").enable_all().build()
+});
+
+/// A request that is under way.
+struct Pending<T>(mpsc::Receiver<object_store::Result<T>>);
+
+impl<T: Send + 'static> Pending<T> {
+    fn start(request: impl Future<Output = object_store::Result<T>> + Send + 'static) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        RUNTIME.iter().next().map(|runtime| runtime.spawn(async move { sender.send(request.await) }));
+        Self(receiver)
+    }
+
+    fn wait(self) -> io::Result<T> {
+        Ok(self.0.recv().map_err(|_| io::Error::other("the network's threads are not running"))??)
+    }
+}
+
+#[derive(Clone)]
+pub struct Bucket {
+    /// Such as `s3://name`.
+    root: String,
+    store: Arc<dyn ObjectStore>,
+}
+
+impl Bucket {
+    /// `options` go before the environment's settings. Nothing is sent yet.
+    pub fn connect(scheme: &str, name: &str, options: &[(Node, String)]) -> Result<Self> {
+        let root = format!("{scheme}://{name}");
+        let unknown = |key: &Node| {
+            key.error(format!("{scheme}:// has no storage option `{}`", key.spelling().unwrap_or_default()))
+        };
+        let retry = RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
+        let store = match scheme {
+            "s3" | "s3a" => {
+                let mut builder = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retry);
+                for (key, value) in options {
+                    builder = builder.with_config(key.text()?.parse().map_err(|_| unknown(key))?, value);
+                }
+                let endpoint = builder.get_config_value(&AmazonS3ConfigKey::Endpoint);
+                if endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")) {
+                    builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp), "true");
+                }
+                builder.build().map(|store| Arc::new(store) as Arc<dyn ObjectStore>)
+            }
+            "gs" => {
+                let mut builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(name).with_retry(retry);
+                for (key, value) in options {
+                    builder =
+                        builder.with_config(key.text()?.parse::<GoogleConfigKey>().map_err(|_| unknown(key))?, value);
+                }
+                builder.build().map(|store| Arc::new(store) as Arc<dyn ObjectStore>)
+            }
+            _ => {
+                return Err(Error::invalid(format!(
+                    "a path is local, or starts with `s3://` or `gs://`, but not `{scheme}://`"
+                )));
+            }
+        };
+        Ok(Self { store: store.map_err(|error| Error::invalid(format!("cannot use {root}: {error}")))?, root })
+    }
+
+    pub fn url(&self, key: &str) -> String {
+        format!("{}/{key}", self.root)
+    }
+
+    /// None if there is no such object.
+    pub fn head(&self, key: &str) -> io::Result<Option<ObjectMeta>> {
+        let (store, path) = (self.store.clone(), path(key)?);
+        match Pending::start(async move { store.head(&path).await }).wait() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// The objects in `folder`, and with `is_deep` those in its folders.
+    pub fn list(&self, folder: &str, is_deep: bool) -> io::Result<Vec<ObjectMeta>> {
+        let (store, folder) = (self.store.clone(), path(folder)?);
+        let listing = async move {
+            match is_deep {
+                true => store.list(Some(&folder)).try_collect().await,
+                false => Ok(store.list_with_delimiter(Some(&folder)).await?.objects),
+            }
+        };
+        Pending::start(listing).wait()
+    }
+
+    /// An object that has changed since it was listed is an error, and not a mix of two versions.
+    fn fetch(&self, object: &ObjectMeta, range: Range<u64>) -> Pending<Bytes> {
+        let (store, path) = (self.store.clone(), object.location.clone());
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(object.e_tag.clone());
+        Pending::start(async move { store.get_opts(&path, options).await?.bytes().await })
+    }
+
+    pub fn read(&self, object: &ObjectMeta, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let some = ranges
+            .chunks(16)
+            .map(|ranges| ranges.iter().map(|range| self.fetch(object, range.clone())).collect::<Vec<_>>());
+        some.flatten().map(Pending::wait).collect()
+    }
+
+    pub fn open(&self, object: &ObjectMeta) -> impl Read + Send + use<> {
+        Download { bucket: self.clone(), object: object.clone(), asked: 0, parts: VecDeque::new(), part: Bytes::new() }
+    }
+
+    /// Sends all of a file, which stays unseen until it is completed.
+    pub fn upload(&self, key: &str, mut file: std::fs::File) -> io::Result<Upload> {
+        /// S3 takes at most this many parts.
+        const MOST_PARTS: u64 = 10_000;
+        let (store, path, size) = (self.store.clone(), path(key)?, file.metadata()?.len());
+        let mut parts =
+            Pending::start(async move { store.put_multipart(&path).await }).wait().map(|parts| Upload(Some(parts)))?;
+        let (part_bytes, mut sending) = (PART_BYTES.max(size.div_ceil(MOST_PARTS)), VecDeque::new());
+        for _ in 0..size.div_ceil(part_bytes).max(1) {
+            let mut part = Vec::new();
+            file.by_ref().take(part_bytes).read_to_end(&mut part)?;
+            sending.extend(parts.0.as_mut().map(|parts| Pending::start(parts.put_part(part.into()))));
+            sending.drain(..sending.len().saturating_sub(PARTS_IN_FLIGHT)).try_for_each(Pending::wait)?;
+        }
+        sending.into_iter().try_for_each(Pending::wait).map(|()| parts)
+    }
+
+    pub fn delete(&self, objects: Vec<ObjectMeta>) -> io::Result<()> {
+        let (store, paths) = (self.store.clone(), stream::iter(objects).map(|object| Ok(object.location)).boxed());
+        Pending::start(async move { store.delete_stream(paths).try_collect::<Vec<_>>().await }).wait().map(drop)
+    }
+}
+
+fn path(key: &str) -> io::Result<Path> {
+    Path::parse(key).map_err(io::Error::other)
+}
+
+/// It is aborted when dropped.
+pub struct Upload(Option<Box<dyn MultipartUpload>>);
+
+impl Upload {
+    pub fn complete(mut self) -> io::Result<()> {
+        self.0.take().map_or(Ok(()), |mut parts| Pending::start(async move { parts.complete().await }).wait().map(drop))
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        // If this fails, the parts stay unseen until the bucket's own rules remove them.
+        self.0.take().map(|mut parts| Pending::start(async move { parts.abort().await }).wait());
+    }
+}
+
+/// Reads an object from its start. It asks for little at first, since often only a sample is wanted.
+struct Download {
+    bucket: Bucket,
+    object: ObjectMeta,
+    asked: u64,
+    parts: VecDeque<Pending<Bytes>>,
+    part: Bytes,
+}
+
+impl Read for Download {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.part.is_empty() {
+            let ahead = if self.asked < PART_BYTES { 1 } else { PARTS_IN_FLIGHT };
+            while self.parts.len() < ahead && self.asked < self.object.size {
+                let end = self.object.size.min(self.asked + (4 * self.asked).clamp(256 << 10, PART_BYTES));
+                self.parts.push_back(self.bucket.fetch(&self.object, std::mem::replace(&mut self.asked, end)..end));
+            }
+            self.part = self.parts.pop_front().map(Pending::wait).transpose()?.unwrap_or_default();
+        }
+        (&mut self.part).reader().read(buffer)
+    }
+}

@@ -1,0 +1,96 @@
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
+
+use object_store::ObjectMeta;
+
+use super::{Bucket, Compression};
+use crate::base::{Error, Result, text};
+use crate::state::MemoryBudget;
+
+pub type Reader = Box<dyn Read + Send>;
+
+/// The first `count` bytes, or all if there are fewer, and a reader that still starts with them.
+pub fn peek(mut reader: Reader, count: usize) -> io::Result<(Vec<u8>, Reader)> {
+    let mut start = Vec::new();
+    reader.by_ref().take(count as u64).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(reader))))
+}
+
+/// A file that can be read any number of times.
+#[derive(Clone)]
+pub struct InputFile {
+    pub name: String,
+    pub bytes: u64,
+    pub modified: Option<SystemTime>,
+    pub place: Place,
+    /// A copy of a pipe has no name of its own, and lives only while it is open.
+    _copy: Option<Arc<File>>,
+}
+
+#[derive(Clone)]
+pub enum Place {
+    Local(PathBuf),
+    Object(Bucket, ObjectMeta),
+}
+
+impl InputFile {
+    pub fn local(path: &Path, metadata: &std::fs::Metadata) -> Self {
+        let (name, place) = (path.display().to_string(), Place::Local(path.to_owned()));
+        Self { name, bytes: metadata.len(), modified: metadata.modified().ok(), place, _copy: None }
+    }
+
+    pub fn object(bucket: &Bucket, object: ObjectMeta) -> Self {
+        let (name, modified) = (bucket.url(object.location.as_ref()), Some(object.last_modified.into()));
+        Self { name, bytes: object.size, modified, place: Place::Object(bucket.clone(), object), _copy: None }
+    }
+
+    /// Copies a pipe to a temporary file.
+    pub fn spool(name: &str, mut pipe: impl Read, budget: &MemoryBudget) -> Result<Self> {
+        let mut file = budget.disk.scratch()?;
+        let bytes = io::copy(&mut pipe, &mut file).map_err(|error| {
+            Error::invalid(format!("cannot copy {name} to a temporary file: {}", text::io_cause(&error)))
+        })?;
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd()).into();
+        Ok(Self {
+            name: name.to_owned(),
+            bytes,
+            modified: None,
+            place: Place::Local(path),
+            _copy: Some(Arc::new(file)),
+        })
+    }
+
+    /// Its content, decompressed. The bytes that are read from the file itself are added to `progress`.
+    pub fn open(&self, progress: Arc<AtomicU64>) -> Result<Reader> {
+        let raw: Reader = match &self.place {
+            Place::Local(path) => Box::new(File::open(path).map_err(|error| self.failure(&error))?),
+            Place::Object(bucket, object) => Box::new(bucket.open(object)),
+        };
+        Compression::decompress(Box::new(Counted(raw, progress))).map_err(|error| self.failure(&error))
+    }
+
+    pub fn failure(&self, cause: &io::Error) -> Error {
+        match cause.kind() {
+            io::ErrorKind::UnexpectedEof => self.flaw("it ends too soon, as a download that was cut short does"),
+            _ => self.flaw(text::io_cause(cause)),
+        }
+    }
+
+    pub fn flaw(&self, cause: impl Display) -> Error {
+        Error::invalid(format!("cannot read {}: {cause}", self.name))
+    }
+}
+
+struct Counted(Reader, Arc<AtomicU64>);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&bytes| _ = self.1.fetch_add(bytes as u64, Relaxed))
+    }
+}

@@ -1,0 +1,13 @@
+//! Where files are: on this machine, in a bucket, or on a standard stream.
+
+mod bucket;
+mod compression;
+mod input;
+mod listing;
+mod location;
+
+pub use bucket::{Bucket, Upload};
+pub use compression::Compression;
+pub use input::{InputFile, Place, Reader, peek};
+pub use listing::{inputs, list};
+pub use location::{Location, Storage, resolved};

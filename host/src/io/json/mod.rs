@@ -1,0 +1,37 @@
+//! `ReadFromJson` and `WriteToJson`: JSON Lines, an object on each line. An array of objects is read too.
+
+pub mod read;
+pub mod values;
+
+use super::write::{self, Encoding, Settling};
+use crate::base::Result;
+use crate::graph::Settings;
+use crate::row::json::ColumnWriter;
+use crate::row::{Batch, Schema};
+use crate::transforms::{Binder, Outputs};
+
+/// Beam's key for the layout, at its default.
+fn check_orientation(settings: Settings<'_>) -> Result<()> {
+    settings.read("orient", |node| node.choice("layout", &[("records", ())])).map(drop)
+}
+
+pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = write::settings(binder, &["orient", "lines"])?;
+    check_orientation(settings)?;
+    settings
+        .read("lines", |node| if node.boolean()? { Ok(()) } else { Err(node.error("only JSON Lines is written")) })?;
+    let start = |schema: &Schema| -> (Vec<u8>, write::Encode) {
+        let schema = schema.clone();
+        let encode = move |batch: &Batch, out: &mut Vec<u8>| {
+            let rows = schema.rows(batch)?;
+            let writer = ColumnWriter::new(&rows);
+            for row in 0..batch.rows {
+                writer.write(row, out);
+                out.push(b'\n');
+            }
+            Ok(())
+        };
+        (Vec::new(), Box::new(encode))
+    };
+    write::bind(binder, settings, Encoding::of_lines(Settling::Nothing, start))
+}

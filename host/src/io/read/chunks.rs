@@ -1,0 +1,206 @@
+//! Cutting a file into runs of whole records. Only this is done in turn; threads parse their chunks in parallel.
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use encoding_rs::Encoding;
+
+use super::decode;
+use crate::base::{Error, Result};
+use crate::io::csv::records::Dialect;
+use crate::io::files::{InputFile, Reader};
+use crate::io::json::values;
+
+const MAX_RECORD_BYTES: usize = 256 << 20;
+/// So much of a file's end, at the least, is in its last chunk.
+const TAIL_BYTES: usize = 4096;
+
+/// Where a record ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Framing {
+    Lines,
+    /// At a line's end that is outside quotes. The records start after some lines.
+    Csv(Dialect, u64),
+    /// After a JSON value, which may take many lines. The values may be those of one array.
+    Json {
+        is_array: bool,
+    },
+}
+
+impl Framing {
+    /// The length of the whole records that `text` starts with.
+    fn whole_records(self, text: &[u8]) -> Option<usize> {
+        match self {
+            Framing::Lines => memchr::memrchr(b'\n', text).map(|end| end + 1),
+            Framing::Csv(dialect, _) => dialect.last_record_end(text).map(|end| end + 1),
+            Framing::Json { .. } => values::split(text).map(|value| value.end).filter(|&end| end < text.len()).last(),
+        }
+    }
+
+    /// The length of what comes before the first record.
+    fn preamble(self, text: &[u8]) -> Option<usize> {
+        match self {
+            Framing::Csv(_, lines @ 1..) => memchr::memchr_iter(b'\n', text).nth(lines as usize - 1).map(|end| end + 1),
+            Framing::Json { is_array: true } => memchr::memchr(b'[', text).map(|bracket| bracket + 1),
+            _ => Some(0),
+        }
+    }
+}
+
+pub struct Chunk {
+    pub bytes: Vec<u8>,
+    /// The file's position among those read.
+    pub file: usize,
+    /// The number of the chunk's first line, from 1.
+    pub line: u64,
+    pub is_first: bool,
+    pub is_last: bool,
+    /// Whether some of it was taken for Windows-1252.
+    pub is_recoded: bool,
+}
+
+impl Chunk {
+    /// Each line, without its end.
+    pub fn lines(&self) -> impl Iterator<Item = Range<usize>> {
+        let unended = Some(self.bytes.len()).filter(|_| self.bytes.last().is_some_and(|&last| last != b'\n'));
+        memchr::memchr_iter(b'\n', &self.bytes).chain(unended).scan(0, |next, end| {
+            let start = std::mem::replace(next, end + 1);
+            Some(start..end - usize::from(self.bytes[start..end].ends_with(b"\r")))
+        })
+    }
+
+    pub fn text(&self, record: &Range<usize>) -> Result<&str, String> {
+        simdutf8::basic::from_utf8(&self.bytes[record.clone()])
+            .map_err(|_| "the text is not UTF-8; name the file's `encoding`".to_owned())
+    }
+
+    /// Gives the line of each position that it is asked for, in rising order.
+    pub fn line_counter(&self) -> impl FnMut(usize) -> u64 {
+        let (mut counted, mut line) = (0, self.line);
+        move |position| {
+            line += count_lines(&self.bytes[std::mem::replace(&mut counted, position)..position]);
+            line
+        }
+    }
+
+    /// For a file's [head](TextFile::head): the whole records in it.
+    pub fn framed(mut self, framing: Framing) -> Self {
+        self.line +=
+            count_lines(self.bytes.drain(..framing.preamble(&self.bytes).unwrap_or(self.bytes.len())).as_slice());
+        if !self.is_last {
+            self.bytes.truncate(framing.whole_records(&self.bytes).unwrap_or(0));
+        }
+        self
+    }
+}
+
+fn count_lines(text: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', text).count() as u64
+}
+
+pub struct TextFile {
+    input: InputFile,
+    index: usize,
+    /// None at the end.
+    reader: Option<Reader>,
+    may_be_legacy: bool,
+    /// What was read past the last whole record.
+    rest: Vec<u8>,
+    line: u64,
+    is_at_start: bool,
+}
+
+impl TextFile {
+    pub fn open(
+        input: &InputFile,
+        index: usize,
+        encoding: Option<&'static Encoding>,
+        progress: Arc<AtomicU64>,
+    ) -> Result<Self> {
+        let (reader, may_be_legacy) =
+            decode::decode(input.open(progress)?, encoding).map_err(|error| input.failure(&error))?;
+        Ok(Self {
+            input: input.clone(),
+            index,
+            reader: Some(reader),
+            may_be_legacy,
+            rest: Vec::new(),
+            line: 1,
+            is_at_start: true,
+        })
+    }
+
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// At least `size` bytes from the start, and enough lines to show the file's layout. They are cut anywhere.
+    pub fn head(mut self, size: usize) -> Result<Chunk> {
+        const LINES: u64 = 64;
+        const MOST_BYTES: usize = 4 << 20;
+        self.fill(size)?;
+        while self.reader.is_some() && count_lines(&self.rest) < LINES && self.rest.len() < MOST_BYTES {
+            self.fill(self.rest.len())?;
+        }
+        Ok(self.cut(self.rest.len()))
+    }
+
+    /// About `size` bytes of whole records.
+    pub fn next(&mut self, framing: Framing, size: usize) -> Result<Option<Chunk>> {
+        let mut has_preamble = self.is_at_start;
+        while self.reader.is_some() && self.rest.len() <= MAX_RECORD_BYTES + 2 * TAIL_BYTES {
+            self.fill(size.max(self.rest.len().saturating_sub(TAIL_BYTES)).min(MAX_RECORD_BYTES / 8))?;
+            if has_preamble
+                && let Some(length) = framing.preamble(&self.rest).or(self.reader.is_none().then_some(self.rest.len()))
+            {
+                self.line += count_lines(self.rest.drain(..length).as_slice());
+                has_preamble = false;
+            }
+            let body = &self.rest[..self.rest.len().saturating_sub(TAIL_BYTES)];
+            match self.reader {
+                None => return Ok(Some(self.cut(self.rest.len()))),
+                Some(_) if !has_preamble && let Some(length) = framing.whole_records(body) => {
+                    return Ok(Some(self.cut(length)));
+                }
+                Some(_) => {}
+            }
+        }
+        if self.reader.is_none() {
+            return Ok(None);
+        }
+        let error = Error::failed(format!("{}:{}: a record is longer than 256 MiB", self.input.name, self.line));
+        Err(if framing == Framing::Lines {
+            error
+        } else {
+            error.help("look for a quote or a bracket that is never closed")
+        })
+    }
+
+    fn fill(&mut self, wanted: usize) -> Result<()> {
+        let Some(reader) = &mut self.reader else { return Ok(()) };
+        self.rest.reserve(wanted.min(self.input.bytes as usize));
+        if reader.take(wanted as u64).read_to_end(&mut self.rest).map_err(|error| self.input.failure(&error))? < wanted
+        {
+            self.reader = None;
+        }
+        Ok(())
+    }
+
+    fn cut(&mut self, length: usize) -> Chunk {
+        let rest = self.rest.split_off(length);
+        let (bytes, line) = (std::mem::replace(&mut self.rest, rest), self.line);
+        self.line += count_lines(&bytes);
+        let recoded = self.may_be_legacy.then(|| decode::recode(&bytes)).flatten();
+        let (is_first, is_last) = (std::mem::take(&mut self.is_at_start), self.reader.is_none());
+        Chunk {
+            is_recoded: recoded.is_some(),
+            bytes: recoded.unwrap_or(bytes),
+            file: self.index,
+            line,
+            is_first,
+            is_last,
+        }
+    }
+}

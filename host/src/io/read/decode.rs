@@ -1,0 +1,79 @@
+//! From a file's bytes to UTF-8 with line feeds.
+
+use std::io::{self, Read};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::base::Result;
+use crate::graph::Node;
+use crate::io::files::{Reader, peek};
+
+const LOOK_AHEAD: usize = 64 << 10;
+
+pub fn read_encoding(node: &Node) -> Result<&'static Encoding> {
+    // Python spells some names a little differently.
+    let label = node.text()?.to_ascii_lowercase().replace("latin-", "latin").replace("-sig", "");
+    let found = [label.replace('_', "-"), label]
+        .into_iter()
+        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+    found.ok_or_else(|| node.expected("an encoding, such as `utf-8`, `windows-1252` or `shift_jis`"))
+}
+
+/// Returns the text, and whether a line of it that is not UTF-8 should be taken for Windows-1252.
+pub fn decode(reader: Reader, declared: Option<&'static Encoding>) -> io::Result<(Reader, bool)> {
+    let (start, mut reader) = peek(reader, LOOK_AHEAD)?;
+    let mark = Encoding::for_bom(&start);
+    let encoding = mark.map(|(encoding, _)| encoding).or(declared).or(match start[..] {
+        [b'P', b'A', b'R', b'1', 0x15, ..] => {
+            return Err(io::Error::other("it is a Parquet file; use ReadFromParquet"));
+        }
+        [b'O', b'b', b'j', 1, ..] => return Err(io::Error::other("it is an Avro file; use ReadFromAvro")),
+        [1..128, 0, 1..128, 0, ..] => Some(UTF_16LE),
+        [0, 1..128, 0, 1..128, ..] => Some(UTF_16BE),
+        _ => None,
+    });
+    io::copy(&mut reader.by_ref().take(mark.map_or(0, |(_, length)| length as u64)), &mut io::sink())?;
+    if encoding.is_some_and(|encoding| encoding != UTF_8) {
+        reader = Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(reader));
+    }
+    let (text, mut reader) = peek(reader, LOOK_AHEAD)?;
+    let [returns, feeds] = [b'\r', b'\n'].map(|end| memchr::memchr_iter(end, &text).count());
+    let first_end = memchr::memchr2(b'\r', b'\n', &text).map(|at| &text[at..]);
+    if returns > feeds && matches!(first_end, Some([b'\r', next, ..]) if !b"\r\n".contains(next)) {
+        reader = Box::new(BareReturns(reader));
+    }
+    Ok((reader, encoding.is_none() && may_be_legacy(&start)))
+}
+
+/// Whether UTF-8 explains fewer of its bytes beyond ASCII than it leaves over.
+fn may_be_legacy(bytes: &[u8]) -> bool {
+    let balance = bytes.utf8_chunks().map(|chunk| {
+        chunk.invalid().len() as i64 - chunk.valid().bytes().filter(|byte| !byte.is_ascii()).count() as i64
+    });
+    balance.sum::<i64>() >= 0
+}
+
+/// `text` with its lines that are not UTF-8 read as Windows-1252, or none if it has no such line.
+pub fn recode(text: &[u8]) -> Option<Vec<u8>> {
+    simdutf8::basic::from_utf8(text).err()?;
+    let mut recoded = Vec::with_capacity(text.len() + text.len() / 8);
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        match str::from_utf8(line).is_err() && may_be_legacy(line) {
+            true => recoded.extend_from_slice(WINDOWS_1252.decode_without_bom_handling(line).0.as_bytes()),
+            false => recoded.extend_from_slice(line),
+        }
+    }
+    Some(recoded).filter(|recoded| recoded != text)
+}
+
+/// A file whose lines end in a carriage return alone.
+struct BareReturns(Reader);
+
+impl Read for BareReturns {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        buffer[..length].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        Ok(length)
+    }
+}

@@ -1,0 +1,145 @@
+//! What is known of a reader's files. It outlives each binding of the job, and grows when a record does not fit.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
+
+use encoding_rs::Encoding;
+
+use super::{Format, Parsed, RowType};
+use crate::base::{Result, sync};
+use crate::io::files::InputFile;
+use crate::io::read::chunks::{Chunk, TextFile};
+use crate::io::read::pool::Pool;
+use crate::io::read::seen::Seen;
+use crate::operator::JobContext;
+use crate::row::json::Typing;
+use crate::row::{Batch, Nulls, Schema, Value};
+use crate::sandbox::wire::Declared;
+use crate::transforms::Guess;
+
+/// A chunk has about this many bytes for each row of a batch.
+const CHUNK_BYTES_PER_ROW: usize = 256;
+/// No more than this is searched for a field that the pipeline names, since it may just be misspelt.
+const SEARCHED_BYTES: u64 = 256 << 20;
+
+pub struct TextInput {
+    pub files: Vec<InputFile>,
+    encoding: Option<&'static Encoding>,
+    format: RwLock<Box<dyn Format>>,
+    seen: Mutex<Seen>,
+    /// Whether the types are declared, or have been inferred from every record.
+    is_settled: AtomicBool,
+}
+
+impl TextInput {
+    pub fn new(
+        files: Vec<InputFile>,
+        encoding: Option<&'static Encoding>,
+        mut format: Box<dyn Format>,
+        infers: bool,
+    ) -> Result<Self> {
+        let (mut seen, mut is_whole) = (Seen::new(format.mixed_type()), true);
+        for head in super::heads(&files, encoding) {
+            let head = head?;
+            let sample = format.examine(&files[head.file], head)?;
+            is_whole &= sample.is_last;
+            if infers {
+                format.fields().into_iter().for_each(|name| seen.observe(name, &Value::Null, &String::new));
+                observe(format.as_ref(), &files, &sample, format.records(&sample), &mut seen);
+            }
+        }
+        seen.is_sampling = false;
+        Ok(Self {
+            files,
+            encoding,
+            format: RwLock::new(format),
+            seen: Mutex::new(seen),
+            is_settled: AtomicBool::new(is_whole || !infers),
+        })
+    }
+
+    pub fn format(&self) -> RwLockReadGuard<'_, Box<dyn Format>> {
+        self.format.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The type of a row, and how often it has been widened.
+    pub fn inferred(&self, is_narrowed: impl Fn(&str) -> bool) -> (Declared, u64) {
+        let seen = sync::lock(&self.seen);
+        (Declared { ty: seen.row_type(is_narrowed), nulls: Nulls::default() }, seen.widenings)
+    }
+
+    pub fn warning(&self, field: &str) -> Option<String> {
+        sync::lock(&self.seen).warning(field)
+    }
+
+    pub fn next_chunk(
+        &self,
+        pool: &Pool<TextFile>,
+        batch_rows: usize,
+        progress: &Arc<AtomicU64>,
+    ) -> Result<Option<Chunk>> {
+        let open = |index: usize| TextFile::open(&self.files[index], index, self.encoding, progress.clone());
+        pool.next(open, |file| file.next(self.format().framing(file.index()), batch_rows * CHUNK_BYTES_PER_ROW))
+    }
+
+    /// Widens the types to hold the records that have outgrown them. Returns how often they have been widened.
+    pub fn widen(&self, format: &dyn Format, chunk: &Chunk, parsed: &Parsed) -> u64 {
+        let (records, mut seen) =
+            (parsed.outgrown.iter().map(|&row| parsed.records[row as usize].clone()), sync::lock(&self.seen));
+        observe(format, &self.files, chunk, records, &mut seen);
+        seen.widenings
+    }
+}
+
+fn observe(
+    format: &dyn Format,
+    files: &[InputFile],
+    chunk: &Chunk,
+    records: impl IntoIterator<Item = std::ops::Range<usize>>,
+    seen: &mut Seen,
+) {
+    for record in records {
+        let place = || format!("{}:{}", files[chunk.file].name, chunk.line_counter()(record.start));
+        format.guess(chunk, record.clone(), &mut |name, value| seen.observe(name, &value, &place));
+    }
+}
+
+impl Guess for TextInput {
+    fn choices(&self) -> Vec<String> {
+        sync::lock(&self.seen).choices()
+    }
+
+    fn survey(&self, job: &JobContext) -> Result<bool> {
+        if self.is_settled.swap(true, Relaxed) {
+            return Ok(false);
+        }
+        let (pool, before) = (Pool::new(self.files.len()), self.inferred(|_| false).1);
+        while let Some(chunk) = self.next_chunk(&pool, Batch::ROWS, &Arc::default())? {
+            job.check_running()?;
+            let (declared, format) = (self.inferred(|_| false).0, self.format());
+            let row = RowType {
+                is_used: vec![true; Schema::of(&declared.ty).fields().len()],
+                declared,
+                typing: Typing::Inferred,
+            };
+            format.parse(&chunk, &row, Batch::ROWS, &mut |parsed| {
+                self.widen(format.as_ref(), &chunk, &parsed);
+                Ok(())
+            })?;
+        }
+        Ok(self.inferred(|_| false).1 > before)
+    }
+
+    fn find(&self, field: &str, job: &JobContext) -> Result<bool> {
+        if sync::lock(&self.seen).has(field) {
+            return Ok(false);
+        }
+        if let Some(old) = self.format.write().unwrap_or_else(PoisonError::into_inner).rename(field) {
+            sync::lock(&self.seen).rename(&old, field);
+            return Ok(true);
+        }
+        let is_worth_a_search = self.format().fields().is_empty()
+            && self.files.iter().map(|file| file.bytes).sum::<u64>() <= SEARCHED_BYTES;
+        if is_worth_a_search { self.survey(job) } else { Ok(false) }
+    }
+}

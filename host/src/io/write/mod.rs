@@ -1,0 +1,176 @@
+//! What all writers share: shards and windows, and files that appear, whole, only when the job succeeds.
+
+mod names;
+mod output;
+mod settle;
+mod sink;
+mod staging;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use output::Output;
+pub use settle::Settling;
+
+use self::names::{Names, Shard};
+use self::sink::FileSink;
+use super::files::{Compression, Location, Storage};
+use crate::base::Result;
+use crate::graph::{Node, Settings};
+use crate::operator::{Emitter, Inlet, Operator, Port, Progress};
+use crate::row::{Batch, Schema};
+use crate::state::Groups;
+use crate::transforms::{Binder, Outputs, Written};
+use crate::window::Window;
+
+/// What is compressed at once. Less would compress badly.
+const COMPRESSED_BLOCK_BYTES: usize = 1 << 20;
+
+/// Writes one file, for any number of threads at once.
+pub trait Encoder: Send + Sync {
+    fn write(&self, batches: &[Batch]) -> Result<()>;
+
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub type Start = dyn Fn(&Schema, Output) -> Result<Box<dyn Encoder>> + Send + Sync;
+
+pub struct Encoding {
+    pub start: Box<Start>,
+    /// How many bytes of rows it would like to be given at once.
+    pub block_bytes: usize,
+    pub settling: Settling,
+}
+
+/// Encodes a batch as text.
+pub type Encode = Box<dyn Fn(&Batch, &mut Vec<u8>) -> Result<()> + Send + Sync>;
+
+impl Encoding {
+    /// For a format that is a header and then lines, both of which `start` gives.
+    pub fn of_lines(settling: Settling, start: impl Fn(&Schema) -> (Vec<u8>, Encode) + Send + Sync + 'static) -> Self {
+        let start = move |schema: &Schema, output: Output| {
+            let (header, encode) = start(schema);
+            output.append(&header).map(|()| Box::new(Lines { encode, output }) as Box<dyn Encoder>)
+        };
+        Self { start: Box::new(start), block_bytes: 0, settling }
+    }
+}
+
+struct Lines {
+    encode: Encode,
+    output: Output,
+}
+
+impl Encoder for Lines {
+    fn write(&self, batches: &[Batch]) -> Result<()> {
+        let mut bytes = Vec::with_capacity(2 * batches.iter().map(Batch::bytes).sum::<usize>().min(Batch::BYTES));
+        batches.iter().try_for_each(|batch| (self.encode)(batch, &mut bytes))?;
+        self.output.append(&bytes)
+    }
+}
+
+pub fn settings<'a>(binder: &Binder<'a>, own_keys: &[&str]) -> Result<Settings<'a>> {
+    binder.settings(&[&["path", "num_shards", "file_name_suffix", "windowed_writes", Storage::KEY], own_keys].concat())
+}
+
+/// Adds the step that writes the input. The rows pass on.
+pub fn bind(binder: &mut Binder<'_>, settings: Settings<'_>, encoding: Encoding) -> Result<Outputs> {
+    let (input, path) = (binder.input()?, settings.require("path")?);
+    let names = Names::new(Location::of(binder, settings)?, settings)?;
+    let compression = if encoding.settling == Settling::Types { Compression::None } else { names.compression() };
+    // A format refuses the types that it cannot hold before the job starts.
+    (encoding.start)(&encoding.settling.provisional(&input.schema), Output::discarding(names.location.name()))?;
+    let prints = matches!(names.location, Location::Standard);
+    binder.environment.prints |= prints;
+    if !prints {
+        let (identity, matcher) = (names.identity(), names.clone());
+        if binder.environment.written.iter().any(|other| other.identity == identity) {
+            return Err(path.error(format!("another transform already writes {}", names.location.name())));
+        }
+        let replaces = Box::new(move |file: &std::path::Path| matcher.covers(file));
+        binder.environment.written.push(Written {
+            identity,
+            transform: binder.monitor.transform.clone(),
+            span: path.span,
+            replaces,
+        });
+    }
+
+    let budget = binder.monitor.job.memory.clone();
+    let least = if compression == Compression::None { 0 } else { COMPRESSED_BLOCK_BYTES };
+    let (block_bytes, most_bytes) = (encoding.block_bytes.max(least), budget.work_bytes());
+    let (shards, is_windowed) = (names.shards, settings.read("windowed_writes", Node::boolean)?.unwrap_or(false));
+    let sink = Arc::new(FileSink::new(names, is_windowed, compression, encoding, input.schema.clone(), budget));
+    binder.sink(sink.clone());
+    let step = binder.operator("", vec![input.forward()], move || Write {
+        sink: sink.clone(),
+        shards,
+        is_windowed,
+        block_bytes,
+        most_bytes,
+        blocks: HashMap::new(),
+        bytes: 0,
+        turn: 0,
+    });
+    Ok(input.derive(step, Port::MAIN, input.schema.clone()).into())
+}
+
+/// Deals one thread's rows to their files, in blocks.
+struct Write {
+    sink: Arc<FileSink>,
+    shards: usize,
+    is_windowed: bool,
+    block_bytes: usize,
+    /// The most that all blocks together may hold.
+    most_bytes: usize,
+    blocks: HashMap<Shard, (Vec<Batch>, usize)>,
+    bytes: usize,
+    turn: usize,
+}
+
+impl Write {
+    fn deal(&mut self, window: Window, batch: &Batch) -> Result<()> {
+        for piece in batch.pieces(batch.rows.div_ceil(self.shards)) {
+            let (shard, bytes) = ((window, self.turn % self.shards), piece.bytes() + Batch::OVERHEAD);
+            let block = self.blocks.entry(shard).or_default();
+            block.0.push(piece);
+            (block.1, self.bytes, self.turn) = (block.1 + bytes, self.bytes + bytes, self.turn + 1);
+            if block.1 >= self.block_bytes {
+                self.flush(shard)?;
+            }
+        }
+        if self.bytes > self.most_bytes { self.flush_all() } else { Ok(()) }
+    }
+
+    fn flush(&mut self, shard: Shard) -> Result<()> {
+        let (batches, bytes) = self.blocks.remove(&shard).unwrap_or_default();
+        self.bytes -= bytes;
+        self.sink.write(shard, batches)
+    }
+
+    fn flush_all(&mut self) -> Result<()> {
+        self.blocks.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|shard| self.flush(shard))
+    }
+}
+
+impl Operator for Write {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        if self.is_windowed {
+            let groups = Groups::of(&batch, 0, false);
+            groups.iter().zip(&groups.windows).try_for_each(|(rows, window)| self.deal(*window, &batch.take(rows)?))?;
+        } else {
+            self.deal(Window::GLOBAL, &batch)?;
+        }
+        out.emit(batch)
+    }
+
+    fn advance(&mut self, progress: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
+        if progress.is_finished() { self.flush_all() } else { Ok(()) }
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.flush_all()
+    }
+}

@@ -1,0 +1,26 @@
+use std::collections::BTreeSet;
+
+use crate::row::Schema;
+
+/// The fields of some rows that are used.
+#[derive(Clone, Default)]
+pub struct Needs {
+    pub fields: BTreeSet<String>,
+    /// Whether a function gets them, and so may fail with a message that shows the row.
+    pub quotes_rows: bool,
+}
+
+impl Needs {
+    pub fn has(&self, field: &str) -> bool {
+        self.fields.contains(field)
+    }
+
+    pub fn leaves_out_some(&self, schema: &Schema) -> bool {
+        schema.names().any(|name| !self.has(name))
+    }
+
+    pub fn and(mut self, more: &Needs) -> Needs {
+        self.fields.extend(more.fields.iter().cloned());
+        Needs { quotes_rows: self.quotes_rows || more.quotes_rows, ..self }
+    }
+}

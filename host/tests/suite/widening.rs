@@ -1,0 +1,98 @@
+//! A type or a field that first appears long after the sample, or in a later file.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, function};
+
+const ROWS: usize = 200_000;
+
+fn chain(transforms: Value) -> Value {
+    json!({"pipeline": {"type": "chain", "transforms": transforms}})
+}
+
+fn csv_ending_in(last: &str) -> Project {
+    let project = Project::new();
+    project.write("in.csv", format!("id,n,\n{}{last}\n", (0..ROWS).map(|id| format!("{id},1,\n")).collect::<String>()));
+    project
+}
+
+#[test]
+fn a_late_csv_value_widens_its_column() {
+    for (last, first, wanted) in [
+        ("-1,1.5,", json!({"id": 0, "n": 1.0}), json!({"id": -1, "n": 1.5})),
+        ("-1,007,", json!({"id": 0, "n": "1"}), json!({"id": -1, "n": "007"})),
+        ("-1,99999999999999999999,", json!({"id": 0, "n": "1"}), json!({"id": -1, "n": "99999999999999999999"})),
+        ("-1,1,x", json!({"id": 0, "n": 1, "column_3": null}), json!({"id": -1, "n": 1, "column_3": "x"})),
+    ] {
+        let project = csv_ending_in(last);
+        let pipeline = chain(
+            json!([{"type": "ReadFromCsv", "config": {"path": "in.csv"}}, {"type": "WriteToJson", "config": {"path": "out"}}]),
+        );
+        project.run(&pipeline, &[]).exits(0).says("in.csv:200002 does not fit the types of the first records");
+        let rows = project.rows("out");
+        assert_eq!((rows.len(), &rows[0], &rows[1]), (ROWS + 1, &wanted, &first));
+        assert_eq!(project.report("ReadFromCsv")["rows_out"], ROWS + 1);
+    }
+}
+
+#[test]
+fn nothing_is_printed_twice() {
+    let pipeline = chain(
+        json!([{"type": "ReadFromCsv", "config": {"path": "in.csv"}}, {"type": "WriteToCsv", "config": {"path": "-"}}]),
+    );
+    assert_eq!(csv_ending_in("-1,x,").run(&pipeline, &[]).exits(0).stdout.lines().count(), ROWS + 2);
+}
+
+#[test]
+fn a_record_is_unreadable_if_the_pipeline_cannot_take_the_wider_type() {
+    let pipeline = chain(json!([
+        {"type": "ReadFromCsv", "config": {"path": "in.csv"}},
+        {"type": "ParDo", "config": {"fn": function("fixtures", "finalizing", json!({}))}},
+    ]));
+    let outcome = csv_ending_in("x,1,").run(&pipeline, &[]).exits(1);
+    outcome
+        .says("in.csv:200002: column `id`: \"x\" does not fit int64")
+        .says("`schema` sets its type")
+        .says(r#""text":"x,1,""#);
+}
+
+#[test]
+fn a_column_that_is_not_used_is_not_decoded() {
+    let (project, select) = (csv_ending_in("-1,x,"), json!({"type": "Select", "config": {"fields": ["id"]}}));
+    let pipeline = chain(
+        json!([{"type": "ReadFromCsv", "config": {"path": "in.csv"}}, {"type": "Filter", "config": {"keep": "id < 1"}}, select, {"type": "WriteToJson", "config": {"path": "out"}}]),
+    );
+    assert!(!project.run(&pipeline, &[]).exits(0).stderr.contains("does not fit"));
+    assert_eq!(project.rows("out"), [json!({"id": -1}), json!({"id": 0})]);
+}
+
+#[test]
+fn a_late_json_field_is_kept_and_can_be_named() {
+    let (project, lines) =
+        (Project::new(), (0..ROWS).map(|id| format!("{{\"id\":{id},\"o\":{{\"a\":1}}}}\n")).collect::<String>());
+    project
+        .write("a.json", "{\"id\":-2}\n")
+        .write("b.json", format!("{lines}{}\n", json!({"id": "x", "o": {"b": 2}, "late": true})));
+    let run = |middle: Value| {
+        let pipeline = chain(
+            json!([{"type": "ReadFromJson", "config": {"path": "?.json"}}, middle, {"type": "WriteToJson", "config": {"path": "out"}}]),
+        );
+        project.run(&pipeline, &[]).exits(0);
+        project.rows("out")
+    };
+    let late = json!({"id": "x", "o": {"a": null, "b": 2}, "late": true});
+    let all = run(json!({"type": "Reshuffle"}));
+    assert_eq!((all.len(), &all[0]), (ROWS + 2, &late));
+    assert_eq!(run(json!({"type": "Filter", "config": {"keep": "late"}})), [late]);
+}
+
+#[test]
+fn stdin_is_read_like_a_file() {
+    let (project, text) = (Project::new(), csv_ending_in("-1,0.5,").read("in.csv"));
+    let sum = json!({"type": "Combine", "config": {"group_by": [], "combine": {"n": "sum"}}});
+    let pipeline = chain(
+        json!([{"type": "ReadFromCsv", "config": {"path": "-"}}, sum, {"type": "WriteToJson", "config": {"path": "-"}}]),
+    );
+    project.write("pipeline.yaml", pipeline.to_string());
+    assert_eq!(project.start(&["run", "pipeline.yaml"], &text).wait().exits(0).stdout, "{\"n\":200000.5}\n");
+}
