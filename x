@@ -11,6 +11,7 @@ usage: ./x TASK [ARGS...]
   demo              build, run the clicks example, and show its visits and dead letters
   test [FILTER]     run all tests, or those in Rust whose names contain FILTER
   sdks [LANG...]    run only the SDKs' tests, the conformance suite and the clicks job
+  interop [NAME]    run only the tests against pyarrow, fastavro and SeaweedFS, or those with NAME
   lint [LANG...]    check formatting, lints and types
   guests [LANG...]  build the example components into examples/dist/
   bench [NAME]      run all benchmarks, or one; needs Python 3.11 or later
@@ -79,6 +80,7 @@ case $task in
     cargo test --locked --release --workspace --no-fail-fast -- "$@"
     if [ $# = 0 ]; then
       test_sdks
+      test_interop
       test_against_beam
     fi
     ;;
@@ -86,6 +88,10 @@ case $task in
     pick_languages "$@"
     example_guests "${languages[@]}"
     test_sdks
+    ;;
+  interop)
+    host
+    test_interop ${1:+-k "$1"}
     ;;
   lint)
     pick_languages "$@"

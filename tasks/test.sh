@@ -46,6 +46,15 @@ test_sdks() {
     --languages "${built[*]}"
 }
 
+# The arguments go to unittest.
+test_interop() {
+  local python weed=
+  has python || return 0
+  if has s3; then weed=$seaweedfs/bin/weed; fi
+  python=$(python_tools host/tests/interop/requirements.txt)/bin/python
+  COFFERDAM=$cofferdam WEED=$weed "$python" -m unittest discover --start-directory host/tests/interop "$@"
+}
+
 test_against_beam() {
   local python
   has python || return 0

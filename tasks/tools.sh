@@ -6,6 +6,7 @@ declare -A needs=(
   [js]="Node 20.19, 22.12 or later, with npm"
   [c]="a clang that builds for WASI, such as Debian's clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32"
   [go]="Go 1.26 or later, or micromamba to install it"
+  [s3]="micromamba, to install SeaweedFS from conda-forge"
 )
 declare -A skipped=()
 
@@ -61,6 +62,16 @@ find_go() {
   fi
   unset GOROOT
   PATH=$spare/bin:$PATH
+}
+
+seaweedfs=$target/seaweedfs-4.18
+
+find_s3() {
+  [ -x "$seaweedfs/bin/weed" ] && return
+  command -v micromamba >/dev/null || return
+  echo "Installing SeaweedFS with micromamba, into $seaweedfs" >&2
+  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$seaweedfs" \
+    "seaweedfs=${seaweedfs##*-}" >&2
 }
 
 # Prints the folder of a Python environment that has the packages of one requirements file.
