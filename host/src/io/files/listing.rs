@@ -1,11 +1,14 @@
 //! The files that a path names: the one of that very name, those in that folder, or those that match it as a glob.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use glob::{MatchOptions, Pattern};
+use object_store::ObjectMeta;
+use rayon::prelude::*;
 
 use super::{Bucket, InputFile, Location};
 use crate::base::{Error, Result, sync, text};
@@ -64,6 +67,7 @@ pub fn list(location: &Location) -> Result<Vec<InputFile>> {
         Location::Standard => Vec::new(),
     };
     files.sort_by(|a, b| a.name.cmp(&b.name));
+    files.dedup_by(|a, b| a.name == b.name);
     Ok(files)
 }
 
@@ -81,18 +85,39 @@ fn list_local(folder: &Path, pattern: &str) -> Result<Vec<InputFile>> {
     if literal.exists() {
         return add_all(&literal, &mut Vec::new(), &mut files).map(|()| files);
     }
-    let pattern = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(pattern);
-    // The crate's own option would also hide what a pattern with a leading dot asks for.
-    let wants_hidden = pattern.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let options = MatchOptions { require_literal_leading_dot: !wants_hidden, ..MATCHING };
-    for path in
-        glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| Error::invalid(invalid_glob(error)))?
-    {
-        let path = path.map_err(|error| Error::unreadable(error.path(), error.error()))?;
-        let metadata = fs::metadata(&path).map_err(|error| Error::unreadable(&path, &error))?;
-        files.extend(metadata.is_file().then(|| InputFile::local(&path, &metadata)));
+    let parts: Vec<_> = Path::new(pattern).iter().map(OsStr::to_string_lossy).collect();
+    add_matches(folder, &parts.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &mut files).map(|()| files)
+}
+
+/// Adds the files under `path` that match the rest of a glob. As in a shell, `**` does not enter a link, which could
+/// lead to the same files again.
+fn add_matches(path: &Path, parts: &[&str], files: &mut Vec<InputFile>) -> Result<()> {
+    let unreadable = |error: io::Error| Error::unreadable(path, &error);
+    let folder = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    let (part, rest) = match parts {
+        [] if fs::symlink_metadata(path).is_err() => return Ok(()),
+        [] => {
+            let metadata = fs::metadata(path).map_err(unreadable)?;
+            files.extend(metadata.is_file().then(|| InputFile::local(path, &metadata)));
+            return Ok(());
+        }
+        ["**"] => return add_matches(path, &["**", "*"], files),
+        [part, rest @ ..] if !part.contains(WILDCARDS) => return add_matches(&path.join(part), rest, files),
+        _ if !folder.is_dir() => return Ok(()),
+        [part, rest @ ..] => (*part, rest),
+    };
+    let pattern =
+        Pattern::new(if part == "**" { "*" } else { part }).map_err(|error| Error::invalid(invalid_glob(error)))?;
+    if part == "**" {
+        add_matches(path, rest, files)?;
     }
-    Ok(files)
+    for entry in fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(unreadable)? {
+        let is_entered = part != "**" || entry.file_type().map_err(unreadable)?.is_dir();
+        if is_entered && pattern.matches_with(&entry.file_name().to_string_lossy(), MATCHING) {
+            add_matches(&path.join(entry.file_name()), if part == "**" { parts } else { rest }, files)?;
+        }
+    }
+    Ok(())
 }
 
 /// Adds a file, or all that are under a folder. `seen` has the folders so far, since links can lead back to one.
@@ -131,11 +156,19 @@ fn list_objects(bucket: &Bucket, key: &str) -> io::Result<Vec<InputFile>> {
         }
         None => {
             let mut objects = bucket.list(key, true)?;
-            // An empty object may only stand for a folder.
-            objects
-                .retain(|object| object.size > 0 && !object.location.as_ref()[key.len()..].split('/').any(is_marker));
+            objects.retain(|object| {
+                object.location.as_ref().get(key.len()..).is_some_and(|rest| !rest.split('/').any(is_marker))
+            });
             objects
         }
     };
-    Ok(objects.into_iter().map(|object| InputFile::object(bucket, object)).collect())
+    let files =
+        objects.into_par_iter().map(|object| Ok(is_file(bucket, &object)?.then(|| InputFile::object(bucket, object))));
+    files.filter_map(io::Result::transpose).collect()
+}
+
+/// An empty object may only stand for a folder. Its key then ends in `_$folder$`, or in a `/` that listings leave out.
+fn is_file(bucket: &Bucket, object: &ObjectMeta) -> io::Result<bool> {
+    let key = object.location.as_ref();
+    Ok(object.size > 0 || !key.ends_with("_$folder$") && bucket.head(key)?.is_some())
 }

@@ -14,11 +14,11 @@ use crate::base::{ErrorKind, Result, sync};
 use crate::io::files::InputFile;
 use crate::io::schema;
 use crate::operator::{Emitter, Needs, Source};
-use crate::row::{Batch, Field, Misfits, Nulls, Schema, Type, check_fit, column, convert_column, foreign, json};
+use crate::row::{Batch, Field, Misfits, Nulls, Schema, Type, Value, check_fit, convert_column, foreign, json};
 use crate::sandbox::wire::Declared;
 use crate::transforms::{Binder, Guess, Outputs};
 
-pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch, arrow_schema::ArrowError>> + Send>;
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// One file, whose schema has been read.
 pub trait Table: Send + Sync + Sized + 'static {
@@ -36,7 +36,7 @@ pub trait Table: Send + Sync + Sized + 'static {
         vec![0]
     }
 
-    /// Reads `columns`, which are in rising order. It adds the bytes of the file that it gets through to `progress`.
+    /// Reads at least `columns`, which are in rising order. It adds the bytes that it gets through to `progress`.
     fn read(
         &self,
         file: &InputFile,
@@ -90,6 +90,7 @@ pub fn bind<T: Table>(binder: &mut Binder<'_>) -> Result<Outputs> {
             .ok_or_else(|| node.error(format!("no file has the field `{name}`")).suggest(name, names))?;
         check_fit(found, ty).map_err(|reason| node.error(format!("in `{name}`, {reason}")))?;
     }
+    let is_declared = declared.is_some();
     let inferred = || Type::Struct(united.into_iter().map(|(name, ty)| Field::new(name, ty)).collect());
     let row = declared.unwrap_or_else(|| Declared { ty: inferred(), nulls: Nulls::default() });
     let parts: Vec<_> = tables
@@ -102,7 +103,19 @@ pub fn bind<T: Table>(binder: &mut Binder<'_>) -> Result<Outputs> {
     let files: Vec<_> = tables.0.iter().map(|(file, _)| file.clone()).collect();
     super::add_source(binder, settings, &files, schema.clone(), |delivery| {
         let (pool, (needs, bytes_read)) = (Pool::new(parts.len()), Default::default());
-        TableSource { tables, own_types, parts, pool, schema, row, needs, batch_rows, delivery, bytes_read }
+        TableSource {
+            tables,
+            own_types,
+            parts,
+            pool,
+            schema,
+            row,
+            is_declared,
+            needs,
+            batch_rows,
+            delivery,
+            bytes_read,
+        }
     })
 }
 
@@ -115,33 +128,43 @@ struct TableSource<T> {
     pool: Pool<(usize, u64, Batches)>,
     schema: Schema,
     row: Declared,
+    is_declared: bool,
     needs: OnceLock<Needs>,
     batch_rows: usize,
     delivery: Delivery,
     bytes_read: Arc<AtomicU64>,
 }
 
+fn forbids_any(nulls: &Nulls) -> bool {
+    nulls.forbidden || nulls.children.iter().any(forbids_any)
+}
+
 impl<T: Table> TableSource<T> {
     fn open(&self, part: usize) -> Result<(usize, u64, Batches)> {
         let (index, part, rows_before) = self.parts[part];
-        // A required field is read to be checked, and with no column at all a batch would have no length.
-        let required = self
-            .schema
-            .names()
-            .zip(&self.row.nulls.children)
-            .filter(|(_, nulls)| nulls.forbidden)
-            .map(|(name, _)| name);
-        let is_used = |name: &str| {
-            self.needs.get().is_none_or(|needs| needs.has(name)) || required.clone().any(|known| known == name)
-        };
-        let mut columns: Vec<usize> = self.own_types[index]
-            .iter()
-            .filter(|(name, _)| is_used(name))
-            .map(|(_, (position, _))| *position)
-            .collect();
+        let mut columns = Vec::new();
+        for (place, Field { name, ty }) in self.schema.fields().iter().enumerate() {
+            let Some((position, own)) = self.own_types[index].get(name) else { continue };
+            // Whether a row fits the `schema` must not depend on which of its fields are used.
+            let is_checked =
+                self.is_declared && (own != ty || self.row.nulls.children.get(place).is_some_and(forbids_any));
+            if is_checked || self.needs.get().is_none_or(|needs| needs.has(name)) {
+                columns.push(*position);
+            }
+        }
+        columns.sort_unstable();
         let (file, table) = &self.tables.0[index];
+        // With no column at all, a batch would have no length.
         columns.extend((columns.is_empty() && !table.schema().fields().is_empty()).then_some(0));
         Ok((index, rows_before, guarded(file, || table.read(file, part, columns, self.batch_rows, &self.bytes_read))?))
+    }
+
+    /// A row as its file has it, in JSON.
+    fn text(&self, file: usize, table: &RecordBatch, row: u32) -> String {
+        let fields = self.own_types[file].iter().filter_map(|(name, (_, own))| {
+            Some((name.as_str(), foreign::original(table.column_by_name(name)?, row, own)))
+        });
+        json::to_string(&Value::record(fields).without_null_fields())
     }
 
     fn convert(&self, values: &ArrayRef, own: &Type, field: &Field) -> Result<(ArrayRef, Misfits)> {
@@ -164,7 +187,7 @@ impl<T: Table> Source for TableSource<T> {
             |part| self.open(part),
             |(index, rows_before, batches)| {
                 let file = &self.tables.0[*index].0;
-                let batch = guarded(file, || batches.next().transpose().map_err(|error| file.flaw(error)))?;
+                let batch = guarded(file, || batches.next().transpose())?;
                 Ok(batch.map(|batch| {
                     (*index, std::mem::replace(rows_before, *rows_before + batch.num_rows() as u64), batch)
                 }))
@@ -184,7 +207,7 @@ impl<T: Table> Source for TableSource<T> {
         misfits.sort_by_key(|(row, _)| *row);
         misfits.dedup_by_key(|(row, _)| *row);
         let unreadable = misfits.into_iter().map(|(row, reason)| {
-            let text = json::to_string(&column::value_at(&rows, row as usize).without_null_fields());
+            let text = self.text(index, &table, row);
             Unreadable { row, line: rows_before + u64::from(row) + 1, text, reason }
         });
         self.delivery.deliver(&self.tables.0[index].0, batch, unreadable.collect(), out).map(|()| true)

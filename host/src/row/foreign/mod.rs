@@ -1,5 +1,7 @@
 //! Columns from other Arrow programs, whose types have many layouts, in the one layout used here.
 
+mod original;
+
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -10,6 +12,8 @@ use arrow_schema::{DataType, SchemaRef, TimeUnit};
 use super::types::{ANY_EXTENSION, arrow_field};
 use super::{Decimal, Field, Misfits, Schema, Type, Value, cbor, column};
 use crate::base::{Error, Result};
+
+pub use original::original;
 
 pub fn schema_of(schema: &Schema) -> SchemaRef {
     Arc::new(arrow_schema::Schema::new(Vec::from_iter(
@@ -124,6 +128,7 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
                 .ok_or_else(|| Error::invalid(format!("a value does not fit {ty}")))?,
         )
     };
+    let too_long = |_| Error::invalid(format!("a number of more than 38 digits does not fit {ty}"));
     match (values.data_type(), ty) {
         (Null, _) => Ok(new_null_array(&ty.to_arrow(), values.len())),
         (Dictionary(..), _) => {
@@ -159,10 +164,12 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         }
         (Decimal128(..), Type::Decimal { scale }) => {
             change::<Decimal128Type, Decimal128Type>(values, ty, |units| Some(Decimal::new(units, *scale)?.units))
+                .map_err(too_long)
         }
         (Decimal256(..), Type::Decimal { scale }) => change::<Decimal256Type, Decimal128Type>(values, ty, |units| {
             Some(Decimal::new(units.to_i128()?, *scale)?.units)
-        }),
+        })
+        .map_err(too_long),
         (Decimal32(..), _) => change::<Decimal32Type, Decimal128Type>(values, ty, |units| Some(units.into())),
         (Decimal64(..), _) => change::<Decimal64Type, Decimal128Type>(values, ty, |units| Some(units.into())),
         (UInt64, Type::Decimal { .. }) => {
@@ -189,6 +196,9 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
                 format!("{:032x}", u128::from_be_bytes(values.as_fixed_size_binary().value(row).try_into().ok()?));
             Some(Value::String([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")))
         }),
+        (Binary, Type::String) => {
+            each(&|row| str::from_utf8(values.as_binary::<i32>().value(row)).ok().map(Value::from))
+        }
         (FixedSizeBinary(_), _) => each(&|row| Some(Value::Bytes(values.as_fixed_size_binary().value(row).into()))),
         (same, _) if *same == ty.to_arrow() => Ok(values.clone()),
         (Int8, _) => change::<Int8Type, Int32Type>(values, ty, |number| Some(number.into())),

@@ -1,61 +1,19 @@
-//! `ReadFromAvro` and `WriteToAvro`: object container files.
-
-use std::io::BufReader;
-use std::sync::atomic::AtomicU64;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_avro::compression::CompressionCodec;
-use arrow_avro::reader::ReaderBuilder;
+use arrow_avro::schema::{AVRO_NAME_METADATA_KEY, AVRO_ROOT_RECORD_DEFAULT_NAME};
 use arrow_avro::writer::format::AvroOcfFormat;
 use arrow_avro::writer::{AvroWriter, WriterBuilder};
 use arrow_schema::SchemaRef;
 
-use super::files::InputFile;
-use super::read::tables::{self, Batches, Table};
-use super::write::{self, Encoder, Encoding, Output, Settling};
 use crate::base::{Error, Result, sync};
+use crate::io::write::{self, Encoder, Encoding, Output, Settling};
 use crate::row::{Batch, Schema, Type, foreign};
 use crate::transforms::{Binder, Outputs};
 
 const BLOCK_BYTES: usize = 1 << 20;
-
-pub fn bind_read(binder: &mut Binder<'_>) -> Result<Outputs> {
-    tables::bind::<Header>(binder)
-}
-
-struct Header(SchemaRef);
-
-impl Table for Header {
-    fn examine(file: &InputFile) -> Result<Self> {
-        let reader = ReaderBuilder::new().build(BufReader::new(file.open(Arc::default())?));
-        reader
-            .map(|reader| Self(reader.schema()))
-            .map_err(|error| file.flaw(format!("it is not an Avro container file ({error})")))
-    }
-
-    fn schema(&self) -> &SchemaRef {
-        &self.0
-    }
-
-    fn read(
-        &self,
-        file: &InputFile,
-        _: usize,
-        columns: Vec<usize>,
-        batch_rows: usize,
-        progress: &Arc<AtomicU64>,
-    ) -> Result<Batches> {
-        let (builder, is_whole) =
-            (ReaderBuilder::new().with_batch_size(batch_rows), columns.len() == self.0.fields().len());
-        let builder = if is_whole { builder } else { builder.with_projection(columns) };
-        Ok(Box::new(
-            builder
-                .build(BufReader::with_capacity(BLOCK_BYTES, file.open(progress.clone())?))
-                .map_err(|error| file.flaw(error))?,
-        ))
-    }
-}
 
 pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = write::settings(binder, &["codec"])?;
@@ -68,7 +26,7 @@ pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
     let codec = settings.read("codec", |node| node.choice("codec", &codecs))?.unwrap_or(codecs[0].1);
     let start = move |schema: &Schema, output: Output| {
         check(&schema.row_type())?;
-        let schema = foreign::schema_of(schema);
+        let schema = with_unused_name(&foreign::schema_of(schema));
         let writer =
             WriterBuilder::new((*schema).clone()).with_compression(codec).build::<_, AvroOcfFormat>(output.clone());
         Ok(Box::new(Blocks { writer: Mutex::new(writer.map_err(|error| output.failure(error))?), schema, output })
@@ -79,6 +37,15 @@ pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
         settings,
         Encoding { start: Box::new(start), block_bytes: BLOCK_BYTES, settling: Settling::Types },
     )
+}
+
+/// A record is named after its field, and no two may share a name.
+fn with_unused_name(schema: &SchemaRef) -> SchemaRef {
+    let (fields, mut name) = (schema.flattened_fields(), AVRO_ROOT_RECORD_DEFAULT_NAME.to_owned());
+    while fields.iter().any(|field| *field.name() == name) {
+        name.push('_');
+    }
+    Arc::new((**schema).clone().with_metadata(HashMap::from([(AVRO_NAME_METADATA_KEY.to_owned(), name)])))
 }
 
 /// The writer would change a name that Avro does not allow, and say nothing.

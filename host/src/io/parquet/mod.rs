@@ -1,0 +1,9 @@
+//! `ReadFromParquet` and `WriteToParquet`. Threads read and write row groups in parallel.
+
+mod read;
+mod remote;
+mod types;
+mod write;
+
+pub use read::bind_read;
+pub use write::bind_write;

@@ -1,0 +1,76 @@
+use std::sync::Mutex;
+
+use arrow_schema::SchemaRef;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves};
+use parquet::basic::Compression;
+use parquet::errors::Result as ParquetResult;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+
+use crate::base::{Result, sync};
+use crate::io::write::{self, Encoder, Encoding, Output, Settling};
+use crate::row::{Batch, Schema, foreign};
+use crate::transforms::{Binder, Outputs};
+
+const ROW_GROUP_BYTES: usize = 64 << 20;
+
+pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
+    let settings = write::settings(binder, &["codec"])?;
+    let codecs = [
+        ("snappy", Compression::SNAPPY),
+        ("zstd", Compression::ZSTD(Default::default())),
+        ("gzip", Compression::GZIP(Default::default())),
+        ("lz4", Compression::LZ4_RAW),
+        ("none", Compression::UNCOMPRESSED),
+    ];
+    let codec = settings.read("codec", |node| node.choice("codec", &codecs))?.unwrap_or(Compression::SNAPPY);
+    let start = move |schema: &Schema, output: Output| {
+        let (schema, properties) =
+            (foreign::schema_of(schema), WriterProperties::builder().set_compression(codec).set_coerce_types(true));
+        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+        let writer = ArrowWriter::try_new_with_options(output.clone(), schema.clone(), options)
+            .and_then(ArrowWriter::into_serialized_writer);
+        let (file, groups) = writer.map_err(|error| output.failure(error))?;
+        Ok(Box::new(RowGroups { file: Mutex::new(file), groups, schema, output }) as Box<dyn Encoder>)
+    };
+    write::bind(
+        binder,
+        settings,
+        Encoding { start: Box::new(start), block_bytes: ROW_GROUP_BYTES, settling: Settling::Types },
+    )
+}
+
+struct RowGroups {
+    file: Mutex<SerializedFileWriter<Output>>,
+    groups: ArrowRowGroupWriterFactory,
+    schema: SchemaRef,
+    output: Output,
+}
+
+impl RowGroups {
+    fn write_group(&self, batches: &[Batch]) -> ParquetResult<()> {
+        let mut writers = self.groups.create_column_writers(0)?;
+        for batch in batches {
+            let fields =
+                self.schema.fields().iter().zip(&batch.columns).map(|(field, column)| compute_leaves(field, column));
+            let leaves = fields.collect::<ParquetResult<Vec<_>>>()?;
+            writers.iter_mut().zip(leaves.iter().flatten()).try_for_each(|(writer, leaf)| writer.write(leaf))?;
+        }
+        let chunks = writers.into_iter().map(|writer| writer.close()).collect::<ParquetResult<Vec<_>>>()?;
+        let mut file = sync::lock(&self.file);
+        let mut group = file.next_row_group()?;
+        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
+        group.close().map(drop)
+    }
+}
+
+impl Encoder for RowGroups {
+    fn write(&self, batches: &[Batch]) -> Result<()> {
+        self.write_group(batches).map_err(|error| self.output.failure(error))
+    }
+
+    fn finish(&self) -> Result<()> {
+        sync::lock(&self.file).finish().map(drop).map_err(|error| self.output.failure(error))
+    }
+}
