@@ -99,7 +99,9 @@ fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
 
 /// The options that every command starts from.
 fn base_options() -> Result<Options> {
+    // The link still leads to this very program after an upgrade has replaced its file.
     let binary =
-        std::env::current_exe().map_err(|error| Error::failed(format!("cannot find this program's file: {error}")))?;
+        Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists()).map_or_else(std::env::current_exe, Ok);
+    let binary = binary.map_err(|error| Error::failed(format!("cannot find this program's file: {error}")))?;
     Ok(Options::new().compiler(binary).logger(terminal::show_log))
 }

@@ -71,16 +71,19 @@ impl Job {
             self.bound.statistics.started.get_or_init(|| started);
             let Bound { plan, statistics, context, .. } = &self.bound;
             let result = sync::catch_panic(|| match must_survey {
-                true => self.guesses.update(|guess| guess.survey(context)),
+                true => self.guesses.update(|_, guess| guess.survey(context)),
                 false => rounds::run(plan, statistics, context, self.options.threads).map(|()| false),
             });
             let is_outgrown = self.guesses.take_outgrown();
             match result {
                 Ok(true) => self.rebind()?,
                 Ok(false) if must_survey => {}
+                Err(_) if is_outgrown && self.bound.prints => {
+                    return Err(self.present(Error::failed("a file has changed while the job was reading it")));
+                }
                 Err(_) if is_outgrown && !context.cancellation.is_cancelled() => {
                     let surveyed =
-                        sync::catch_panic(|| self.guesses.update(|guess| guess.survey(&self.options.context())));
+                        sync::catch_panic(|| self.guesses.update(|_, guess| guess.survey(&self.options.context())));
                     surveyed.map_err(|error| self.present(error)).and_then(|_| self.rebind())?;
                 }
                 result => {

@@ -11,6 +11,8 @@ use crate::transforms::{Choice, Environment, Guesses, Written};
 
 /// Each try binds the whole pipeline.
 const MOST_TRIES: usize = 32;
+/// Of so many fields, every set can be tried.
+const FEW: usize = MOST_TRIES.ilog2() as usize;
 
 pub struct Bound {
     pub plan: Plan,
@@ -28,32 +30,71 @@ pub fn settle(pipeline: &Pipeline, options: &Options, guesses: &Arc<Guesses>) ->
         candidates(&guesses.choices()).find(|candidate| !tried.contains(candidate)).filter(|_| tried.len() < MOST_TRIES)
     {
         guesses.narrow(narrowed.clone());
-        tried.push(narrowed);
+        tried.push(narrowed.clone());
         let context = options.context();
         let present = |error: Error| {
             error.before_start().locate(&pipeline.graph.files).rewrite(|text| context.secrets.mask(text))
         };
         let error = match sync::on_guest_thread(|| bind_once(pipeline, options, guesses, &context)) {
             Err(error) if error.kind() != ErrorKind::Cancelled => error,
+            Ok(bound) if guesses.choices().len() > FEW => {
+                return Ok(relax(pipeline, options, guesses, narrowed, bound));
+            }
             done => return done.map_err(present),
         };
+        let reached =
+            pipeline.graph.transforms.iter().position(|transform| Some(&*transform.name) == error.transform());
+        let feeding = reached.map(|transform| upstream(pipeline, transform));
         if let Some(field) = error.missing_field()
-            && guesses.update(|guess| guess.find(field, &context)).map_err(present)?
+            && guesses
+                .update(|reader, guess| match &feeding {
+                    Some(feeding) if !feeding[reader] => Ok(false),
+                    _ => guess.find(field, &context),
+                })
+                .map_err(present)?
         {
             (tried, furthest) = (Vec::new(), None);
             continue;
         }
-        let reached = pipeline
-            .graph
-            .transforms
-            .iter()
-            .position(|transform| Some(&*transform.name) == error.transform())
-            .unwrap_or(0);
+        let reached = reached.unwrap_or(0);
         if furthest.as_ref().is_none_or(|(before, _)| reached > *before) {
             furthest = Some((reached, present(error)));
         }
     }
     Err(furthest.map_or_else(|| Error::internal("a pipeline was never bound"), |(_, error)| error))
+}
+
+/// For each transform, whether its rows can reach `last`.
+fn upstream(pipeline: &Pipeline, last: usize) -> Vec<bool> {
+    let transforms = &pipeline.graph.transforms;
+    let mut feeds = vec![false; transforms.len()];
+    feeds[last] = true;
+    for (position, transform) in transforms.iter().enumerate().rev() {
+        if feeds[position] {
+            transform.inputs.iter().flat_map(|input| &input.sources).for_each(|source| feeds[source.transform] = true);
+        }
+    }
+    feeds
+}
+
+/// Gives back its wide type to each narrowed field that the pipeline can take so.
+fn relax(
+    pipeline: &Pipeline,
+    options: &Options,
+    guesses: &Arc<Guesses>,
+    mut narrowed: Vec<Choice>,
+    mut bound: Bound,
+) -> Bound {
+    const MOST_FIELDS: usize = 256;
+    for position in (0..narrowed.len().min(MOST_FIELDS)).rev() {
+        guesses.narrow([&narrowed[..position], &narrowed[position + 1..]].concat());
+        if let Ok(wider) = sync::on_guest_thread(|| bind_once(pipeline, options, guesses, &options.context())) {
+            bound = wider;
+            narrowed.remove(position);
+        }
+    }
+    guesses.narrow(narrowed);
+    bound
 }
 
 fn bind_once(
@@ -77,7 +118,7 @@ fn bind_once(
 
 /// The sets of fields to narrow, the smallest first, since narrowing gives records up. Of very many, only some are tried.
 fn candidates(choices: &[Choice]) -> impl Iterator<Item = Vec<Choice>> {
-    let few = choices.len().min(MOST_TRIES.ilog2() as usize);
+    let few = choices.len().min(FEW);
     let mut subsets: Vec<u32> = (0..1 << few).collect();
     subsets.sort_by_key(|subset| subset.count_ones());
     let all = subsets

@@ -19,17 +19,34 @@ pub fn respell(text: &str, day_first: Option<bool>) -> Option<Spelled> {
     const LONGEST: usize = 64;
     let text = Some(text.trim()).filter(|text| (8..=LONGEST).contains(&text.len()))?;
     let hour = text.find(':').map(|colon| text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    let (date, time) = text.split_at(hour.unwrap_or(text.len()));
+    let (date, time) = match text.split_once(':') {
+        // As web servers log it: `31/Jan/2024:10:00:00`.
+        Some((date, time)) if hour.is_some_and(|hour| date.len() - hour == 4) => (date, time),
+        _ => text.split_at(hour.unwrap_or(text.len())),
+    };
     let words = date
         .split(['/', '.', '-', ',', ' '])
         .filter(|word| !["", "at"].contains(word) && word.parse::<Weekday>().is_err());
     let [a, b, c] = words.collect::<Vec<_>>()[..] else { return None };
     let is_digits = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
-    let number = |word: &str| word.parse::<u32>().ok().filter(|_| word.len() <= 2 && is_digits(word));
-    let named = |word: &str| word.parse::<Month>().ok().map(|month| month.number_from_month());
+    let number = |word: &str| {
+        let digits = ["st", "nd", "rd", "th"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(word);
+        digits.parse::<u32>().ok().filter(|_| digits.len() <= 2 && is_digits(digits))
+    };
+    let named = |word: &str| {
+        word.parse::<Month>().ok().map(|month| month.number_from_month()).or((word == "Sept").then_some(9))
+    };
+    // Versions are written with points too: `2024.1.2`, `6.1.7601`.
+    let has_points = date.contains('.') && [a, b, c].into_iter().all(is_digits);
+    if has_points && a.len() == 4 && b.len() + c.len() < 4 {
+        return None;
+    }
+    let is_year = |word: &str| {
+        word.len() == 4 && is_digits(word) && (!has_points || ("1800".."2200").contains(&word) || word == "9999")
+    };
     let iso = |year: &str, month: Option<u32>, day: Option<u32>| {
         let date = Some(format!("{year}-{:02}-{:02}", month?, day?))
-            .filter(|date| year.len() == 4 && is_digits(year) && parse_date(date).is_some())?;
+            .filter(|date| is_year(year) && parse_date(date).is_some())?;
         if time.is_empty() {
             Some(date)
         } else {
@@ -43,19 +60,24 @@ pub fn respell(text: &str, day_first: Option<bool>) -> Option<Spelled> {
     if let Some(iso) = iso(c, named(a), number(b)).or_else(|| iso(c, named(b), number(a))) {
         return Some(Spelled::Iso(iso, None));
     }
-    // Whoever writes points puts the day first.
-    match (iso(c, number(b), number(a)), iso(c, number(a), number(b)), day_first.or(date.contains('.').then_some(true)))
-    {
+    match (iso(c, number(b), number(a)), iso(c, number(a), number(b)), day_first) {
         (by_day, by_month, Some(day_first)) => {
             if day_first { by_day } else { by_month }.map(|iso| Spelled::Iso(iso, None))
         }
         (Some(by_day), Some(by_month), None) => {
-            Some(if by_day == by_month { Spelled::Iso(by_day, None) } else { Spelled::Ambiguous })
+            // Nearly all who write points put the day first.
+            Some(if by_day == by_month || has_points { Spelled::Iso(by_day, None) } else { Spelled::Ambiguous })
         }
         (by_day, by_month, None) => {
             by_day.map(|iso| Spelled::Iso(iso, Some(true))).or(by_month.map(|iso| Spelled::Iso(iso, Some(false))))
         }
     }
+}
+
+/// From `20240131` to `2024-01-31`.
+pub fn expand(text: &str) -> Option<String> {
+    let is_compact = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit()) && ("18".."22").contains(&text);
+    is_compact.then(|| format!("{}-{}-{}", &text[..4], &text[4..6], &text[6..])).filter(|iso| parse_date(iso).is_some())
 }
 
 /// A time of day in 24 hours, with its offset if it has one.
@@ -95,10 +117,13 @@ mod tests {
             "2024/01/31",
             "31 Jan 2024",
             "31-jan-2024",
+            "January 31st, 2024",
             "Wed, January 31, 2024",
         ] {
             assert_eq!(certain(text).as_deref(), Some("2024-01-31"), "{text}");
         }
+        assert_eq!([certain("2024.1.2"), certain("6.1.7601")], [None, None]);
+        assert_eq!(certain("31/Jan/2024:10:00:00 +0000").as_deref(), Some("2024-01-31T10:00:00+0000"));
         assert_eq!(certain("1/31/2024 3:04 PM").as_deref(), Some("2024-01-31T15:04:00"));
         assert_eq!(certain("Wed, 31 Jan 2024 3:04:05 +0100").as_deref(), Some("2024-01-31T03:04:05+0100"));
         for text in

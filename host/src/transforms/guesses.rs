@@ -61,8 +61,10 @@ impl Guesses {
     }
 
     /// Asks each reader, and returns whether any has changed its types.
-    pub fn update(&self, ask: impl Fn(&dyn Guess) -> Result<bool>) -> Result<bool> {
-        sync::lock(&self.readers).values().try_fold(false, |has_changed, guess| Ok(ask(guess.as_ref())? | has_changed))
+    pub fn update(&self, ask: impl Fn(usize, &dyn Guess) -> Result<bool>) -> Result<bool> {
+        sync::lock(&self.readers)
+            .iter()
+            .try_fold(false, |has_changed, (reader, guess)| Ok(ask(*reader, guess.as_ref())? | has_changed))
     }
 
     /// Says that the running job's types are too narrow. Returns whether that is news.

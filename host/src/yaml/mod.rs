@@ -44,7 +44,7 @@ fn read_text(path: &Path) -> Result<String> {
         let line = 1 + memchr::memchr_iter(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]).count();
         Error::invalid(format!("{}:{line}: the text is not UTF-8", path.display())).help("save the file as UTF-8")
     })?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn load(source: SourceFile, folder: &Path, variables: &[(&str, &str)]) -> Result<Pipeline> {

@@ -54,8 +54,13 @@ impl<'a> Tree<'a> {
         match self.events.next_event() {
             Some(Ok((event, span))) => Ok((event, self.span(&span.start, &span.end))),
             Some(Err(error)) => {
-                Err(Error::invalid(format!("invalid YAML: {}", error.info()))
-                    .at(self.span(error.marker(), error.marker())))
+                let span = self.span(error.marker(), error.marker());
+                let error = Error::invalid(format!("invalid YAML: {}", error.info())).at(span);
+                let text = &self.rendered.text;
+                Err(match text.lines().position(|line| line.contains(":\u{a0}") || line.contains("\u{a0} ")) {
+                    Some(line) => error.help(format!("line {} has a no-break space; YAML needs a plain one", line + 1)),
+                    None => error,
+                })
             }
             None => Err(Error::invalid("invalid YAML: the file ends too soon")),
         }

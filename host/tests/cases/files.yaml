@@ -23,8 +23,8 @@
 # prints {"line":4,"text":"x;2026-01-02;","msg":"in.csv:4: column `n`: \"x\" does not fit int32"}
 # prints {"line":5,"text":"2;2026-01-02","msg":"in.csv:5: the record has 2 cells, and the header has 3"}
 # prints {"line":6,"text":";2026-01-02;","msg":"in.csv:6: field `n` is null or missing, and is required"}
-# prints {"line":7,"text":"3;2026-01-02;\"a\"b","msg":"in.csv:7: a cell has text after its closing quote"}
-# prints {"line":8,"text":"4;2026-01-02;\"open","msg":"in.csv:8: a quote is never closed"}
+# prints {"line":7,"text":"3;2026-01-02;\"a\"b","msg":"in.csv:7: a cell has text after its closing quote; if quotes mean nothing in this file, set `quoting: none`"}
+# prints {"line":8,"text":"4;2026-01-02;\"open","msg":"in.csv:8: a quote is never closed; if quotes mean nothing in this file, set `quoting: none`"}
 # report ReadFromCsv /dead {"parse":5}
 transforms:
   - type: ReadFromCsv
@@ -78,9 +78,9 @@ transforms:
 - {type: Combine, config: {group_by: user, combine: {bytes: sum}}}
 --- # a column without a name cannot hide another
 # file in.csv "column_2,\n1,2\n"
-# exit 2
-# says the header has two columns `column_2`
+# prints {"column_2":1,"column_2_2":2}
 - {type: ReadFromCsv, config: {path: in.csv}}
+- {type: LogForTesting}
 --- # a sink's path is a file's
 # exit 2
 # says expected a path that ends in a file's name, but found `out/`

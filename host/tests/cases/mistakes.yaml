@@ -253,7 +253,7 @@ transforms:
 - {type: ReadFromCsv, config: {path: "*.csv"}}
 --- # two sinks with one path
 # exit 2
-# says another transform already writes new/../out-00000-of-00001
+# says another transform already writes new/../out
 # at new/../out
 - {type: Create, config: {elements: [{user: a, n: 1}]}}
 - {type: WriteToJson, config: {path: out}}

@@ -1,7 +1,5 @@
 """The other implementations: pyarrow for Parquet, and fastavro for Avro."""
 
-# mypy: disable-error-code="import-not-found"
-
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path

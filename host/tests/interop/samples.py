@@ -1,7 +1,5 @@
 """Values of each Cofferdam type, as JSON text and as the Python value that the other implementations have."""
 
-# mypy: disable-error-code="import-not-found"
-
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """An S3 server for the tests: SeaweedFS, which WEED names, on loopback."""
 
-# mypy: disable-error-code="import-not-found"
-
 import atexit
 import functools
 import json

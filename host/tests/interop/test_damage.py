@@ -1,7 +1,5 @@
 """A damaged file fails the job with an error that names it, and never passes for a shorter or a different one."""
 
-# mypy: disable-error-code="import-not-found"
-
 import json
 import random
 

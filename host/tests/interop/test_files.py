@@ -1,7 +1,5 @@
 """Whole files: their codecs, parts and fields."""
 
-# mypy: disable-error-code="import-not-found"
-
 import gzip
 import json
 from typing import Any

@@ -1,7 +1,5 @@
 """The Parquet and Arrow types that Cofferdam does not have, as docs/files.md says that they are read."""
 
-# mypy: disable-error-code="import-not-found"
-
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any

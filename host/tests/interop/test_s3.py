@@ -1,7 +1,5 @@
 """Paths in a bucket. pyarrow's own client puts the input there, and looks at the output."""
 
-# mypy: disable-error-code="import-not-found"
-
 import io
 import json
 import os

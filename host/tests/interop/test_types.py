@@ -1,7 +1,5 @@
 """Each of Cofferdam's types, in both directions. JSON is the other end, so that two faults cannot cancel out."""
 
-# mypy: disable-error-code="import-not-found"
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 

@@ -61,11 +61,12 @@ fn each_example_gives_its_expected_output() {
     assert!(checked >= 5);
 }
 
-/// The text is this repository's own code and manual, repeated.
+/// The text is this repository's own code and manual, repeated, without the signs that WriteToCsv guards.
 #[test]
 fn word_count_agrees_with_sort_and_uniq() {
     let project = Project::new();
-    let script = r#"cat $(find "$0/docs" "$0/host/src" -type f) > once.txt; for _ in $(seq 12); do cat once.txt; done > text.txt
+    let script = r#"cat $(find "$0/docs" "$0/host/src" -type f) | sed -E 's/(=|\+|-|@|＝|＋|－|＠)/_/g' > once.txt
+        for _ in $(seq 12); do cat once.txt; done > text.txt
         tr -s ' \t\r\f\n' '\n' < text.txt | grep -av '^$' | sort | uniq -c"#;
     let oracle = Command::new("sh")
         .args(["-c", script])

@@ -1,12 +1,20 @@
 //! One table, saved in many ways, always gives the same rows.
 
 use std::io::Write;
+use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
 use crate::support::{Project, sorted};
 
 const CLEAN: &str = "id,name,amount,day\n1,\"Müller, \"\"Z\"\"\",1234.5,2026-03-04\n2,Bob,-7.25,2026-12-25\n";
+const PRINT: &str = "# Prints a file.
+pipeline:
+  type: chain
+  transforms:
+    - {type: ReadFromCsv, config: {path: in}}
+    - {type: LogForTesting}
+";
 
 fn expected() -> Vec<Value> {
     sorted([
@@ -101,6 +109,29 @@ fn titles_and_headers() {
 }
 
 #[test]
+fn a_row_that_groups_the_columns_is_not_the_header() {
+    let project = Project::new();
+    project.write("in", "Who\t\tWhat\nid\tname\tamount\n1\tBob\t1.5\n");
+    project.write("copy.yaml", PRINT);
+    assert_eq!(
+        project.cofferdam(&["run", "copy.yaml"]).exits(0).stdout,
+        "{\"id\":1,\"name\":\"Bob\",\"amount\":1.5}\n"
+    );
+}
+
+#[test]
+fn pipeline_files() {
+    let project = Project::new();
+    project.write("in", "n\n1\n");
+    for end in ["\r\n", "\r"] {
+        project.write("copy.yaml", format!("\u{feff}{}", PRINT.replace('\n', end)));
+        assert_eq!(project.cofferdam(&["run", "copy.yaml"]).exits(0).stdout, "{\"n\":1}\n");
+    }
+    project.write("copy.yaml", PRINT.replace("type: chain", "type:\u{a0}chain"));
+    project.cofferdam(&["run", "copy.yaml"]).exits(2).says("line 3 has a no-break space");
+}
+
+#[test]
 fn dates() {
     for [first, second] in [
         ["04/03/2026", "25/12/2026"],
@@ -139,4 +170,24 @@ fn large_files_are_cut_only_between_records() {
         project.write("in", text).run(&pipeline, &["--threads", "3", "--batch-rows", "7"]).exits(0);
         assert!(project.rows("out") == sorted(rows.clone()), "{reader}");
     }
+}
+
+#[test]
+fn a_glob_does_not_follow_links_round_and_round() {
+    let project = Project::new();
+    project.write("logs/first/in.csv", "n\n1\n");
+    symlink("first", project.path("logs/latest")).and_then(|()| symlink("..", project.path("logs/first/up"))).unwrap();
+    for glob in ["logs/**/*.csv", "logs/**", "**/**/i?.csv", "logs/l*/in.csv"] {
+        project.write("copy.yaml", PRINT.replace("path: in", &format!("path: '{glob}'")));
+        assert_eq!(project.cofferdam(&["run", "copy.yaml"]).exits(0).stdout, "{\"n\":1}\n", "{glob}");
+    }
+}
+
+#[test]
+fn a_long_footer_is_left_out_wherever_the_file_is_cut() {
+    let project = Project::new();
+    project.write("in", format!("n\n{}{}", "1\n".repeat(5000), format!("{}\n", "note ".repeat(300)).repeat(8)));
+    project.write("copy.yaml", PRINT.replace("path: in", "path: in, skipfooter: 8"));
+    let outcome = project.cofferdam(&["run", "copy.yaml", "--batch-rows", "4"]).exits(0);
+    assert_eq!(outcome.stdout, "{\"n\":1}\n".repeat(5000));
 }

@@ -97,7 +97,7 @@ fn with_earlier_output() -> Project {
 #[test]
 fn a_killed_run_spoils_nothing_and_the_next_one_clears_up() {
     let project = with_earlier_output();
-    project.write("endless.yaml", numbers(1 << 50, "WriteToCsv", json!({"path": "out/n"})).to_string());
+    project.write("endless.yaml", numbers(1 << 37, "WriteToCsv", json!({"path": "out/n"})).to_string());
     let mut running = project.start(&["run", "endless.yaml"], "");
     while names(&project).len() < 2 {
         assert!(running.child.try_wait().unwrap().is_none());
@@ -125,7 +125,7 @@ fn a_full_disk_leaves_earlier_output_whole() {
             .unwrap();
         let stderr = String::from_utf8_lossy(&run.stderr);
         assert!(
-            run.status.code() == Some(1) && stderr.contains("cannot write out/n-00000-of-00001: file too large"),
+            run.status.code() == Some(1) && stderr.contains("cannot write out/n-00000-of-00001: File too large"),
             "{stderr}"
         );
         assert_eq!((names(&project).len(), project.read("out/n-00000-of-00001")), (1, "n\n0\n".to_owned()));

@@ -41,6 +41,22 @@ fn nothing_is_printed_twice() {
         json!([{"type": "ReadFromCsv", "config": {"path": "in.csv"}}, {"type": "WriteToCsv", "config": {"path": "-"}}]),
     );
     assert_eq!(csv_ending_in("-1,x,").run(&pipeline, &[]).exits(0).stdout.lines().count(), ROWS + 2);
+    let project = csv_ending_in(&format!("-1,9007199254740993,\n{}-2,1.5,", "0,1,\n".repeat(ROWS)));
+    let stdout = project.run(&pipeline, &[]).exits(0).stdout;
+    assert!(stdout.lines().count() == 2 * ROWS + 3 && stdout.contains("\n-1,9007199254740993\n"));
+}
+
+#[test]
+fn late_values_are_read_as_early_ones_would_be() {
+    let pipeline = chain(
+        json!([{"type": "ReadFromCsv", "config": {"path": "in.csv"}}, {"type": "WriteToCsv", "config": {"path": "-"}}]),
+    );
+    for (usual, late) in [("", "1.10\na\tabc"), ("1.234", "2.500,75")] {
+        let project = Project::new();
+        project.write("in.csv", format!("k\tv\n{}a\t{late}\n", format!("key\t{usual}\n").repeat(2 * ROWS)));
+        let stdout = project.run(&pipeline, &[]).exits(0).stdout;
+        assert!(stdout.contains("\na,1.10\n") || stdout.contains("\na,\"2.500,75\"\n"), "{late}");
+    }
 }
 
 #[test]

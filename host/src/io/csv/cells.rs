@@ -9,6 +9,7 @@ use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
 use super::numbers::{self, Mark, Numbers};
 use crate::base::Result;
 use crate::io::read::dates::DateReading;
+use crate::row::dates::expand;
 use crate::row::json::Typing;
 use crate::row::{Misfits, Type, Value, column};
 
@@ -26,6 +27,7 @@ pub fn guess(cell: &str, numbers: Numbers) -> Value {
     match guess_plain(cell) {
         plain @ Value::String(_) => respelled().unwrap_or(plain),
         plain @ Value::Float(_) if numbers.mark == Some(Mark::Comma) => respelled().unwrap_or(plain),
+        Value::Float(_) if numbers.is_ambiguous(cell.trim()) => cell.into(),
         plain => plain,
     }
 }
@@ -44,11 +46,20 @@ fn guess_plain(cell: &str) -> Value {
     value.filter(|_| text != "-").unwrap_or_else(|| cell.into())
 }
 
-/// A float keeps 17 digits, and makes zero of what is too small for it.
+/// A float keeps 15 digits and sometimes 17, and makes zero of what is too small for it. `12E3` is more likely a code.
 fn fits_a_float(text: &str) -> bool {
-    let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
-    let digits = mantissa.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
-    digits <= 17 && (digits == 0 || text.parse() != Ok(0.0))
+    let digits = |text: &str| -> Vec<u8> {
+        let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+        mantissa.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).collect()
+    };
+    let (own, Ok(float)) = (digits(text), text.parse::<f64>()) else { return false };
+    match own.len() {
+        _ if text.contains('E') && !text.contains(['.', '+', '-']) => false,
+        0 => true,
+        1..=15 => float != 0.0,
+        count @ 16..=17 => own == digits(&format!("{float:e}")) || own == digits(&format!("{float:.*e}", count - 1)),
+        _ => false,
+    }
 }
 
 /// Builds a column from cells that are UTF-8, with null for each that does not fit.
@@ -70,10 +81,11 @@ pub fn build<'a>(
             let has_dates = typing == Typing::Inferred && spelling.dates.is_certain;
             let (mut bytes, mut ends) = (Vec::with_capacity(cells.len() * 16), Vec::with_capacity(cells.len() + 1));
             ends.push(0);
-            for cell in cells {
+            for (row, cell) in (0..).zip(cells) {
                 nulls.append(cell.is_some());
                 let cell = cell.as_deref().unwrap_or_default();
-                let date = has_dates.then(|| spelling.dates.to_iso(&String::from_utf8_lossy(cell))).flatten();
+                let date = has_dates.then(|| spelling.dates.to_iso(&String::from_utf8_lossy(cell)));
+                let date = date.and_then(|date| date.map_err(|reason| misfits.push((row, reason))).ok()?);
                 bytes.extend_from_slice(date.as_ref().map_or(cell, String::as_bytes));
                 ends.push(bytes.len() as i32);
             }
@@ -99,18 +111,23 @@ fn parse(cell: &str, ty: &Type, typing: Typing, Spelling { numbers, dates }: Spe
     let text = cell.trim();
     let value = match typing {
         _ if cell.trim_ascii().is_empty() => Ok(Value::Null),
-        Typing::Declared if matches!(ty, Type::Date | Type::Timestamp) => {
-            Value::parse(dates.to_iso(text).as_deref().unwrap_or(cell), ty)
+        Typing::Declared if matches!(ty, Type::Date | Type::Timestamp) => Value::parse(
+            dates.to_iso(text)?.or_else(|| expand(text).filter(|_| dates.is_compact)).as_deref().unwrap_or(cell),
+            ty,
+        ),
+        _ if ty.is_number() && numbers.is_ambiguous(text) => {
+            return Err(format!("in {text:?}, {}", numbers::AMBIGUITY));
         }
         Typing::Declared if ty.is_number() => match Value::parse(cell, ty) {
             Ok(plain) if numbers.mark != Some(Mark::Comma) => Ok(plain),
             plain => numbers.respell(text).map_or(plain, |respelled| Value::parse(&respelled, ty)),
         },
         Typing::Declared => Value::parse(cell, ty),
+        // The column had no value so far. It needs a type, or each of its cells would be guessed by itself.
+        Typing::Inferred if *ty == Type::Any => return Err("its type is unknown; `schema` sets it".to_owned()),
         Typing::Inferred => guess(cell, numbers).convert(ty),
     };
     value.map_err(|reason| match typing {
-        _ if numbers.is_ambiguous(text) && text.contains(',') => format!("{reason}: {}", numbers::AMBIGUITY),
         Typing::Declared => reason,
         Typing::Inferred => {
             format!("{reason}, which most of the column is and the pipeline needs; `schema` sets its type")
@@ -142,6 +159,8 @@ mod tests {
             "1e999",
             "1e-400",
             "0.123456789012345678",
+            "9007199254740993.0",
+            "12E3",
             "1.2.3",
             "-",
             "nan",
@@ -149,7 +168,9 @@ mod tests {
             assert_eq!(guess_plain(text), text.into());
         }
         assert_eq!(guess_plain(" -12 "), Value::Int(-12));
-        assert_eq!(guess_plain("0.5"), Value::Float(0.5));
+        for text in ["0.5", "0.30000000000000004", "0.10000000000000001", "1e21", "1E+10"] {
+            assert_eq!(guess_plain(text), Value::Float(text.parse().unwrap()));
+        }
         assert_eq!(guess_plain("TRUE"), Value::Bool(true));
     }
 }

@@ -4,16 +4,16 @@ use super::numbers::Numbers;
 use super::records::{Cell, Dialect};
 use crate::io::read::chunks::Chunk;
 
-pub const TOTALS: &str =
-    "this looks like a row of totals; set `skipfooter: 1` to leave it out, or `skipfooter: 0` to keep it";
+/// The most rows that a footer has.
+pub const MAX_ROWS: usize = 10;
 
 /// The end of a chunk.
 pub enum Footer {
     None,
     /// What starts here is left out.
     Skipped(usize),
-    /// The record that starts here is refused.
-    Totals(usize),
+    /// The record that starts here is refused. With it, so many are left.
+    Totals(usize, usize),
 }
 
 impl Footer {
@@ -29,14 +29,25 @@ impl Footer {
                     .then_some((record.extent.start, first..cells.len())),
             );
         }
-        match (skipped, rows.split_last()) {
-            (Some(count), _) => Self::Skipped(rows.len().checked_sub(count).map_or(0, |first| rows[first].0)),
-            (None, Some(((start, last), above))) if !above.is_empty() => {
-                let above = above.iter().map(|(_, row)| &cells[row.clone()]);
-                if is_totals(chunk, numbers, &cells[last.clone()], above) { Self::Totals(*start) } else { Self::None }
-            }
-            _ => Self::None,
+        if let Some(count) = skipped {
+            return Self::Skipped(rows.len().checked_sub(count).map_or(0, |first| rows[first].0));
         }
+        let totals = (1..rows.len()).rev().take(MAX_ROWS).find(|&position| {
+            let above = rows[..position].iter().map(|(_, row)| &cells[row.clone()]);
+            // Only notes may follow it.
+            let is_note = |row: &[Cell]| row.iter().skip(1).all(|cell| cell.is_blank(&chunk.bytes));
+            rows[position + 1..].iter().all(|(_, row)| is_note(&cells[row.clone()]))
+                && is_totals(chunk, numbers, &cells[rows[position].1.clone()], above)
+        });
+        totals.map_or(Self::None, |position| Self::Totals(rows[position].0, rows.len() - position))
+    }
+
+    /// Why the record that starts at `record` is refused, if it is.
+    pub fn refusal(&self, record: usize) -> Option<String> {
+        let Self::Totals(start, rows) = self else { return None };
+        (*start == record).then(|| {
+            format!("this looks like a row of totals; set `skipfooter: {rows}` to leave it out, or `skipfooter: 0` to keep it")
+        })
     }
 }
 

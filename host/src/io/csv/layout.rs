@@ -16,6 +16,7 @@ const PREAMBLE: usize = 20;
 pub struct Given {
     pub delimiter: Option<u8>,
     pub comment: Option<u8>,
+    pub has_quotes: bool,
     pub skip_lines: Option<u64>,
     /// The columns of `schema`.
     pub columns: Vec<String>,
@@ -50,6 +51,11 @@ impl Row {
     fn has_number(&self) -> bool {
         self.cells.iter().any(|cell| numbers::is_number(cell))
     }
+
+    /// Years may name columns.
+    fn has_amount(&self) -> bool {
+        self.cells.iter().any(|cell| numbers::is_number(cell) && !matches!(cell.parse(), Ok(1800..2200)))
+    }
 }
 
 pub fn is_same_name(a: &str, b: &str) -> bool {
@@ -66,7 +72,12 @@ impl Layout {
             _ => None,
         };
         let skipped = given.skip_lines.unwrap_or(announced.is_some().into());
-        let dialect = |delimiter, skips_spaces| Dialect { delimiter, skips_spaces, comment: given.comment };
+        let dialect = |delimiter, skips_spaces| Dialect {
+            delimiter,
+            skips_spaces,
+            comment: given.comment,
+            has_quotes: given.has_quotes,
+        };
         let candidates = given.delimiter.or(announced).map_or(b",;\t|".to_vec(), |delimiter| vec![delimiter]);
         let readings =
             candidates.into_iter().map(|delimiter| (delimiter, read_rows(head, dialect(delimiter, true), skipped)));
@@ -152,14 +163,20 @@ fn find_header(rows: &[Row], given: &Given) -> Option<usize> {
         row.cells.len() == width && row.filled() + usize::from(row.cells[0].is_empty()) >= fullest.min(width)
     };
     let Some((position, header)) =
-        early().find(|(_, row)| is_full(row)).filter(|(position, row)| *position > first && !row.has_number())
+        early().find(|(_, row)| is_full(row)).filter(|(position, row)| *position > first && !row.has_amount())
     else {
         return Some(first);
     };
     let (above, before) = (&rows[first..position], &rows[position - 1]);
     let is_set_apart = before.filled() == 0 || before.lines.1 + 1 < header.lines.0;
+    // A header may leave its last columns without a name.
+    let named = above[0].cells.iter().take_while(|cell| !cell.is_empty()).count();
+    let is_header_above = above[0].cells.len() == width && named >= 2 && (2 * named > width || !is_set_apart);
+    if is_header_above || header.has_number() && !is_set_apart {
+        return Some(first);
+    }
     let has_numbers_below =
-        rows.get(position + 1).is_some_and(Row::has_number) && above.iter().all(|row| 2 * row.filled() <= width);
+        rows.get(position + 1).is_some_and(Row::has_number) && above.iter().all(|row| 2 * row.filled() <= width + 1);
     // Under a lone cell, text that happens to hold one comma in each row is still one column.
     let is_under_titles = above.iter().all(|row| row.filled() <= 1)
         && (width > 2 || above.iter().all(|row| row.cells.len() == width || row.cells[0].starts_with('#')));
@@ -181,6 +198,7 @@ fn header_names(header: &Row) -> Result<Vec<String>> {
     let mut names = indexmap::IndexSet::new();
     for (index, name) in header.cells.iter().enumerate() {
         let name = if name.is_empty() { format!("column_{}", index + 1) } else { name.clone() };
+        let name = if names.contains(&name) { format!("{name}_{}", index + 1) } else { name };
         if !names.insert(name.clone()) {
             return Err(Error::invalid(format!("the header has two columns `{name}`"))
                 .help(format!("if line {} is not the header, set `skiprows`", header.lines.0)));

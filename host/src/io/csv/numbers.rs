@@ -11,8 +11,8 @@ pub enum Mark {
 pub struct Numbers {
     /// None while nothing has shown which it is.
     pub mark: Option<Mark>,
-    /// Between commas, a quoted `"1,2"` is more likely a list.
-    pub is_comma_delimited: bool,
+    /// Between commas, a quoted `"1,2"` is more likely a list. Between semicolons, `1.234` may well be a thousand.
+    pub delimiter: u8,
 }
 
 pub const AMBIGUITY: &str =
@@ -25,7 +25,8 @@ impl Numbers {
             Some(mark) => read(text, mark),
             None => match (read(text, Mark::Point), read(text, Mark::Comma)) {
                 (Some(point), Some(comma)) => (point == comma).then_some(point),
-                _ => read(text, self.evidence(text)?),
+                // Elsewhere `1.234` is taken for a fraction, so a decimal comma beside it cannot be taken too.
+                _ => read(text, self.evidence(text).filter(|&mark| mark == Mark::Point || self.delimiter == b';')?),
             },
         }
     }
@@ -34,7 +35,7 @@ impl Numbers {
     pub fn evidence(self, text: &str) -> Option<Mark> {
         match (read(text, Mark::Point), read(text, Mark::Comma)) {
             (Some(_), None) if text.contains('.') => Some(Mark::Point),
-            (None, Some(_)) if text.contains(',') && (!self.is_comma_delimited || text.contains('.')) => {
+            (None, Some(_)) if text.contains(',') && (self.delimiter != b',' || text.contains('.')) => {
                 Some(Mark::Comma)
             }
             _ => None,
@@ -42,7 +43,8 @@ impl Numbers {
     }
 
     pub fn is_ambiguous(self, text: &str) -> bool {
-        self.mark.is_none() && text.contains([',', '.']) && is_number(text) && self.respell(text).is_none()
+        let has_mark = || text.contains(',') || self.delimiter == b';' && text.contains('.');
+        self.mark.is_none() && has_mark() && is_number(text) && self.respell(text).is_none()
     }
 }
 
@@ -97,7 +99,7 @@ mod tests {
 
     #[test]
     fn only_what_is_certainly_a_number_is_respelled() {
-        let unknown = Numbers { mark: None, is_comma_delimited: false };
+        let unknown = Numbers { mark: None, delimiter: b';' };
         for (text, plain) in [
             ("1.234,5", "1234.5"),
             ("1,234.5", "1234.5"),
@@ -115,6 +117,6 @@ mod tests {
         let comma = Numbers { mark: Some(Mark::Comma), ..unknown };
         assert_eq!(comma.respell("1.234").as_deref(), Some("1234"));
         assert_eq!(comma.respell("192.168.100.200"), None);
-        assert_eq!(Numbers { is_comma_delimited: true, ..unknown }.respell("1,2"), None);
+        assert_eq!(Numbers { delimiter: b',', ..unknown }.respell("1,2"), None);
     }
 }

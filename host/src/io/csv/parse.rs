@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow_array::new_null_array;
 
 use super::cells;
-use super::footer::{Footer, TOTALS};
+use super::footer::Footer;
 use super::layout::Layout;
 use super::read::Csv;
 use super::records::{Cell, Record};
@@ -36,7 +36,6 @@ impl Csv {
     pub(super) fn parse_chunk(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()> {
         let (layout, footer) = (&self.files[chunk.file].0, self.footer(chunk));
         let text = &chunk.bytes[..if let Footer::Skipped(start) = footer { start } else { chunk.bytes.len() }];
-        let totals = if let Footer::Totals(start) = footer { Some(start) } else { None };
         let (width, is_utf8) = (layout.names.len(), chunk.text(&(0..text.len())).is_ok());
         let (mut records, mut cells) = (layout.dialect.records(text), Vec::new());
         // Even a short record has a slot in every column.
@@ -53,13 +52,18 @@ impl Csv {
                     cells.truncate(first);
                     continue;
                 }
-                let flaw = flaw.or((totals == Some(extent.start)).then_some(TOTALS)).map(str::to_owned);
+                let flaw = flaw.map(str::to_owned).or_else(|| footer.refusal(extent.start));
                 let flaw = flaw.or_else(|| match layout.fit(&mut cells, first, text) {
                     true if is_utf8 => None,
                     true => chunk.text(&extent).err(),
                     false => Some(format!(
-                        "the record has {}, and the header has {width}",
-                        text::count(found as u64, "cell")
+                        "the record has {}, and the header has {width}{}",
+                        text::count(found as u64, "cell"),
+                        if width == 1 {
+                            "; `skiprows` and `delimiter` say where the header is and how it is cut"
+                        } else {
+                            ""
+                        }
                     )),
                 });
                 if let Some(flaw) = flaw {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::cells::{self, Spelling};
-use super::footer::Footer;
+use super::footer::{self, Footer};
 use super::layout::{Given, Layout, is_same_name};
 use super::numbers::{self, Mark, Numbers};
 use crate::base::{Error, Result, text::count};
@@ -18,13 +18,21 @@ use crate::row::json::Typing;
 use crate::row::{Schema, Type, Value};
 use crate::transforms::{Binder, Outputs};
 
-const MAX_FOOTER: u64 = 10;
-/// So many records of each file show how it spells numbers and dates.
-const SPELLING_SAMPLE: usize = 2000;
+/// So many cells show whether a column is one of numbers.
+const NUMERIC_SAMPLE: usize = 1000;
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let keys =
-        ["delimiter", "sep", "comment", "skiprows", "skipfooter", "skip_blank_lines", "decimal", DateColumns::KEY];
+    let keys = [
+        "delimiter",
+        "sep",
+        "quoting",
+        "comment",
+        "skiprows",
+        "skipfooter",
+        "skip_blank_lines",
+        "decimal",
+        DateColumns::KEY,
+    ];
     let settings = text::settings(binder, &keys)?;
     let declared = settings.read("schema", schema::parse)?;
     if declared.as_ref().is_some_and(|declared| declared.ty == Type::Any) {
@@ -34,13 +42,17 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         .iter()
         .flat_map(|declared| Schema::of(&declared.ty).names().map(str::to_owned).collect::<Vec<_>>())
         .collect();
-    let footer =
-        |node: &Node| Some(node.count()?).filter(|&rows| rows <= MAX_FOOTER).ok_or_else(|| node.expected("at most 10"));
+    let footer = |node: &Node| {
+        Some(node.count()?).filter(|&rows| rows <= footer::MAX_ROWS as u64).ok_or_else(|| node.expected("at most 10"))
+    };
     let csv = Csv {
         names: columns.iter().map(|name| (name.to_lowercase(), name.clone())).collect(),
         given: Given {
             delimiter: super::delimiter(settings)?,
             comment: settings.read("comment", super::character)?,
+            has_quotes: settings
+                .read("quoting", |node| node.choice("quoting", &[("minimal", true), ("none", false)]))?
+                .unwrap_or(true),
             skip_lines: settings.read("skiprows", Node::count)?,
             columns,
         },
@@ -88,10 +100,10 @@ impl Csv {
         }
     }
 
-    /// Each cell of the first records that is not blank, column by column.
+    /// Each cell of the sample that is not blank, column by column.
     fn columns(&self, sample: &Chunk) -> Vec<Vec<String>> {
         let mut columns = vec![Vec::new(); self.files[sample.file].0.names.len()];
-        for record in self.records(sample).into_iter().take(SPELLING_SAMPLE) {
+        for record in self.records(sample) {
             self.each_cell(sample, record, |position, text| columns[position].push(text.trim().to_owned()));
         }
         columns
@@ -113,28 +125,42 @@ impl Csv {
     /// Only a column of numbers counts, so that a list such as `1,2` among `1,2,3` says nothing.
     fn learn_spelling(&mut self, file: &InputFile, sample: &Chunk) {
         let columns = self.columns(sample);
-        let (layout, numbers) = &mut self.files[sample.file];
-        let numeric = || {
-            layout.names.iter().zip(&columns).filter(|(_, cells)| {
-                10 * cells.iter().filter(|cell| numbers::is_number(cell)).count() >= 9 * cells.len()
-            })
+        let (layout, numbers) = &self.files[sample.file];
+        let is_numeric = |cells: &[String]| {
+            let first = &cells[..cells.len().min(NUMERIC_SAMPLE)];
+            10 * first.iter().filter(|cell| numbers::is_number(cell)).count() >= 9 * first.len()
         };
-        let mut marks = numeric().flat_map(|(_, cells)| cells).filter_map(|cell| numbers.evidence(cell));
+        let numeric = layout.names.iter().zip(&columns).filter(|(_, cells)| is_numeric(cells));
+        let marked: Vec<(_, Vec<_>)> = numeric
+            .map(|(name, cells)| (name, cells.iter().filter(|cell| cell.contains([',', '.'])).collect()))
+            .collect();
+        let mut marks = marked.iter().flat_map(|(_, cells)| cells).filter_map(|cell| numbers.evidence(cell));
         let shown = marks.next().filter(|first| marks.all(|mark| mark == *first));
-        numbers.mark = numbers.mark.or(shown);
-        for (name, cells) in numeric() {
-            let is_doubtful =
-                |cell: &&String| numbers.is_ambiguous(cell) && (cell.contains(',') || layout.dialect.delimiter == b';');
-            let warning = cells
-                .iter()
-                .find(is_doubtful)
-                .map(|cell| format!("{}: in {cell:?} of `{name}`, {}", file.name, numbers::AMBIGUITY));
-            self.warnings.extend(warning.map(|warning| (Some(name.clone()), warning)));
+        let earlier = self.files[..sample.file].iter().rfind(|(_, other)| other.delimiter == numbers.delimiter);
+        let learned =
+            Numbers { mark: numbers.mark.or(shown).or(earlier.and_then(|(_, other)| other.mark)), ..*numbers };
+        for (name, cells) in &marked {
+            // Coordinates keep their points in a file whose prices have commas.
+            let is_borrowed = self.mark.is_none()
+                && learned.mark == Some(Mark::Comma)
+                && cells.iter().all(|cell| learned.evidence(cell).is_none());
+            let warning = cells.iter().find_map(|cell| match learned.respell(cell) {
+                Some(plain) if is_borrowed && cell.contains('.') => Some(format!(
+                    "{cell:?} of `{name}` is read as {plain}, since other numbers have a decimal comma; `decimal` sets the mark"
+                )),
+                _ => learned.is_ambiguous(cell).then(|| format!("in {cell:?} of `{name}`, {}", numbers::AMBIGUITY)),
+            });
+            self.warnings.extend(warning.map(|warning| (Some((*name).clone()), format!("{}: {warning}", file.name))));
         }
         for (name, cells) in layout.names.iter().zip(&columns) {
             let name = name.to_lowercase();
             cells.iter().for_each(|cell| self.dates.observe(&name, cell));
         }
+        // Files that show no mark take that of the others.
+        let alike = self.files.iter_mut().rev().filter(|(_, other)| other.delimiter == learned.delimiter);
+        alike
+            .take_while(|(_, other)| learned.mark.is_some() && other.mark.is_none())
+            .for_each(|(_, other)| *other = learned);
     }
 }
 
@@ -152,12 +178,19 @@ impl Format for Csv {
             return Err(Error::invalid(format!("{}: the header has no column `{name}`", file.name))
                 .suggest(name, &layout.names));
         }
-        if layout.skipped > 0 {
-            let lines = count(layout.skipped, "line");
-            self.warnings
-                .push((None, format!("{}: skipped {lines} above the header; `skiprows` sets how many", file.name)));
+        let first = self.files.iter().map(|(first, _)| &first.names).find(|names| !names.is_empty());
+        if first.is_some_and(|first| !layout.names.is_empty() && !layout.names.iter().any(|name| first.contains(name)))
+        {
+            let warning = "its first row, taken for its header, has no name that the first file's has";
+            self.warnings.push((None, format!("{}: {warning}", file.name)));
         }
-        let numbers = Numbers { mark: self.mark, is_comma_delimited: layout.dialect.delimiter == b',' };
+        if layout.skipped > 0 {
+            let (lines, first) = (count(layout.skipped, "line"), &layout.names[0]);
+            let warning =
+                format!("skipped {lines} above the header, which starts with `{first}`; `skiprows` sets how many");
+            self.warnings.push((None, format!("{}: {warning}", file.name)));
+        }
+        let numbers = Numbers { mark: self.mark, delimiter: layout.dialect.delimiter };
         self.files.push((layout, numbers));
         let sample = head.framed(self.framing(self.files.len() - 1));
         self.learn_spelling(file, &sample);
@@ -165,7 +198,8 @@ impl Format for Csv {
     }
 
     fn framing(&self, file: usize) -> Framing {
-        Framing::Csv(self.files[file].0.dialect, self.files[file].0.lines)
+        let Layout { dialect, lines, .. } = self.files[file].0;
+        Framing::Csv { dialect, lines, has_footer: self.footer.is_some_and(|rows| rows > 0) }
     }
 
     fn fields(&self) -> Vec<&str> {
@@ -185,7 +219,7 @@ impl Format for Csv {
     fn records(&self, chunk: &Chunk) -> Vec<Range<usize>> {
         let end = match self.footer(chunk) {
             Footer::None => chunk.bytes.len(),
-            Footer::Skipped(start) | Footer::Totals(start) => start,
+            Footer::Skipped(start) | Footer::Totals(start, _) => start,
         };
         let (mut records, mut cells) = (self.files[chunk.file].0.dialect.records(&chunk.bytes[..end]), Vec::new());
         std::iter::from_fn(|| records.next(&mut cells).map(|record| record.extent).inspect(|_| cells.clear())).collect()

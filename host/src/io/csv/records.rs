@@ -10,6 +10,7 @@ use std::ops::Range;
 pub struct Cell {
     start: u32,
     end: u32,
+    is_quoted: bool,
 }
 
 impl Cell {
@@ -18,7 +19,7 @@ impl Cell {
     pub fn content(self, text: &[u8]) -> Option<Cow<'_, [u8]>> {
         match &text[self.start as usize..self.end as usize] {
             [] => None,
-            [b'"', inner @ .., b'"'] => Some(unescape(inner)),
+            [b'"', inner @ .., b'"'] if self.is_quoted => Some(unescape(inner)),
             plain => Some(plain.into()),
         }
     }
@@ -58,6 +59,8 @@ pub struct Dialect {
     pub delimiter: u8,
     /// Whether spaces at a cell's start are only padding.
     pub skips_spaces: bool,
+    /// Otherwise a quote is a character like any other.
+    pub has_quotes: bool,
     /// A line that starts with this is no record.
     pub comment: Option<u8>,
 }
@@ -89,15 +92,16 @@ impl Records<'_> {
                 self.position += 1;
             }
             let start = self.position;
-            let mut plain_from = start;
-            if text.get(start) == Some(&b'"') {
+            let (mut plain_from, mut closed) = (start, None);
+            if text.get(start) == Some(&b'"') && self.dialect.has_quotes {
                 let quoted = Quoted::at(text, start, self.dialect.delimiter);
                 (plain_from, flaw) = (quoted.end, flaw.or(quoted.flaw));
+                closed = quoted.flaw.is_none().then_some(quoted.end);
             }
             let stop = self.find_stop(plain_from);
             let is_last = text.get(stop) != Some(&self.dialect.delimiter);
             let end = if is_last && stop > start && text[stop - 1] == b'\r' { stop - 1 } else { stop };
-            cells.push(Cell { start: start as u32, end: end as u32 });
+            cells.push(Cell { start: start as u32, end: closed.unwrap_or(end) as u32, is_quoted: closed.is_some() });
             self.position = text.len().min(stop + 1);
             if is_last {
                 return Some(Record { extent: record_start..end, flaw });
@@ -135,17 +139,25 @@ impl Quoted {
     /// A quote that is not properly closed costs its own line, and does not swallow the records after it.
     fn at(text: &[u8], open: usize, delimiter: u8) -> Self {
         let close = closing_quote(text, open).map(|quote| quote + 1);
-        let (end, is_tentative) = (close.unwrap_or(text.len()), close.is_none_or(|end| end + 2 > text.len()));
+        let end = close.unwrap_or(text.len());
+        let next = end + text[end..].iter().take_while(|&&byte| byte == b' ' && delimiter != b' ').count();
+        let is_tentative = next + 2 > text.len();
         let ends_cell =
-            matches!(text[end..], [] | [b'\r'] | [b'\n', ..] | [b'\r', b'\n', ..]) || text[end] == delimiter;
+            matches!(text[next..], [] | [b'\r'] | [b'\n', ..] | [b'\r', b'\n', ..]) || text[next] == delimiter;
         if close.is_some() && ends_cell {
             return Self { end, flaw: None, is_tentative };
         }
         match (memchr::memchr(b'\n', &text[open..end]), close) {
-            (None, Some(_)) => Self { end, flaw: Some("a cell has text after its closing quote"), is_tentative },
+            (None, Some(_)) => Self {
+                end,
+                flaw: Some(
+                    "a cell has text after its closing quote; if quotes mean nothing in this file, set `quoting: none`",
+                ),
+                is_tentative,
+            },
             (line, _) => Self {
                 end: line.map_or(end, |length| open + length),
-                flaw: Some("a quote is never closed"),
+                flaw: Some("a quote is never closed; if quotes mean nothing in this file, set `quoting: none`"),
                 is_tentative,
             },
         }
@@ -174,7 +186,7 @@ impl Dialect {
         let (mut from, mut end) = (0, None);
         loop {
             let mut quotes = memchr::memchr_iter(b'"', &text[from..]).map(|at| from + at);
-            let open = quotes.find(|&at| self.opens_cell(text, from, at));
+            let open = quotes.find(|&at| self.has_quotes && self.opens_cell(text, from, at));
             end = memchr::memrchr(b'\n', &text[from..open.unwrap_or(text.len())]).map(|at| from + at).or(end);
             match open.map(|open| Quoted::at(text, open, self.delimiter)) {
                 Some(quoted) if !quoted.is_tentative => from = quoted.end,
@@ -202,7 +214,7 @@ mod tests {
 
     type Split = Vec<(Vec<Option<String>>, Option<&'static str>)>;
 
-    const PLAIN: Dialect = Dialect { delimiter: b',', skips_spaces: false, comment: None };
+    const PLAIN: Dialect = Dialect { delimiter: b',', skips_spaces: false, has_quotes: true, comment: None };
 
     fn split(dialect: Dialect, text: &[u8]) -> Split {
         let (mut records, mut cells, mut all) = (dialect.records(text), Vec::new(), Vec::new());

@@ -31,9 +31,6 @@ struct Json {
     dates: DateColumns,
 }
 
-/// So many records of each file are searched for dates.
-const DATE_SAMPLE: usize = 2000;
-
 fn is_object(text: &str) -> bool {
     text.trim_ascii_start().starts_with('{')
 }
@@ -46,18 +43,24 @@ fn members(chunk: &Chunk, record: &Range<usize>) -> Vec<(Value, Value)> {
     }
 }
 
+/// As against a first line that is broken.
+fn starts_with_a_tall_object(head: &Chunk) -> bool {
+    let first = values::split(&head.bytes).next();
+    first.is_some_and(|first| head.bytes[first.clone()].contains(&b'\n') && !members(head, &first).is_empty())
+}
+
 impl Format for Json {
     fn examine(&mut self, _: &InputFile, head: Chunk) -> Result<Chunk> {
         let first_line = head.bytes.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
         let framing = match first_line.trim_ascii() {
             [b'[', ..] => Framing::Json { is_array: true },
             b"{" => Framing::Json { is_array: false },
+            [b'{', ..] if starts_with_a_tall_object(&head) => Framing::Json { is_array: false },
             _ => Framing::Lines,
         };
         self.framings.push(framing);
         let sample = head.framed(framing);
-        for (name, value) in self.records(&sample).iter().take(DATE_SAMPLE).flat_map(|record| members(&sample, record))
-        {
+        for (name, value) in self.records(&sample).iter().flat_map(|record| members(&sample, record)) {
             name.as_str().zip(value.as_str()).into_iter().for_each(|(name, text)| self.dates.observe(name, text));
         }
         Ok(sample)
@@ -105,8 +108,8 @@ impl Format for Json {
                 if let Value::Map(entries) = &mut value
                     && let Value::String(text) = &entries[*index].1
                 {
-                    entries[*index].1 = Value::parse(reading.to_iso(text).as_ref().unwrap_or(text), ty)
-                        .map_err(|reason| format!("field `{name}`: {reason}"))?;
+                    let date = reading.to_iso(text).and_then(|iso| Value::parse(iso.as_ref().unwrap_or(text), ty));
+                    entries[*index].1 = date.map_err(|reason| format!("in `{name}`: {reason}"))?;
                 }
             }
             nulls.check(ty, &value).map(|()| value)

@@ -14,15 +14,17 @@ use crate::io::files::{InputFile, Reader};
 use crate::io::json::values;
 
 const MAX_RECORD_BYTES: usize = 256 << 20;
-/// So much of a file's end, at the least, is in its last chunk.
-const TAIL_BYTES: usize = 4096;
 
 /// Where a record ends.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Framing {
     Lines,
     /// At a line's end that is outside quotes. The records start after some lines.
-    Csv(Dialect, u64),
+    Csv {
+        dialect: Dialect,
+        lines: u64,
+        has_footer: bool,
+    },
     /// After a JSON value, which may take many lines. The values may be those of one array.
     Json {
         is_array: bool,
@@ -34,15 +36,22 @@ impl Framing {
     fn whole_records(self, text: &[u8]) -> Option<usize> {
         match self {
             Framing::Lines => memchr::memrchr(b'\n', text).map(|end| end + 1),
-            Framing::Csv(dialect, _) => dialect.last_record_end(text).map(|end| end + 1),
+            Framing::Csv { dialect, .. } => dialect.last_record_end(text).map(|end| end + 1),
             Framing::Json { .. } => values::split(text).map(|value| value.end).filter(|&end| end < text.len()).last(),
         }
+    }
+
+    /// So much of a file's end, at the least, is in its last chunk.
+    fn tail_bytes(self) -> usize {
+        if matches!(self, Framing::Csv { has_footer: true, .. }) { 1 << 20 } else { 4096 }
     }
 
     /// The length of what comes before the first record.
     fn preamble(self, text: &[u8]) -> Option<usize> {
         match self {
-            Framing::Csv(_, lines @ 1..) => memchr::memchr_iter(b'\n', text).nth(lines as usize - 1).map(|end| end + 1),
+            Framing::Csv { lines: lines @ 1.., .. } => {
+                memchr::memchr_iter(b'\n', text).nth(lines as usize - 1).map(|end| end + 1)
+            }
             Framing::Json { is_array: true } => memchr::memchr(b'[', text).map(|bracket| bracket + 1),
             _ => Some(0),
         }
@@ -73,7 +82,7 @@ impl Chunk {
 
     pub fn text(&self, record: &Range<usize>) -> Result<&str, String> {
         simdutf8::basic::from_utf8(&self.bytes[record.clone()])
-            .map_err(|_| "the text is not UTF-8; name the file's `encoding`".to_owned())
+            .map_err(|_| "the text has bytes that its encoding lacks; name the file's `encoding`".to_owned())
     }
 
     /// Gives the line of each position that it is asked for, in rising order.
@@ -149,16 +158,16 @@ impl TextFile {
 
     /// About `size` bytes of whole records.
     pub fn next(&mut self, framing: Framing, size: usize) -> Result<Option<Chunk>> {
-        let mut has_preamble = self.is_at_start;
-        while self.reader.is_some() && self.rest.len() <= MAX_RECORD_BYTES + 2 * TAIL_BYTES {
-            self.fill(size.max(self.rest.len().saturating_sub(TAIL_BYTES)).min(MAX_RECORD_BYTES / 8))?;
+        let (mut has_preamble, tail) = (self.is_at_start, framing.tail_bytes());
+        while self.reader.is_some() && self.rest.len() <= MAX_RECORD_BYTES + 2 * tail {
+            self.fill(size.max(self.rest.len().saturating_sub(tail)).min(MAX_RECORD_BYTES / 8))?;
             if has_preamble
                 && let Some(length) = framing.preamble(&self.rest).or(self.reader.is_none().then_some(self.rest.len()))
             {
                 self.line += count_lines(self.rest.drain(..length).as_slice());
                 has_preamble = false;
             }
-            let body = &self.rest[..self.rest.len().saturating_sub(TAIL_BYTES)];
+            let body = &self.rest[..self.rest.len().saturating_sub(tail)];
             match self.reader {
                 None => return Ok(Some(self.cut(self.rest.len()))),
                 Some(_) if !has_preamble && let Some(length) = framing.whole_records(body) => {
@@ -190,8 +199,12 @@ impl TextFile {
 
     fn cut(&mut self, length: usize) -> Chunk {
         let rest = self.rest.split_off(length);
-        let (bytes, line) = (std::mem::replace(&mut self.rest, rest), self.line);
+        let (mut bytes, line) = (std::mem::replace(&mut self.rest, rest), self.line);
         self.line += count_lines(&bytes);
+        // DOS ends a file with Ctrl-Z.
+        if self.reader.is_none() && bytes.ends_with(b"\n\x1a") {
+            bytes.pop();
+        }
         let recoded = self.may_be_legacy.then(|| decode::recode(&bytes)).flatten();
         let (is_first, is_last) = (std::mem::take(&mut self.is_at_start), self.reader.is_none());
         Chunk {

@@ -10,9 +10,20 @@ use crate::row::dates::{self, Spelled};
 struct Evidence {
     values: usize,
     dates: usize,
-    /// Whether a value could only be read with the month first, and with the day first.
-    orders: [bool; 2],
+    /// How many are like `20240131`.
+    compact: usize,
+    /// A value that could only be read with the month first, and one with the day first.
+    orders: [Option<String>; 2],
     ambiguous: Option<String>,
+}
+
+impl Evidence {
+    /// A column is given up if so many values are mostly not dates.
+    const PATIENCE: usize = 1000;
+
+    fn is_of_dates(&self) -> bool {
+        2 * self.dates > self.values
+    }
 }
 
 pub struct DateColumns {
@@ -26,6 +37,8 @@ pub struct DateReading {
     day_first: Option<bool>,
     /// Whether they are rewritten even as text.
     pub is_certain: bool,
+    /// Whether a number of eight digits is a date, and not a count of seconds.
+    pub is_compact: bool,
 }
 
 impl DateColumns {
@@ -40,12 +53,17 @@ impl DateColumns {
             self.columns.insert(column.to_owned(), Evidence::default());
         }
         let Some(evidence) = self.columns.get_mut(column) else { return };
+        if evidence.values >= Evidence::PATIENCE && !evidence.is_of_dates() {
+            return;
+        }
         evidence.values += 1;
+        evidence.compact += usize::from(dates::expand(text).is_some());
         match dates::respell(text, None) {
             Some(Spelled::Ambiguous) => _ = evidence.ambiguous.get_or_insert_with(|| text.to_owned()),
-            Some(Spelled::Iso(_, day_first)) => {
-                day_first.into_iter().for_each(|order| evidence.orders[usize::from(order)] = true)
+            Some(Spelled::Iso(_, Some(day_first))) => {
+                evidence.orders[usize::from(day_first)].get_or_insert_with(|| text.to_owned());
             }
+            Some(Spelled::Iso(_, None)) => {}
             None => return,
         }
         evidence.dates += 1;
@@ -53,29 +71,43 @@ impl DateColumns {
 
     pub fn reading(&self, column: &str) -> DateReading {
         let Some(evidence) = self.columns.get(column) else {
-            return DateReading { day_first: self.day_first, is_certain: false };
+            return DateReading { day_first: self.day_first, is_certain: false, is_compact: false };
         };
-        let [month_first, day_first] = evidence.orders;
-        let day_first = self.day_first.or((month_first != day_first).then_some(day_first));
+        let (shown, is_clear) = match &evidence.orders {
+            [None, None] => (None, evidence.ambiguous.is_none()),
+            [Some(_), Some(_)] => (None, false),
+            [month_first, _] => (Some(month_first.is_none()), true),
+        };
+        let is_certain = evidence.is_of_dates() && (is_clear || self.day_first.is_some());
         DateReading {
-            day_first,
-            is_certain: 2 * evidence.dates > evidence.values && (day_first.is_some() || evidence.ambiguous.is_none()),
+            day_first: self.day_first.or(shown),
+            is_certain,
+            is_compact: 2 * evidence.compact > evidence.values,
         }
     }
 
     /// For a column that stays as it is written, because its order cannot be told.
     pub fn warning(&self, column: &str) -> Option<String> {
-        let evidence = self.columns.get(column).filter(|evidence| 2 * evidence.dates > evidence.values)?;
-        let example = evidence.ambiguous.as_ref().filter(|_| !self.reading(column).is_certain)?;
-        Some(format!("`{column}` is kept as it is written, since in {example:?}, {}", dates::AMBIGUITY))
+        let evidence = self.columns.get(column).filter(|own| own.is_of_dates() && !self.reading(column).is_certain)?;
+        let cause = match &evidence.orders {
+            [Some(one), Some(other)] => format!("{one:?} has the month first and {other:?} the day"),
+            _ => format!("in {:?}, {}", evidence.ambiguous.as_ref()?, dates::AMBIGUITY),
+        };
+        Some(format!("`{column}` is kept as it is written, since {cause}"))
     }
 }
 
 impl DateReading {
-    pub fn to_iso(self, text: &str) -> Option<String> {
-        match dates::respell(text, self.day_first)? {
-            Spelled::Iso(iso, _) => Some(iso),
-            Spelled::Ambiguous => None,
+    /// None for what is no date, or is in ISO 8601 already. A date whose order is in doubt is refused.
+    pub fn to_iso(self, text: &str) -> Result<Option<String>, String> {
+        match dates::respell(text, self.day_first) {
+            Some(Spelled::Iso(iso, _)) => Ok(Some(iso)),
+            Some(Spelled::Ambiguous) => Err(format!("in {text:?}, {}", dates::AMBIGUITY)),
+            None if self.day_first.is_some() && dates::respell(text, None).is_some() => {
+                let first = if self.day_first == Some(true) { "day" } else { "month" };
+                Err(format!("{text:?} is no date if the {first} comes first; `dayfirst` sets the order"))
+            }
+            None => Ok(None),
         }
     }
 }

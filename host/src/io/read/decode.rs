@@ -1,9 +1,8 @@
 //! From a file's bytes to UTF-8 with line feeds.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::base::Result;
 use crate::graph::Node;
@@ -34,13 +33,14 @@ pub fn decode(reader: Reader, declared: Option<&'static Encoding>) -> io::Result
         _ => None,
     });
     io::copy(&mut reader.by_ref().take(mark.map_or(0, |(_, length)| length as u64)), &mut io::sink())?;
-    if encoding.is_some_and(|encoding| encoding != UTF_8) {
-        reader = Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(reader));
+    if let Some(encoding) = encoding.filter(|&encoding| encoding != UTF_8) {
+        let (source, decoder) = (BufReader::new(reader), Some(encoding.new_decoder_without_bom_handling()));
+        reader = Box::new(Transcoded { source, decoder, text: Cursor::default() });
     }
     let (text, mut reader) = peek(reader, LOOK_AHEAD)?;
     let [returns, feeds] = [b'\r', b'\n'].map(|end| memchr::memchr_iter(end, &text).count());
-    let first_end = memchr::memchr2(b'\r', b'\n', &text).map(|at| &text[at..]);
-    if returns > feeds && matches!(first_end, Some([b'\r', next, ..]) if !b"\r\n".contains(next)) {
+    let first_end = memchr::memchr2(b'\r', b'\n', &text).map_or(&[][..], |at| &text[at..]);
+    if returns > feeds && first_end.iter().find(|&&byte| byte != b'\r') != Some(&b'\n') {
         reader = Box::new(BareReturns(reader));
     }
     Ok((reader, encoding.is_none() && may_be_legacy(&start)))
@@ -65,6 +65,35 @@ pub fn recode(text: &[u8]) -> Option<Vec<u8>> {
         }
     }
     Some(recoded).filter(|recoded| recoded != text)
+}
+
+/// What is malformed becomes a byte that UTF-8 never has, so that its record is unreadable and not quietly changed.
+struct Transcoded {
+    source: BufReader<Reader>,
+    /// None at the end.
+    decoder: Option<Decoder>,
+    text: Cursor<Vec<u8>>,
+}
+
+impl Read for Transcoded {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.text.fill_buf()?.is_empty()
+            && let Some(decoder) = &mut self.decoder
+        {
+            let (bytes, mut text) = (self.source.fill_buf()?, vec![0; 4 << 10]);
+            let (result, read, written) =
+                decoder.decode_to_utf8_without_replacement(bytes, &mut text, bytes.is_empty());
+            text.truncate(written);
+            match result {
+                DecoderResult::Malformed(..) => text.push(0xff),
+                DecoderResult::InputEmpty if bytes.is_empty() => self.decoder = None,
+                _ => {}
+            }
+            self.source.consume(read);
+            self.text = Cursor::new(text);
+        }
+        self.text.read(buffer)
+    }
 }
 
 /// A file whose lines end in a carriage return alone.

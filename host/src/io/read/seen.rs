@@ -24,14 +24,16 @@ struct SeenField {
     /// Each kind of value. Those that came after the sample have a count of 0.
     kinds: Vec<Kind>,
     is_late: bool,
+    /// The first text that is not a code such as `007`, and where it stands.
+    odd: Option<(Value, String)>,
 }
 
 struct Kind {
     which: Discriminant<Value>,
     count: usize,
     inference: Inference,
-    /// The first, and where it stands.
-    example: (Value, String),
+    is_number: bool,
+    is_fraction: bool,
 }
 
 impl Seen {
@@ -71,8 +73,12 @@ impl Seen {
                 which,
                 count: 0,
                 inference: Inference::default(),
-                example: (value.clone(), place()),
+                is_number: matches!(value, Value::Int(_) | Value::Float(_)),
+                is_fraction: matches!(value, Value::Float(_)),
             });
+        }
+        if field.odd.is_none() && value.as_str().is_some_and(|text| !text.bytes().all(|byte| byte.is_ascii_digit())) {
+            field.odd = Some((value.clone(), place()));
         }
         if let Some(kind) = field.kinds.iter_mut().find(|kind| self.is_sampling && kind.which == which) {
             kind.count += 1;
@@ -91,10 +97,9 @@ impl Seen {
 
     /// None for a field that the sample lacks.
     fn narrow(&self, field: &SeenField) -> Option<Type> {
-        let is_number = |kind: &&Kind| matches!(kind.example.0, Value::Int(_) | Value::Float(_));
         let usual = field.kinds.iter().rev().filter(|kind| kind.count > 0).max_by_key(|kind| kind.count);
-        let numbers: usize = field.kinds.iter().filter(is_number).map(|kind| kind.count).sum();
-        let has_fractions = field.kinds.iter().any(|kind| matches!(kind.example.0, Value::Float(_)));
+        let numbers: usize = field.kinds.iter().filter(|kind| kind.is_number).map(|kind| kind.count).sum();
+        let has_fractions = field.kinds.iter().any(|kind| kind.is_fraction);
         match usual {
             _ if field.is_late => None,
             // Numbers among text stay numbers, and only the text is given up.
@@ -124,8 +129,7 @@ impl Seen {
     pub fn warning(&self, name: &str) -> Option<String> {
         let field =
             self.fields.get(name).filter(|field| self.narrow(field).is_some_and(|narrow| narrow.is_number()))?;
-        let is_odd = |value: &Value| value.as_str().is_some_and(|text| !text.bytes().all(|byte| byte.is_ascii_digit()));
-        let (value, place) = field.kinds.iter().map(|kind| &kind.example).find(|(value, _)| is_odd(value))?;
+        let (value, place) = field.odd.as_ref()?;
         Some(format!(
             "`{name}` is read as text, since {place} has {value} among numbers; to refuse such records, give its type in `schema`"
         ))

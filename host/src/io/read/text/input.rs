@@ -89,6 +89,25 @@ impl TextInput {
         observe(format, &self.files, chunk, records, &mut seen);
         seen.widenings
     }
+
+    /// Reads every record. Returns whether the types have changed.
+    fn widen_for_all(&self, job: &JobContext) -> Result<bool> {
+        let (pool, before) = (Pool::new(self.files.len()), self.inferred(|_| false).1);
+        while let Some(chunk) = self.next_chunk(&pool, Batch::ROWS, &Arc::default())? {
+            job.check_running()?;
+            let (declared, format) = (self.inferred(|_| false).0, self.format());
+            let row = RowType {
+                is_used: vec![true; Schema::of(&declared.ty).fields().len()],
+                declared,
+                typing: Typing::Inferred,
+            };
+            format.parse(&chunk, &row, Batch::ROWS, &mut |parsed| {
+                self.widen(format.as_ref(), &chunk, &parsed);
+                Ok(())
+            })?;
+        }
+        Ok(self.inferred(|_| false).1 > before)
+    }
 }
 
 fn observe(
@@ -113,21 +132,12 @@ impl Guess for TextInput {
         if self.is_settled.swap(true, Relaxed) {
             return Ok(false);
         }
-        let (pool, before) = (Pool::new(self.files.len()), self.inferred(|_| false).1);
-        while let Some(chunk) = self.next_chunk(&pool, Batch::ROWS, &Arc::default())? {
-            job.check_running()?;
-            let (declared, format) = (self.inferred(|_| false).0, self.format());
-            let row = RowType {
-                is_used: vec![true; Schema::of(&declared.ty).fields().len()],
-                declared,
-                typing: Typing::Inferred,
-            };
-            format.parse(&chunk, &row, Batch::ROWS, &mut |parsed| {
-                self.widen(format.as_ref(), &chunk, &parsed);
-                Ok(())
-            })?;
+        // A value that fitted one type may not fit the wider one, as a huge integer does not fit a float.
+        let mut has_changed = false;
+        while self.widen_for_all(job)? {
+            has_changed = true;
         }
-        Ok(self.inferred(|_| false).1 > before)
+        Ok(has_changed)
     }
 
     fn find(&self, field: &str, job: &JobContext) -> Result<bool> {
