@@ -36,7 +36,7 @@ class InlineTest(unittest.TestCase):
 
     def test_an_unknown_name_fails_each_row_at_its_line(self) -> None:
         reply = inline("filter", expression="id and\n  other").process([ROW])
-        self.assertEqual(reply.errors(), [(0, "name 'other' is not defined", "NameError")])
+        self.assertEqual(reply.errors(), [(0, """NameError("name 'other' is not defined")""", "NameError")])
         self.assertEqual(reply.stacks(), ['File "p.yaml", line 11, in <expression>'])
 
     def test_a_result_must_fit_the_output_type(self) -> None:

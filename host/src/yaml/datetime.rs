@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, Datelike, Timelike, Utc};
 use minijinja::value::{Object, ObjectRepr};
 use minijinja::{Error, ErrorKind, State, Value};
 
@@ -39,6 +39,17 @@ impl Moment {
 impl Object for Moment {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let Self { now, has_time } = **self;
+        match key.as_str()? {
+            "year" => Some(now.year().into()),
+            "month" => Some(now.month().into()),
+            "day" => Some(now.day().into()),
+            "hour" if has_time => Some(now.hour().into()),
+            _ => None,
+        }
     }
 
     fn call_method(self: &Arc<Self>, _: &mut State<'_, '_>, method: &str, args: &[Value]) -> Result<Value, Error> {

@@ -45,6 +45,7 @@ pub fn render(files: &mut Vec<SourceFile>, folder: &Path, variables: &[(&str, &s
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_fuel(Some(FUEL));
     environment.set_debug(true);
+    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     // A namespace can be made to hold itself, and printing it then overflows the stack.
     environment.remove_global("namespace");
     environment.add_global("datetime", datetime::module(std::time::SystemTime::now().into()));
@@ -91,7 +92,9 @@ pub fn render(files: &mut Vec<SourceFile>, folder: &Path, variables: &[(&str, &s
 
 fn include(folder: &Path, name: &str, loaded: &Mutex<Vec<SourceFile>>) -> Result<Option<String>, minijinja::Error> {
     let refuse = |reason: &str| minijinja::Error::new(ErrorKind::InvalidOperation, reason.to_owned());
-    if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+    let whole_folder = std::path::absolute(folder.join(".")).unwrap_or_default();
+    let within = Path::new(name).strip_prefix(&whole_folder).unwrap_or(Path::new(name));
+    if !within.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(refuse("a template must be in the pipeline's folder or below it"));
     }
     if !folder.join(name).is_file() {
@@ -135,6 +138,10 @@ fn explain(error: &minijinja::Error, source: &str, variables: &[(&str, &str)]) -
         }
         (ErrorKind::OutOfFuel, _) => Error::invalid("the template takes too many steps to render"),
         (ErrorKind::WriteFailure, _) => Error::invalid("the template renders to more than 16 MiB"),
+        (ErrorKind::SyntaxError, Some(detail)) => {
+            Error::invalid(format!("in the template, syntax error: {}", text::shorten(detail, 500)))
+                .help("text that has `{{`, `{%` or `{#` of its own belongs between `{% raw %}` and `{% endraw %}`")
+        }
         (kind, Some(detail)) => Error::invalid(format!("in the template, {kind}: {}", text::shorten(detail, 500))),
         (kind, None) => Error::invalid(format!("in the template, {kind}")),
     }

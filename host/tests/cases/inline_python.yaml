@@ -220,3 +220,45 @@ transforms:
       callable: |
         def keep(row):
           import numpy
+--- # a datetime can be used as one by the next step
+# prints {"year":2024,"day":"Tue","is_later":true,"days":1}
+- {type: Create, config: {elements: [{n: 2}]}}
+- {type: MapToFields, config: {language: python, fields: {d: {callable: "import datetime\nlambda r: datetime.datetime(2024, 1, r.n, 3)"}}}}
+- type: MapToFields
+  config:
+    language: python
+    fields:
+      year: d.year
+      day: d.strftime('%a')
+      is_later: {callable: "import datetime\nlambda r: r.d > datetime.datetime(2024, 1, 2)"}
+      days: {callable: "import datetime\nlambda r: (r.d - datetime.datetime(2024, 1, 1)).days"}
+- {type: LogForTesting}
+--- # hints that are not quite true do no harm
+# prints {"half":0.5,"none":null}
+- {type: Create, config: {elements: [{n: 1}]}}
+- type: MapToFields
+  config:
+    language: python
+    fields:
+      half: {callable: "def f(r: dict) -> int:\n  return r.n / 2"}
+      none: {callable: "def f(r) -> str:\n  return None"}
+- {type: LogForTesting}
+--- # bools add up, and tuples make a set
+# prints {"many":1,"rate":0.5,"flags":2,"pairs":[["a",1]]}
+- {type: Create, config: {elements: [{n: 1, flag: true}, {n: 2, flag: true}]}}
+- type: Combine
+  config:
+    language: python
+    group_by: []
+    combine:
+      many: {value: n > 1, fn: sum}
+      rate: {value: n > 1, fn: mean}
+      flags: {value: flag, fn: sum}
+      pairs: {value: "('a', 1)", fn: ToSetCombineFn}
+- {type: LogForTesting}
+--- # a dead letter's message names the class, as Beam's does
+# prints {"msg":"ValueError('no')"}
+transforms:
+  - {type: Create, config: {elements: [{n: 1}]}}
+  - {type: Filter, input: Create, config: {language: python, keep: {callable: "def f(r):\n  raise ValueError('no')"}, error_handling: {output: bad}}}
+  - {type: chain, input: Filter.bad, transforms: [{type: Select, config: {fields: [msg]}}, {type: LogForTesting}]}

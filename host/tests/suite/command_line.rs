@@ -34,6 +34,21 @@ fn a_template_has_the_date_and_nested_variables_and_skips_its_header() {
 }
 
 #[test]
+fn a_template_has_pythons_methods_and_may_include_by_a_whole_path() {
+    let project = Project::new();
+    project.write("rows.yaml", "[{% for name in names.split(',') %}{name: {{ name.upper() }} },{% endfor %}]");
+    project.write(
+        "p.yaml",
+        "pipeline:\n  type: chain\n  transforms:\n    - {type: Create, config: {elements: {% include rows %} }}\n    \
+         - {type: Filter, config: {keep: {{ datetime.date.today().year }} > 2024}}\n    - type: LogForTesting",
+    );
+    let run = |rows: &str| project.cofferdam(&["run", "p.yaml", "--var", "names=a", "--var", &format!("rows={rows}")]);
+    let whole = project.path("rows.yaml").canonicalize().unwrap();
+    assert_eq!(run(whole.to_str().unwrap()).exits(0).stdout, "{\"name\":\"A\"}\n");
+    run(whole.with_file_name("../rows.yaml").to_str().unwrap()).exits(2).says("in the pipeline's folder or below it");
+}
+
+#[test]
 fn check_prints_schemas_and_stages_and_writes_nothing() {
     let project = Project::new();
     project.write(

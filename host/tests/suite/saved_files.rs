@@ -173,6 +173,19 @@ fn large_files_are_cut_only_between_records() {
 }
 
 #[test]
+fn a_declared_type_is_checked_in_a_table_even_if_it_is_unused() {
+    for (writer, reader) in [("WriteToParquet", "ReadFromParquet"), ("WriteToAvro", "ReadFromAvro")] {
+        let project = Project::new();
+        let chain = |transforms: Value| json!({"pipeline": {"type": "chain", "transforms": transforms}});
+        let create = json!({"type": "Create", "config": {"elements": [{"k": "a", "when": "soon"}]}});
+        project.run(&chain(json!([create, {"type": writer, "config": {"path": "t"}}])), &[]).exits(0);
+        let read = json!({"type": reader, "config": {"path": "t-*", "schema": {"k": "string", "when": "timestamp"}}});
+        let pipeline = chain(json!([read, {"type": "Select", "config": {"fields": ["k"]}}, {"type": "LogForTesting"}]));
+        project.run(&pipeline, &[]).exits(1).says("field `when`").says(r#"\"when\":\"soon\""#);
+    }
+}
+
+#[test]
 fn a_glob_does_not_follow_links_round_and_round() {
     let project = Project::new();
     project.write("logs/first/in.csv", "n\n1\n");

@@ -12,7 +12,7 @@ from cofferdam._host import StateStore
 from cofferdam._params import PerItem
 from cofferdam._runtime import inputs, outputs
 from cofferdam._runtime.definition import PLAIN, Definition
-from cofferdam._runtime.failures import UsageError
+from cofferdam._runtime.failures import Spell, UsageError
 from cofferdam._runtime.side_inputs import SideInput
 from cofferdam._runtime.signature import Signature
 from cofferdam._wire.hints import type_of
@@ -21,7 +21,10 @@ from cofferdam._wire.types import ANY, Json, Type
 
 
 class Binding:
-    def __init__(self, definition: Definition, config: Json, store: StateStore, *, unwraps: bool) -> None:
+    def __init__(
+        self, definition: Definition, config: Json, store: StateStore, *, unwraps: bool, spell: Spell = str
+    ) -> None:
+        self.spell = spell
         self.definition, self.cursor = definition, Cursor(store)
         self._args: Json = config.get("args", {})
         self._check_argument_names()

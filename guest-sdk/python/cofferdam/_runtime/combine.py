@@ -34,7 +34,7 @@ class _Methods:
 
 
 def add(binding: Binding, parts: Parts) -> list[Part]:
-    fn, errors = _Methods(binding), Errors(binding.definition.main.place)
+    fn, errors = _Methods(binding), Errors(binding.definition.main.place, binding.spell)
     create, add_input, add_inputs, encode = fn.create, fn.add_input, fn.add_inputs, fn.encode
     accumulators, first = [], 0
     for group in parts.column("groups", Type.list_of(binding.input)):
@@ -69,7 +69,7 @@ def _blame_values(fn: _Methods, group: list[Any], first: int, errors: Errors) ->
 
 
 def merge(binding: Binding, parts: Parts) -> list[Part]:
-    fn, errors = _Methods(binding), Errors(binding.definition.result.place)
+    fn, errors = _Methods(binding), Errors(binding.definition.result.place, binding.spell)
     merge_accumulators, encode, decode = fn.merge, fn.encode, fn.decode
     accumulators = []
     for index, group in enumerate(parts.column("groups", Type.list_of(BYTES))):
@@ -82,7 +82,11 @@ def merge(binding: Binding, parts: Parts) -> list[Part]:
 
 
 def extract(binding: Binding, parts: Parts) -> list[Part]:
-    fn, errors, output = _Methods(binding), Errors(binding.definition.result.place), Output(binding.outputs[""])
+    fn, errors, output = (
+        _Methods(binding),
+        Errors(binding.definition.result.place, binding.spell),
+        Output(binding.outputs[""]),
+    )
     extract_output, decode, results = fn.extract, fn.decode, output.values
     accumulators = parts.column("accumulators", BYTES)
     for index, accumulator in enumerate(accumulators):

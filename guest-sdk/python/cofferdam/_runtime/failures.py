@@ -1,6 +1,7 @@
 """Exceptions, as the host wants to hear of them."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from traceback import walk_tb
 from types import FrameType
@@ -14,6 +15,9 @@ _MOST_FRAMES = 30
 _MOST_CHARACTERS = 8192
 _NOT_THE_USERS = sys.stdlib_module_names | {"cofferdam", "cofferdam_inline"}
 _ERRORS = Type.struct({"index": INT32, "message": STRING, "class": STRING, "stack": replace(STRING, nullable=True)})
+
+# How an exception from the user's code becomes a message.
+Spell = Callable[[object], str]
 
 
 class UsageError(Exception):
@@ -44,9 +48,9 @@ def places(error: BaseException) -> list[Place]:
     return [Place(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames]
 
 
-def message_of(error: BaseException) -> str:
+def message_of(error: BaseException, spell: Spell = str) -> str:
     try:
-        text = str(error)
+        text = spell(error)
     except Exception:
         text = ""
     return text[:_MOST_CHARACTERS].encode(errors="backslashreplace").decode() or type(error).__name__
@@ -57,22 +61,26 @@ def headline(error: BaseException) -> str:
     return message_of(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {message_of(error)}"
 
 
-def describe(error: BaseException, fallback: Place | None = None) -> Json:
+def describe(error: BaseException, fallback: Place | None = None, spell: Spell = str) -> Json:
     """`fallback` is for an error that no frame of the user's was running in, such as a result that does not fit."""
     stack = "\n".join(map(str, places(error)[-_MOST_FRAMES:])) or (fallback and str(fallback))
-    return {"message": message_of(error), "class": type(error).__name__, "stack": stack}
+    return {
+        "message": message_of(error, spell if places(error) else str),
+        "class": type(error).__name__,
+        "stack": stack,
+    }
 
 
 class Errors:
     """The items of one call that have failed."""
 
-    def __init__(self, fallback: Place | None) -> None:
-        self._fallback = fallback
+    def __init__(self, fallback: Place | None, spell: Spell) -> None:
+        self._fallback, self._spell = fallback, spell
         self._by_index: dict[int, Json] = {}
 
     def add(self, index: int, error: BaseException) -> None:
         if index not in self._by_index:
-            self._by_index[index] = {"index": index, **describe(error, self._fallback)}
+            self._by_index[index] = {"index": index, **describe(error, self._fallback, self._spell)}
 
     def others(self, count: int) -> list[int]:
         """The indexes below `count` that have not failed."""

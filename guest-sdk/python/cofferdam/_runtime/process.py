@@ -33,7 +33,7 @@ def timers(binding: Binding, parts: Parts) -> list[Part]:
 
 def _one_each(binding: Binding, bundle: Bundle, call: Callable[[Any], Any]) -> list[Part]:
     definition, cursor = binding.definition, binding.cursor
-    errors, output = Errors(definition.main.place), Output(binding.outputs[""])
+    errors, output = Errors(definition.main.place, binding.spell), Output(binding.outputs[""])
     values = output.values
     for cursor.item, row in enumerate(bundle.items):
         try:
@@ -50,7 +50,7 @@ def _one_each(binding: Binding, bundle: Bundle, call: Callable[[Any], Any]) -> l
 
 def _many_each(binding: Binding, bundle: Bundle, call: Callable[[Any], Any]) -> list[Part]:
     definition, cursor = binding.definition, binding.cursor
-    errors, router = Errors(definition.main.place), _Router(binding, bundle)
+    errors, router = Errors(definition.main.place, binding.spell), _Router(binding, bundle)
     values, parents = router.outputs[""].values, router.outputs[""].parents
     binding.run_hook("start_bundle")
     for index, item in enumerate(bundle.items):

@@ -8,6 +8,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+from cofferdam._rows import hashable
 from cofferdam.transforms.core import CombineFn
 from cofferdam.utils.timestamp import MIN_TIMESTAMP
 
@@ -79,7 +80,7 @@ class ToSetCombineFn(CombineFn):
         return set()
 
     def add_input(self, members: set[Any], element: Any) -> set[Any]:
-        members.add(element)
+        members.add(hashable(element))
         return members
 
     def merge_accumulators(self, sets: Iterable[set[Any]]) -> set[Any]:
@@ -97,7 +98,7 @@ class ToDictCombineFn(CombineFn):
 
     def add_input(self, entries: dict[Any, Any], element: Any) -> dict[Any, Any]:
         key, value = element
-        entries[key] = value
+        entries[hashable(key)] = value
         return entries
 
     def merge_accumulators(self, dicts: Iterable[dict[Any, Any]]) -> dict[Any, Any]:

@@ -1,7 +1,7 @@
 """Points and spans of time, in microseconds. Both compare with plain numbers of seconds."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any, Self, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, overload
 
 from cofferdam import _host
 
@@ -24,7 +24,7 @@ class _Micros:
         return made
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, (_Micros, int, float)):
+        if not isinstance(other, (_Micros, int, float, datetime, timedelta)):
             return NotImplemented
         return self.micros == _comparable(other)
 
@@ -61,7 +61,11 @@ def _comparable(other: Any) -> float:
     if isinstance(other, (int, float)):
         # Rounding to a float lets infinity through.
         return round(other * _SECOND, 0)
-    return (Duration.of(other) if isinstance(other, timedelta) else Timestamp.of(other)).micros
+    return (Duration.of(other) if isinstance(other, timedelta) else Timestamp.of(_in_a_zone(other))).micros
+
+
+def _in_a_zone(moment: Any) -> Any:
+    return moment.replace(tzinfo=UTC) if isinstance(moment, datetime) and moment.tzinfo is None else moment
 
 
 def _to_micros(seconds: object, micros: float) -> int:
@@ -96,8 +100,7 @@ class Timestamp(_Micros):
 
     @classmethod
     def from_rfc3339(cls, rfc3339: str) -> Self:
-        moment = datetime.fromisoformat(rfc3339.upper())
-        return cls.from_utc_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        return cls.from_utc_datetime(_in_a_zone(datetime.fromisoformat(rfc3339.upper())))
 
     def to_utc_datetime(self, has_tz: bool = False, allow_lossy_conversion: bool = False) -> datetime:
         moment = _EPOCH + timedelta(microseconds=self.micros)
@@ -133,13 +136,26 @@ class Timestamp(_Micros):
     __radd__ = __add__
 
     @overload
-    def __sub__(self, other: "Timestamp") -> "Duration": ...
+    def __sub__(self, other: "Timestamp | datetime") -> "Duration": ...
     @overload
     def __sub__(self, other: DurationTypes) -> "Timestamp": ...
-    def __sub__(self, other: "Timestamp | DurationTypes") -> "Duration | Timestamp":
-        if isinstance(other, Timestamp):
-            return Duration._exactly(self.micros - other.micros)
+    def __sub__(self, other: "Timestamp | datetime | DurationTypes") -> "Duration | Timestamp":
+        if isinstance(other, (Timestamp, datetime)):
+            return Duration._exactly(self.micros - Timestamp.of(_in_a_zone(other)).micros)
         return self + -Duration.of(other)
+
+    def __rsub__(self, other: datetime) -> "Duration":
+        return -(self - other) if isinstance(other, datetime) else NotImplemented
+
+    def timestamp(self) -> float:
+        return float(self)
+
+    if not TYPE_CHECKING:
+        # A `datetime` that one function gives reaches the next as a Timestamp.
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") or not hasattr(datetime, name):
+                raise AttributeError(f"'Timestamp' object has no attribute '{name}'")
+            return getattr(self.to_utc_datetime(), name)
 
 
 class Duration(_Micros):
@@ -153,6 +169,13 @@ class Duration(_Micros):
         if isinstance(seconds, Duration):
             return seconds
         return Duration._exactly(seconds // _MICROSECOND) if isinstance(seconds, timedelta) else Duration(seconds)
+
+    def total_seconds(self) -> float:
+        return float(self)
+
+    @property
+    def days(self) -> int:
+        return timedelta(microseconds=self.micros).days
 
     def __neg__(self) -> "Duration":
         return Duration._exactly(-self.micros)

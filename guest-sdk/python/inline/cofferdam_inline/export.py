@@ -10,6 +10,7 @@ from cofferdam._runtime.binding import Binding
 from cofferdam._runtime.definition import BASES, Definition, kind_of_class
 from cofferdam._runtime.exports import Export
 from cofferdam._runtime.failures import UsageError
+from cofferdam._wire.hints import type_of
 from cofferdam._wire.types import ANY, Json, Type
 from cofferdam.transforms.window import WindowFn
 from cofferdam_inline import adapters, callables, expressions
@@ -50,7 +51,10 @@ class InlineExport(Export):
             if given.get("spread"):
                 target, args = adapters.spread(target, args), {}
             definition = Definition(self._kind_of(target), target, output_hint=output)
-        return Binding(definition, config | {"args": args}, store, unwraps=False)
+            if definition.is_plain and definition.kind in ("map", "filter", "partition"):
+                definition = _without_loose_hints(definition, output)
+        # Pipelines that come from Beam look for the class in a dead letter's `msg`.
+        return Binding(definition, config | {"args": args}, store, unwraps=False, spell=repr)
 
     def _prepare(self, target: Any, args: Json) -> tuple[Any, Json]:
         """Returns what is to run, and the arguments that are still to be given to it."""
@@ -93,6 +97,14 @@ class InlineExport(Export):
         if isinstance(error, PlacedError):
             line, shown = error.line, error.error
         return failures.describe(shown) | {"message": failures.headline(shown), "line": line}
+
+
+def _without_loose_hints(hinted: Definition, output: Type | None) -> Definition:
+    """Beam ignores hints here, so real code has ones that are not quite true. Only a class of named fields counts."""
+    taken, given = type_of(hinted.input_hint), hinted.outputs.by_tag[""]
+    input_hint = hinted.input_hint if taken.kind == "struct" else Any
+    output_hint = output or (None if given.kind == "struct" else ANY)
+    return Definition(hinted.kind, hinted.target, input_hint=input_hint, output_hint=output_hint)
 
 
 def _script(args: Json, text: str) -> Script:

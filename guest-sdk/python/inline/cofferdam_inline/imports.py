@@ -58,7 +58,7 @@ def explain(error: ImportError) -> ImportError:
         return error
     return ModuleNotFoundError(
         f"`{module}` is not available: inline code has only the standard library. A project that `cofferdam build` "
-        "builds can also have pure-Python packages"
+        "builds can also have pure-Python packages. To name a function in a file, write `{path: lib.py, name: f}`"
     )
 
 

@@ -24,17 +24,22 @@ pub fn count(ty: &Type) -> Option<Builtin> {
 
 pub fn sum(ty: &Type) -> Option<Builtin> {
     let wide = widened(ty)?;
-    Some(Builtin::new(wide.clone(), wide.clone(), Value::Int(0), Sum(wide)))
+    Some(Builtin::new(added(ty, &wide), wide.clone(), Value::Int(0), Sum(wide)))
 }
 
 pub fn mean(ty: &Type) -> Option<Builtin> {
     let wide = widened(ty)?;
-    Some(Builtin::new(wide.clone(), Type::Float64, Value::Null, Mean(Sum(wide))))
+    Some(Builtin::new(added(ty, &wide), Type::Float64, Value::Null, Mean(Sum(wide))))
+}
+
+/// A bool adds as 0 or 1, which is no conversion that a value has elsewhere.
+fn added(own: &Type, wide: &Type) -> Type {
+    if *own == Type::Bool { own } else { wide }.clone()
 }
 
 fn widened(ty: &Type) -> Option<Type> {
     match ty {
-        Type::Int32 | Type::Int64 => Some(Type::Int64),
+        Type::Bool | Type::Int32 | Type::Int64 => Some(Type::Int64),
         Type::Float32 | Type::Float64 => Some(Type::Float64),
         Type::Decimal { .. } | Type::Any => Some(ty.clone()),
         _ => None,
@@ -135,10 +140,15 @@ impl Aggregate for Sum {
     fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
         let mut failures = Failures::new();
         let totals = match self.0 {
+            Type::Int64 if let Some(flags) = values.as_boolean_opt() => {
+                let ones = Int64Array::from_iter(flags.iter().map(|flag| flag.map(i64::from)));
+                totals::<Int64Type, Decimal128Type>(&ones, groups, i128::from)
+            }
             Type::Int64 => totals::<Int64Type, Decimal128Type>(values, groups, i128::from),
             Type::Decimal { .. } => totals::<Decimal128Type, Decimal256Type>(values, groups, i256::from_i128),
             Type::Any => {
                 let parts = (0..).zip(column::values(values)).map(|(row, value)| match (&value, value.as_float()) {
+                    (Value::Bool(flag), _) => (Some(i256::from(i64::from(*flag))), None),
                     (Value::Int(whole), _) => (Some(i256::from(*whole)), None),
                     (Value::Decimal(Decimal { units, scale: 0 }), _) => (Some(i256::from_i128(*units)), None),
                     (Value::Null, other) | (_, other @ Some(_)) => (None, other),
