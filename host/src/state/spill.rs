@@ -45,8 +45,14 @@ impl SpillFile {
     }
 
     pub fn failure(&self, error: &io::Error) -> Error {
+        let help = match rustix::io::Errno::from_io_error(error) {
+            Some(rustix::io::Errno::MFILE) => {
+                "raise `ulimit -n`: a key too large for memory takes a file for each field"
+            }
+            _ => "set TMPDIR to a folder on a disk that has room",
+        };
         Error::failed(format!("cannot use a temporary file in {}: {}", self.folder.display(), text::io_cause(error)))
-            .help("set TMPDIR to a folder on a disk that has room")
+            .help(help)
     }
 
     fn file(&self) -> Result<&File> {

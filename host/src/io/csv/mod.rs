@@ -10,6 +10,7 @@ mod numbers;
 mod parse;
 pub mod read;
 pub mod records;
+mod sample;
 pub mod write;
 
 use crate::base::Result;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::cells::{self, Spelling};
 use super::footer::{self, Footer};
 use super::layout::{Given, Layout, is_same_name};
-use super::numbers::{self, Mark, Numbers};
+use super::numbers::{Mark, Numbers};
 use crate::base::{Error, Result, text::count};
 use crate::graph::Node;
 use crate::io::files::InputFile;
@@ -17,9 +17,6 @@ use crate::io::schema;
 use crate::row::json::Typing;
 use crate::row::{Schema, Type, Value};
 use crate::transforms::{Binder, Outputs};
-
-/// So many cells show whether a column is one of numbers.
-const NUMERIC_SAMPLE: usize = 1000;
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let keys = [
@@ -69,16 +66,16 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
 
 pub struct Csv {
     given: Given,
-    mark: Option<Mark>,
+    pub(super) mark: Option<Mark>,
     footer: Option<usize>,
     pub(super) skips_blank_rows: bool,
-    dates: DateColumns,
+    pub(super) dates: DateColumns,
     /// The one spelling of each column's name, by its lower case.
     names: HashMap<String, String>,
     /// One for each file, since they may differ.
     pub(super) files: Vec<(Layout, Numbers)>,
     /// With the column that each is about, if it is about one.
-    warnings: Vec<(Option<String>, String)>,
+    pub(super) warnings: Vec<(Option<String>, String)>,
 }
 
 impl Csv {
@@ -100,16 +97,7 @@ impl Csv {
         }
     }
 
-    /// Each cell of the sample that is not blank, column by column.
-    fn columns(&self, sample: &Chunk) -> Vec<Vec<String>> {
-        let mut columns = vec![Vec::new(); self.files[sample.file].0.names.len()];
-        for record in self.records(sample) {
-            self.each_cell(sample, record, |position, text| columns[position].push(text.trim().to_owned()));
-        }
-        columns
-    }
-
-    fn each_cell(&self, chunk: &Chunk, record: Range<usize>, mut see: impl FnMut(usize, &str)) {
+    pub(super) fn each_cell(&self, chunk: &Chunk, record: Range<usize>, mut see: impl FnMut(usize, &str)) {
         let (layout, text, mut cells) = (&self.files[chunk.file].0, &chunk.bytes[record], Vec::new());
         if layout.dialect.records(text).next(&mut cells).is_some_and(|record| record.flaw.is_none())
             && layout.fit(&mut cells, 0, text)
@@ -120,47 +108,6 @@ impl Csv {
                 .filter(|(_, content)| !content.trim_ascii().is_empty())
                 .for_each(|(position, content)| see(position, &String::from_utf8_lossy(&content)));
         }
-    }
-
-    /// Only a column of numbers counts, so that a list such as `1,2` among `1,2,3` says nothing.
-    fn learn_spelling(&mut self, file: &InputFile, sample: &Chunk) {
-        let columns = self.columns(sample);
-        let (layout, numbers) = &self.files[sample.file];
-        let is_numeric = |cells: &[String]| {
-            let first = &cells[..cells.len().min(NUMERIC_SAMPLE)];
-            10 * first.iter().filter(|cell| numbers::is_number(cell)).count() >= 9 * first.len()
-        };
-        let numeric = layout.names.iter().zip(&columns).filter(|(_, cells)| is_numeric(cells));
-        let marked: Vec<(_, Vec<_>)> = numeric
-            .map(|(name, cells)| (name, cells.iter().filter(|cell| cell.contains([',', '.'])).collect()))
-            .collect();
-        let mut marks = marked.iter().flat_map(|(_, cells)| cells).filter_map(|cell| numbers.evidence(cell));
-        let shown = marks.next().filter(|first| marks.all(|mark| mark == *first));
-        let earlier = self.files[..sample.file].iter().rfind(|(_, other)| other.delimiter == numbers.delimiter);
-        let learned =
-            Numbers { mark: numbers.mark.or(shown).or(earlier.and_then(|(_, other)| other.mark)), ..*numbers };
-        for (name, cells) in &marked {
-            // Coordinates keep their points in a file whose prices have commas.
-            let is_borrowed = self.mark.is_none()
-                && learned.mark == Some(Mark::Comma)
-                && cells.iter().all(|cell| learned.evidence(cell).is_none());
-            let warning = cells.iter().find_map(|cell| match learned.respell(cell) {
-                Some(plain) if is_borrowed && cell.contains('.') => Some(format!(
-                    "{cell:?} of `{name}` is read as {plain}, since other numbers have a decimal comma; `decimal` sets the mark"
-                )),
-                _ => learned.is_ambiguous(cell).then(|| format!("in {cell:?} of `{name}`, {}", numbers::AMBIGUITY)),
-            });
-            self.warnings.extend(warning.map(|warning| (Some((*name).clone()), format!("{}: {warning}", file.name))));
-        }
-        for (name, cells) in layout.names.iter().zip(&columns) {
-            let name = name.to_lowercase();
-            cells.iter().for_each(|cell| self.dates.observe(&name, cell));
-        }
-        // Files that show no mark take that of the others.
-        let alike = self.files.iter_mut().rev().filter(|(_, other)| other.delimiter == learned.delimiter);
-        alike
-            .take_while(|(_, other)| learned.mark.is_some() && other.mark.is_none())
-            .for_each(|(_, other)| *other = learned);
     }
 }
 
