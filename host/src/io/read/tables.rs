@@ -57,6 +57,21 @@ fn guarded<T>(file: &InputFile, decode: impl FnOnce() -> Result<T>) -> Result<T>
         .map_err(|error| if error.kind() == ErrorKind::Internal { file.flaw("it is damaged") } else { error })
 }
 
+/// A struct that has gained a field in later files stays a struct.
+fn unite(a: &Type, b: &Type) -> Type {
+    match (a, b) {
+        (Type::List(a), Type::List(b)) => Type::list(unite(a, b)),
+        (Type::Struct(own), Type::Struct(other)) if a != b => {
+            let mut fields = IndexMap::<&str, Type>::new();
+            for Field { name, ty } in own.iter().chain(other.iter()) {
+                fields.entry(name).and_modify(|known| *known = unite(known, ty)).or_insert(ty.clone());
+            }
+            Type::Struct(fields.into_iter().map(|(name, ty)| Field::new(name, ty)).collect())
+        }
+        _ => a.unite(b),
+    }
+}
+
 pub fn bind<T: Table>(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = super::settings(binder, &[])?;
     let declared = settings.read("schema", schema::parse)?.filter(|declared| declared.ty != Type::Any);
@@ -75,7 +90,7 @@ pub fn bind<T: Table>(binder: &mut Binder<'_>) -> Result<Outputs> {
             let ty = foreign::type_of(field, table.has_huge_integers()).map_err(|error| {
                 file.flaw(error.message()).help("list the other fields in `schema`, to leave it out")
             })?;
-            united.entry(field.name().clone()).and_modify(|known| *known = known.unite(&ty)).or_insert(ty.clone());
+            united.entry(field.name().clone()).and_modify(|known| *known = unite(known, &ty)).or_insert(ty.clone());
             if types.insert(field.name().clone(), (position, ty)).is_some() {
                 return Err(file.flaw(format!("it has two fields `{}`", field.name())));
             }
