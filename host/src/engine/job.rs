@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::settle::{Bound, settle};
+use super::settle::{Bound, present, settle};
 use super::{Options, Report, Watcher, rounds};
 use crate::base::{Error, Result, sync};
 use crate::graph::Graph;
@@ -102,6 +102,6 @@ impl Job {
     }
 
     fn present(&self, error: Error) -> Error {
-        error.after_start().locate(&self.pipeline.graph.files).rewrite(|text| self.bound.context.secrets.mask(text))
+        present(error.after_start(), &self.pipeline, &self.bound.context)
     }
 }

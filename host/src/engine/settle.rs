@@ -26,15 +26,15 @@ pub struct Bound {
 /// If no choice of types will do, the error is that of the one which got furthest.
 pub fn settle(pipeline: &Pipeline, options: &Options, guesses: &Arc<Guesses>) -> Result<Bound> {
     let (mut tried, mut furthest) = (Vec::new(), None::<(usize, Error)>);
-    while let Some(narrowed) =
-        candidates(&guesses.choices()).find(|candidate| !tried.contains(candidate)).filter(|_| tried.len() < MOST_TRIES)
+    while let Some(narrowed) = candidates(&guesses.choices())
+        .into_iter()
+        .find(|candidate| !tried.contains(candidate))
+        .filter(|_| tried.len() < MOST_TRIES)
     {
         guesses.narrow(narrowed.clone());
         tried.push(narrowed.clone());
         let context = options.context();
-        let present = |error: Error| {
-            error.before_start().locate(&pipeline.graph.files).rewrite(|text| context.secrets.mask(text))
-        };
+        let present = |error: Error| present(error.before_start(), pipeline, &context);
         let error = match sync::on_guest_thread(|| bind_once(pipeline, options, guesses, &context)) {
             Err(error) if error.kind() != ErrorKind::Cancelled => error,
             Ok(bound) if guesses.choices().len() > FEW => {
@@ -62,6 +62,11 @@ pub fn settle(pipeline: &Pipeline, options: &Options, guesses: &Arc<Guesses>) ->
         }
     }
     Err(furthest.map_or_else(|| Error::internal("a pipeline was never bound"), |(_, error)| error))
+}
+
+/// Points an error at its source, and hides the secrets in it.
+pub fn present(error: Error, pipeline: &Pipeline, context: &JobContext) -> Error {
+    error.locate(&pipeline.graph.files).rewrite(|text| context.secrets.mask(text))
 }
 
 /// For each transform, whether its rows can reach `last`.
@@ -117,16 +122,15 @@ fn bind_once(
 }
 
 /// The sets of fields to narrow, the smallest first, since narrowing gives records up. Of very many, only some are tried.
-fn candidates(choices: &[Choice]) -> impl Iterator<Item = Vec<Choice>> {
-    let few = choices.len().min(FEW);
-    let mut subsets: Vec<u32> = (0..1 << few).collect();
-    subsets.sort_by_key(|subset| subset.count_ones());
-    let all = subsets
-        .into_iter()
-        .map(move |subset| (0..few).filter(|bit| subset >> bit & 1 == 1).map(|bit| choices[bit].clone()).collect());
-    let some = (0..=choices.len().min(MOST_TRIES - 2))
-        .map(|count| choices[..count].last().cloned().into_iter().collect())
-        .chain([choices.to_vec()]);
-    let is_few = few == choices.len();
-    all.filter(move |_| is_few).chain(some.filter(move |_| !is_few))
+fn candidates(choices: &[Choice]) -> Vec<Vec<Choice>> {
+    if choices.len() > FEW {
+        let singles = choices.iter().take(MOST_TRIES - 2).map(|choice| vec![choice.clone()]);
+        return [vec![]].into_iter().chain(singles).chain([choices.to_vec()]).collect();
+    }
+    let members = |subset: u32| {
+        (0..).zip(choices).filter(move |(bit, _)| subset >> bit & 1 == 1).map(|(_, choice)| choice.clone())
+    };
+    let mut subsets: Vec<Vec<Choice>> = (0..1 << choices.len()).map(|subset| members(subset).collect()).collect();
+    subsets.sort_by_key(Vec::len);
+    subsets
 }

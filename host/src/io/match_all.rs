@@ -31,7 +31,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let find = move |pattern: Value| {
         let pattern = pattern.as_str().ok_or_else(|| Error::invalid(format!("{pattern} is not a path")))?;
         match files::list(&storage.locate(pattern)?)? {
-            none if none.is_empty() && !may_be_empty[usize::from(pattern.contains(['*', '?', '[']))] => {
+            none if none.is_empty() && !may_be_empty[usize::from(pattern.contains(files::WILDCARDS))] => {
                 Err(Error::invalid(format!("no file matches {pattern}")))
             }
             found => Ok(found),

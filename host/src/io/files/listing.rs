@@ -14,7 +14,7 @@ use super::{Bucket, InputFile, Location};
 use crate::base::{Error, Result, sync, text};
 use crate::state::MemoryBudget;
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// As in a shell, a hidden name matches only a pattern that starts with a dot. A sink's unfinished files are hidden.
 const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
