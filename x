@@ -54,9 +54,14 @@ bench() {
   local python peers=()
   example_guests "${languages[@]}"
   test_guests
+  rust_guest bench/functions "$target/bench-functions.wasm"
   python=$(python_tools bench/requirements.txt)/bin/python
-  # Beam and Spark are large, so each is installed only for the benchmark that runs it.
+  # The other engines are large, so each is installed only for the benchmark that runs it.
   case ${1:-} in
+    engines | -* | '')
+      cargo build --locked --release --workspace --bin cofferdam-native --features cofferdam-native/link
+      if has flink; then peers+=(--flink "$(python_tools bench/peers/flink/requirements.txt)"); fi
+      ;;&
     inline | -* | '') peers+=(--beam-python "$(python_tools host/tests/beam/requirements.txt)/bin/python") ;;&
     spark | -* | '') peers+=(--spark-python "$(python_tools host/tests/spark/requirements.txt)/bin/python") ;;
   esac

@@ -25,7 +25,7 @@ def run(bench: Bench) -> bool:
             job.command.remove(f"--threads={THREADS}")
             job.command += ["--runner=spark", master, "--", *OPTIONS]
         out = bench.scratch / "PySpark"
-        script = [str(HERE / "spark_clicks.py"), str(log.path), str(out)]
+        script = [str(HERE / "peers/spark_clicks.py"), str(log.path), str(out)]
         peer = Job("PySpark", [str(cluster.programs / "spark-submit"), master, *OPTIONS, *script], out)
         bench.race(ours, peer, start)
     digest.check(ours, log.digest)

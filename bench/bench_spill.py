@@ -27,7 +27,7 @@ def seeded_log(bench: Bench, seed: int) -> Log:
         print(f"  Generating {bench.rows:,} rows in {path}", flush=True)
         path.parent.mkdir(exist_ok=True)
         subprocess.run([sys.executable, HERE / "duckdb_log.py", path, str(bench.rows), str(seed)], check=True)
-        peer = bench.peer("DuckDB", "duckdb_clicks.py", path)
+        peer = bench.duckdb("clicks", path)
         peer.run()
         known.write_text(json.dumps(asdict(digest.of_folder(peer.out))))
     return Log(path, Digest(**json.loads(known.read_bytes())))
@@ -35,15 +35,15 @@ def seeded_log(bench: Bench, seed: int) -> Log:
 
 def run(bench: Bench) -> bool:
     logs = [seeded_log(bench, seed) for seed in SEEDS]
-    first, peaks = logs[0], bench.scratch / "peaks"
+    first = logs[0]
     one = bench.cofferdam(f"{bench.rows:,} rows", "clicks.yaml", input=first.path, udfs=UDFS)
     label = f"{len(logs) * bench.rows:,} rows in {MEMORY}"
     ten = bench.cofferdam(label, "clicks.yaml", input=first.path.with_name("clicks-*.csv"), udfs=UDFS)
-    ten.command = [sys.executable, str(HERE / "peak_memory.py"), str(peaks), *ten.command, f"--memory={MEMORY}"]
+    ten.command.append(f"--memory={MEMORY}")
     bench.race(one, ten)
     digest.check(one, first.digest)
     # The logs share no user, so their digests add up.
     digest.check(ten, sum((log.digest for log in logs), Digest()))
-    peak = max(map(int, peaks.read_text().split())) / 1024
+    peak = max(usage.peak_kib for usage in ten.usages) / 1024
     fits = judge("peak resident memory, worst", peak, MOST_RESIDENT_MIB, " MiB")
     return judge("ten logs / one", ten.median / one.median, MOST_RATIO, "x") and fits

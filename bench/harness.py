@@ -1,15 +1,17 @@
 """What the benchmarks share: running jobs in turn, timing them, and stating results."""
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
 UDFS = HERE.parent / "examples/dist/udfs.wasm"
@@ -21,6 +23,14 @@ class WrongResultError(Exception):
     """A job failed or gave the wrong output, so its time means nothing."""
 
 
+class Usage(NamedTuple):
+    """What one process took."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_kib: float
+
+
 @dataclass
 class Job:
     """A command that writes to the folder `out`, and what its timed runs have shown."""
@@ -30,28 +40,48 @@ class Job:
     out: Path
     seconds: list[float] = field(default_factory=list)
     reports: list[dict[str, Any]] = field(default_factory=list)
+    usages: list[Usage] = field(default_factory=list)
+    last_usage: Usage | None = None
 
     def execute(self) -> None:
-        result = subprocess.run(self.command, capture_output=True, text=True, check=False)
-        if result.returncode != 0:
-            raise WrongResultError(f"{self.label} exited with {result.returncode}:\n{result.stderr}")
+        with tempfile.NamedTemporaryFile("r") as record:
+            command = [sys.executable, "-I", "-S", str(HERE / "measure.py"), record.name, *self.command]
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            if result.returncode != 0:
+                raise WrongResultError(f"{self.label} exited with {result.returncode}:\n{result.stderr}")
+            self.last_usage = Usage(*map(float, record.read().split()))
 
     def run(self) -> float:
         """Returns the wall time of the whole process."""
         shutil.rmtree(self.out, ignore_errors=True)
         self.out.mkdir()
+        # What an earlier job left unwritten must not be written in this one's time.
+        os.sync()
         started = time.perf_counter()
         self.execute()
-        return time.perf_counter() - started
+        return self.last_usage.seconds if self.last_usage else time.perf_counter() - started
 
     def measure(self) -> None:
         self.seconds.append(self.run())
+        if self.last_usage:
+            self.usages.append(self.last_usage)
         if (self.out / REPORT).exists():
             self.reports.append(json.loads((self.out / REPORT).read_bytes()))
 
     @property
     def median(self) -> float:
         return statistics.median(self.seconds)
+
+    @property
+    def peak_mib(self) -> float:
+        return statistics.median(usage.peak_kib for usage in self.usages) / 1024
+
+    def summary(self) -> str:
+        wall = f"{self.median:6.3f} s  ({min(self.seconds):.3f} to {max(self.seconds):.3f})"
+        if not self.usages:
+            return wall
+        cpu = statistics.median(usage.cpu_seconds for usage in self.usages)
+        return f"{wall:<30}  CPU {cpu:6.3f} s  peak {self.peak_mib:5,.0f} MiB"
 
     def figures(self, transform: str) -> list[dict[str, Any]]:
         """What each timed run reported of one transform."""
@@ -82,18 +112,32 @@ class Bench:
     beam_python: str
     soak_seconds: int
     spark_python: str
+    # The binary that has the benchmarks' functions linked in, and the Python environment that has Flink.
+    native: Path
+    flink: Path | None
+    workloads: list[str]
+    threads: int = THREADS
+
+    @property
+    def functions(self) -> Path:
+        return self.build / "bench-functions.wasm"
 
     def cofferdam(self, label: str, pipeline: str, **variables: object) -> Job:
         out = self.scratch / label
         command = [str(self.binary), "run", str(HERE / "pipelines" / pipeline)]
-        command += [f"--threads={THREADS}", f"--report={out / REPORT}"]
+        command += [f"--threads={self.threads}", f"--report={out / REPORT}"]
         command += [f"--var={name}={value}" for name, value in {**variables, "out": out}.items()]
         return Job(label, command, out)
 
     def peer(self, label: str, script: str, source: Path, python: str = sys.executable) -> Job:
-        """The clicks job on another engine."""
+        """A job on another engine."""
         out = self.scratch / label
-        return Job(label, [python, str(HERE / script), str(source), str(out), str(THREADS)], out)
+        return Job(label, [python, str(HERE / "peers" / script), str(source), str(out), str(self.threads)], out)
+
+    def duckdb(self, workload: str, source: Path) -> Job:
+        job = self.peer("DuckDB", "duckdb_job.py", source)
+        job.command.append(workload)
+        return job
 
     def race(self, *jobs: Job) -> None:
         """Warms each job up, then times them in turn, so that a change in the machine's speed falls on all alike."""
@@ -103,7 +147,7 @@ class Bench:
             for job in jobs:
                 job.measure()
         for job in jobs:
-            show(job.label, f"{job.median:.3f} s  ({min(job.seconds):.3f} to {max(job.seconds):.3f})")
+            show(job.label, job.summary())
 
 
 def json_rows(folder: Path, prefix: str) -> Iterator[dict[str, Any]]:

@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import bench_clicks
+import bench_boundary
+import bench_engines
 import bench_failures
 import bench_hosting
 import bench_inline
@@ -17,13 +18,17 @@ import bench_model
 import bench_soak
 import bench_spark
 import bench_spill
+import bench_start
 import bench_streaming
 import bench_timeout
 from harness import Bench, WrongResultError
+from workloads import WORKLOADS
 
 # Each prints its figures, and returns whether it met its targets.
 BENCHMARKS: dict[str, Callable[[Bench], bool]] = {
-    "clicks": bench_clicks.run,
+    "engines": bench_engines.run,
+    "boundary": bench_boundary.run,
+    "start": bench_start.run,
     "failures": bench_failures.run,
     "timeout": bench_timeout.run,
     "model": bench_model.run,
@@ -48,17 +53,20 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./x bench", description=__doc__)
     parser.add_argument("name", nargs="?", choices=BENCHMARKS, help="the benchmark to run (default: all)")
-    parser.add_argument("--rows", type=positive, default=5_000_000, help="rows of the click log (default: %(default)s)")
+    parser.add_argument("--rows", type=positive, default=5_000_000, help="rows of each input (default: %(default)s)")
     parser.add_argument("--runs", type=positive, default=5, help="timed runs of each job (default: %(default)s)")
     parser.add_argument(
         "--soak-seconds", type=positive, default=600, help="how long `soak` runs (default: %(default)s)"
     )
+    names = [workload.name for workload in WORKLOADS]
+    parser.add_argument("--workloads", nargs="+", choices=names, default=[], help="those of `engines` (default: all)")
     given = parser.add_argument_group("given by ./x")
     given.add_argument("--binary", type=Path, required=True, help="the cofferdam binary")
     given.add_argument("--build", type=Path, required=True, help="cargo's target folder")
     given.add_argument("--languages", type=str.split, required=True, help="the languages whose components are built")
     given.add_argument("--beam-python", default=sys.executable, help="a Python that has Apache Beam")
     given.add_argument("--spark-python", default=sys.executable, help="a Python that has PySpark")
+    given.add_argument("--flink", type=Path, help="a Python environment that has Flink's libraries")
     return parser.parse_args()
 
 
@@ -70,7 +78,8 @@ def passes(name: str, arguments: argparse.Namespace) -> bool:
     with tempfile.TemporaryDirectory(prefix="out-", dir=inputs) as scratch:
         places = arguments.binary.resolve(), build, inputs, Path(scratch)
         settings = arguments.rows, arguments.runs, arguments.languages, arguments.beam_python, arguments.soak_seconds
-        bench = Bench(*places, *settings, arguments.spark_python)
+        peers = arguments.spark_python, build / "release/cofferdam-native", arguments.flink
+        bench = Bench(*places, *settings, *peers, arguments.workloads)
         try:
             return BENCHMARKS[name](bench)
         except WrongResultError as error:

@@ -4,7 +4,7 @@ lint_rust() {
   local spare
   cargo fmt --all --check
   rustfmt --check --edition 2024 guest-sdk/rust/template/lib.rs fuzz/*.rs
-  cargo clippy --locked --release --workspace --all-targets -- --deny warnings
+  cargo clippy --locked --release --workspace --all-targets --all-features -- --deny warnings
   # Some code is compiled only for Wasm, so it needs the Rust that `cofferdam build` settles on.
   example_guests rust
   (
@@ -13,7 +13,7 @@ lint_rust() {
       PATH=${spare[0]}:$PATH
     fi
     CARGO_TARGET_DIR=$target/guests cargo clippy --locked --release --target wasm32-unknown-unknown \
-      --workspace --exclude cofferdam --exclude cofferdam-sdk-macros -- --deny warnings
+      --workspace --exclude cofferdam --exclude cofferdam-native --exclude cofferdam-sdk-macros -- --deny warnings
   )
 }
 

@@ -42,6 +42,7 @@ test_sdks() {
   has python || return 0
   python=$(python_tools host/tests/conformance/requirements.txt)/bin/python
   "$python" host/tests/conformance/suite.py "$cofferdam" "${components[@]}"
+  python=$(python_tools bench/requirements.txt)/bin/python
   "$python" bench/run.py languages --rows 10000 --runs 1 --binary "$cofferdam" --build "$target" \
     --languages "${built[*]}"
 }

@@ -9,6 +9,7 @@ declare -A needs=(
   [s3]="micromamba, to install SeaweedFS from conda-forge"
   [bigquery]="micromamba, to install Python 3.13 from conda-forge for the BigQuery emulator"
   [java]="Java 17 or later, for Spark"
+  [flink]="a JDK of Java 17 or later, to build Flink's jobs"
   [chromium]="Chromium, on the PATH or named by CHROMIUM, for the console's tests"
 )
 declare -A skipped=()
@@ -96,6 +97,10 @@ find_bigquery() {
 
 find_java() {
   command -v "${JAVA_HOME:+$JAVA_HOME/bin/}java" >/dev/null
+}
+
+find_flink() {
+  command -v "${JAVA_HOME:+$JAVA_HOME/bin/}javac" >/dev/null
 }
 
 find_chromium() {

@@ -38,6 +38,8 @@ pub struct Instance {
     store: Store<Guest>,
     describe: TypedFunc<(), (String,)>,
     call: Call<'static>,
+    #[cfg(feature = "unsandboxed-benchmarks")]
+    native: Option<super::unsandboxed::Native>,
 }
 
 impl Instance {
@@ -56,7 +58,14 @@ impl Instance {
             let instance = code.linked.instantiate(&mut *store)?;
             Ok((instance.get_typed_func(&mut *store, code.describe)?, instance.get_typed_func(store, code.call)?))
         })?;
-        Ok(Self { runtime, store, describe, call })
+        Ok(Self {
+            runtime,
+            store,
+            describe,
+            call,
+            #[cfg(feature = "unsandboxed-benchmarks")]
+            native: super::unsandboxed::Native::start(),
+        })
     }
 
     pub fn describe(&mut self, limits: &Limits) -> Result<String, Stop> {
@@ -74,6 +83,10 @@ impl Instance {
         limits: &Limits,
         phase: Phase,
     ) -> Result<(Reply, Duration), Stop> {
+        #[cfg(feature = "unsandboxed-benchmarks")]
+        if let Some((parts, time)) = self.native.as_ref().map(|native| native.call(operation, parts)) {
+            return self.unless_failed(operation, Reply::new(parts, limits)).map(|reply| (reply, time));
+        }
         if self.runtime.deterministic {
             self.store.data().entropy.reseed(Outgoing::hash(parts));
         }
@@ -89,14 +102,18 @@ impl Instance {
         let call: &Call<'_> = &self.call;
         let call = |store: &mut Store<Guest>| call.call(store, (operation, parts.collect()));
         let ((parts,), time) = enter(self.runtime, &mut self.store, limits, phase, call)?;
-        let mut reply = Reply::new(parts.into_iter().map(|part| (part.label, part.rows, part.buffers)), limits);
+        let reply = Reply::new(parts.into_iter().map(|part| (part.label, part.rows, part.buffers)), limits);
+        self.unless_failed(operation, reply).map(|reply| (reply, time))
+    }
+
+    fn unless_failed(&self, operation: &str, mut reply: Reply) -> Result<Reply, Stop> {
         match reply.document("failure") {
             Some(json) => {
                 let reported = Reported::parse(&json);
                 let hint = reported.line.filter(|_| operation == "bind");
                 Err(Stop::Failed { hint, failure: reported.into_failure(FailureKind::Error, &self.job().secrets) })
             }
-            None => Ok((reply, time)),
+            None => Ok(reply),
         }
     }
 

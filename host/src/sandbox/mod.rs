@@ -24,6 +24,8 @@ mod process;
 mod runtime;
 mod side_inputs;
 mod stop;
+#[cfg(feature = "unsandboxed-benchmarks")]
+pub mod unsandboxed;
 pub mod wire;
 mod worker;
 

@@ -13,13 +13,21 @@ const SHORT: usize = 16;
 pub struct BytesReader<'a> {
     offsets: Offsets<'a>,
     data: &'a [u8],
+    /// Outside the sandbox there is no host to trust. This is `data` if it is UTF-8, checked at once.
+    #[cfg(not(target_arch = "wasm32"))]
+    text: Option<&'a str>,
 }
 
 impl<'a> BytesReader<'a> {
     pub fn open(buffers: &mut Buffers<'a>, rows: usize) -> Result<Self> {
         let offsets = Offsets::open(buffers, rows)?;
         let data = buffers.take_items::<1>(offsets.end())?.as_flattened();
-        Ok(Self { offsets, data })
+        Ok(Self {
+            offsets,
+            data,
+            #[cfg(not(target_arch = "wasm32"))]
+            text: str::from_utf8(data).ok(),
+        })
     }
 
     #[inline(always)]
@@ -28,11 +36,15 @@ impl<'a> BytesReader<'a> {
     }
 
     /// A value of a `string` column.
+    #[cfg(not(target_arch = "wasm32"))]
     #[inline(always)]
     fn text(&self, row: usize) -> &'a str {
-        if cfg!(not(target_arch = "wasm32")) {
-            return str::from_utf8(self.bytes(row)).expect("a string column holds UTF-8");
-        }
+        &self.text.expect("a string column holds UTF-8")[self.offsets.range(row)]
+    }
+
+    #[cfg(target_arch = "wasm32")]
+    #[inline(always)]
+    fn text(&self, row: usize) -> &'a str {
         #[expect(unsafe_code)]
         // SAFETY: the ABI has the host send UTF-8 in every slot, null or not. A guest trusts its host, which could
         // rewrite its memory anyway, and the bindings take the host's word for every other string too.

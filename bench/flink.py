@@ -1,0 +1,48 @@
+"""Builds and starts the jobs in peers/flink."""
+
+import itertools
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from harness import HERE, THREADS, Bench, Job
+
+# The throughput collector, and a heap that never has to grow.
+JAVA_OPTIONS = ["-XX:+UseParallelGC", "-Xms3g", "-Xmx3g", "--add-opens=java.base/java.util=ALL-UNNAMED"]
+
+
+def tool(name: str) -> str:
+    return str(Path(os.environ["JAVA_HOME"], "bin", name)) if "JAVA_HOME" in os.environ else name
+
+
+@cache
+def class_path(environment: Path, classes: Path) -> str:
+    """Compiles the jobs against the Flink in a Python environment."""
+    names = ("flink-dist-", "flink-connector-files-", "log4j-")
+    jars = [str(jar) for jar in environment.glob("lib/*/site-packages/pyflink/lib/*.jar") if jar.name.startswith(names)]
+    sources = (HERE / "peers/flink").glob("*.java")
+    options = ["-proc:none", "-Xlint:all,-serial,-path,-classfile", "-Werror"]
+    subprocess.run([tool("javac"), *options, "-cp", os.pathsep.join(jars), "-d", classes, *sources], check=True)
+    return os.pathsep.join([str(classes), *jars])
+
+
+def pieces(bench: Bench, log: Path) -> list[Path]:
+    """A log, cut into a file for each thread, since Flink reads a text file on one."""
+    with log.open("rb") as file:
+        lines = sum(1 for _ in file)
+        file.seek(0)
+        paths = [bench.scratch / f"{log.parent.name}-{part}.csv" for part in range(THREADS)]
+        for path in paths:
+            with path.open("wb") as piece:
+                piece.writelines(itertools.islice(file, lines // THREADS + 1))
+    return paths
+
+
+def job(bench: Bench, name: str, mode: str, files: list[Path]) -> Job | None:
+    """None where there is no Java compiler."""
+    if bench.flink is None:
+        return None
+    out = bench.scratch / "Flink"
+    command = [tool("java"), *JAVA_OPTIONS, "-cp", class_path(bench.flink, bench.scratch / "classes"), "Jobs"]
+    return Job("Flink", [*command, name, mode, str(THREADS), str(out), *map(str, files)], out)
