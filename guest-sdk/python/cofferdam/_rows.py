@@ -87,10 +87,12 @@ def row_maker(names: tuple[str, ...]) -> Callable[[Iterable[Any]], Row]:
     return partial(tuple.__new__, _row_class(names))
 
 
+# Stored state names it, in pickles, so it must keep its module, its name and its parameters.
 def _restore_row(names: tuple[str, ...], values: tuple[Any, ...]) -> Row:
     return tuple.__new__(_row_class(names), values)
 
 
+# Stored state names it.
 class Record(dict[Any, Any]):
     """A map inside an `any` value. It may have begun as a dict or as a row, so it can be read as either."""
 
@@ -111,6 +113,7 @@ class Record(dict[Any, Any]):
         raise AttributeError(f"the row has no field `{name}`")
 
 
+# Stored state names it.
 class OpenRow(Record):
     """A whole row that has no schema. As in a `Row`, a field hides a method of its name, and has a position."""
 
@@ -141,6 +144,7 @@ def hashable(value: Any) -> Any:
     return value
 
 
+# Stored state names it.
 class _FrozenMap(dict[Any, Any]):
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self))

@@ -10,7 +10,11 @@ from typing import Any
 import yaml
 
 HERE = Path(__file__).resolve().parent
-FIXTURE = "fixture"
+# Each component in fixture/, with its SHA-256.
+FROZEN = {
+    "frozen-c": ("abi-1.wasm", "cd836e61e208689d4693a361c12320fd2f9d65225f50092f85e02953a91cd0fd"),
+    "frozen-rust": ("abi-1-rust.wasm", "38315d28b619d9a1d3e95466b74b40b8f9cf27afd2bbdd1c071ff0cf8f002fdf"),
+}
 PROJECTS = {"rust": HERE.parent / "guests/conformance"} | {name: HERE / name for name in ["python", "js", "c", "go"]}
 
 Row = dict[str, Any]
@@ -20,7 +24,7 @@ Row = dict[str, Any]
 class Case:
     name: str
     transforms: list[Row]
-    languages: list[str] = field(default_factory=lambda: [*PROJECTS, FIXTURE])
+    languages: list[str] = field(default_factory=lambda: [*PROJECTS, *FROZEN])
     schema: Any = None
     rows: list[Row] = field(default_factory=list)
     outputs: dict[str, list[Row]] = field(default_factory=dict)
@@ -31,7 +35,7 @@ class Case:
     refusal: str | None = None
 
     def __post_init__(self) -> None:
-        if unknown := set(self.languages) - {*PROJECTS, FIXTURE}:
+        if unknown := set(self.languages) - {*PROJECTS, *FROZEN}:
             raise ValueError(f"`{self.name}` lists unknown languages: {sorted(unknown)}")
         if not (self.outputs or self.refusal):
             raise ValueError(f"`{self.name}` expects nothing")

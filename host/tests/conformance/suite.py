@@ -1,4 +1,4 @@
-"""Runs the conformance cases on the frozen fixture, and on the component of each SDK that is named."""
+"""Runs the conformance cases on the frozen components, and on the component of each SDK that is named."""
 
 import argparse
 import hashlib
@@ -6,13 +6,19 @@ import shutil
 import sys
 from pathlib import Path
 
-from case import FIXTURE, HERE, PROJECTS, Case, read_cases
+from case import FROZEN, HERE, PROJECTS, Case, read_cases
 from trial import Trial
 
 # A result must not depend on how rows are split into calls. Three rows also leave a byte of validity bits part full.
 SETTINGS = [["--threads=1"], ["--threads=2", "--batch-rows=3"]]
-FROZEN = HERE / "fixture/abi-1.wasm"
-FROZEN_SHA256 = "cd836e61e208689d4693a361c12320fd2f9d65225f50092f85e02953a91cd0fd"
+
+
+def frozen_component(language: str) -> tuple[str, Path]:
+    name, sha256 = FROZEN[language]
+    path = HERE / "fixture" / name
+    if hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
+        sys.exit(f"{path} has changed. It must never be rebuilt: restore it from git")
+    return language, path
 
 
 def named_component(text: str) -> tuple[str, Path]:
@@ -38,11 +44,9 @@ def main() -> int:
     arguments = parser.parse_args()
     binary = shutil.which(arguments.binary) or parser.error(f"{arguments.binary} is not a program")
     cases = [case for case in read_cases() if arguments.only in case.name] or parser.error("no case has such a name")
-    if hashlib.sha256(FROZEN.read_bytes()).hexdigest() != FROZEN_SHA256:
-        sys.exit(f"{FROZEN} has changed. It must never be rebuilt: restore it from git")
 
     failures = 0
-    for language, component in [(FIXTURE, FROZEN), *arguments.components]:
+    for language, component in [*map(frozen_component, FROZEN), *arguments.components]:
         fitting = (case for case in cases if language in case.languages)
         outcomes = [passes(case, language, component, str(Path(binary).resolve())) for case in fitting]
         failures += outcomes.count(False)

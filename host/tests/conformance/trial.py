@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from case import FIXTURE, PROJECTS, Case, Row, read_rows, to_json
+from case import FROZEN, PROJECTS, Case, Row, read_rows, to_json
 
 SOURCE_SUFFIXES = {".rs", ".py", ".ts", ".c", ".go"}
 DEAD = "Fn.bad"
@@ -67,8 +67,8 @@ class Trial:
             yield from (f"{file}:{line} is not in the stack {stack!r}" for stack in stacks if not mention.search(stack))
 
     def source_of(self, place: dict[str, str]) -> tuple[str, int]:
-        if self.language == FIXTURE:
-            name, number = place[FIXTURE].split(":")
+        if self.language in FROZEN:
+            name, number = place[self.language].split(":")
             return name, int(number)
         (found,) = (
             (file.name, number)

@@ -71,6 +71,11 @@ class Format1(OwnServerTest):
         self.assertEqual(drain(self.tenant, stream, "out"), [{"rows": 3}])
         self.assertCountEqual([row["id"] for row in self.tenant.rows(stream, "raw")], range(4))
 
+    def test_a_job_keeps_its_function_whose_file_was_deleted(self) -> None:
+        self.set_quota(running_jobs=4)
+        self.tenant.wait(self.jobs["pinned"])
+        self.assertEqual(self.tenant.rows(self.jobs["pinned"]), [{"id": 7}])
+
     def test_its_functions_keys_and_dead_letters_work(self) -> None:
         self.set_quota(running_jobs=4)
         self.assertEqual(drain(self.tenant, self.tenant.submit(tally())), [{"rows": 2}])

@@ -13,6 +13,7 @@ TimestampTypes: TypeAlias = "float | datetime | Timestamp"
 DurationTypes: TypeAlias = "float | timedelta | Duration"
 
 
+# Stored state names its subclasses, their module and `micros`, in pickles.
 class _Micros:
     __slots__ = ("micros",)
     micros: int

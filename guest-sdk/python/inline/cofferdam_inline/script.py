@@ -10,6 +10,7 @@ from typing import Any
 
 import cofferdam
 
+# Stored state names it, in pickles of the code's own classes.
 _MODULE = "__inline__"
 
 

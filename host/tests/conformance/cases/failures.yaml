@@ -19,7 +19,7 @@ cases:
     dead:
       - {element: {id: 1, act: error}, kind: error, class: BadRow, msg: bad row 1}
       - {element: {id: 4, act: error}, kind: error, class: BadRow, msg: bad row 4}
-    place: {text: bad row, fixture: "kinds.c:12"}
+    place: {text: bad row, frozen-c: "kinds.c:12", frozen-rust: "kinds.rs:24"}
 
   - name: a crash
     <<: *act

@@ -1,6 +1,6 @@
 # What C and Go do not have.
 
-languages: &languages [rust, python, js]
+languages: &languages [rust, python, js, frozen-rust]
 
 convert: &convert
   type: Map

@@ -43,7 +43,7 @@ cases:
   - name: unknown fields pass through with their types, and in order
     <<: *passed
     # A Rust function's types are fixed when it is compiled. It gives open rows, or leaves this to `append`.
-    languages: [python, js, c, go, fixture]
+    languages: [python, js, c, go, frozen-c]
     row_type: >-
       {before: string, id: int64, small: int32, blob: bytes, moment: timestamp, price: decimal(3),
       orders: list<{day: date, weights: map<string, float32>}>, größe: any, doubled: int64}
