@@ -1,10 +1,13 @@
 //! `ReadFromText` and `WriteToText`: a row for each line.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::builder::StringBuilder;
 
 use super::files::InputFile;
 use super::read::chunks::{Chunk, Framing};
-use super::read::text::{self, Emit, Format, RowType};
+use super::read::text::{self, Emit, Format, Parsed, RowType};
 use super::schema;
 use super::write::{self, Encoding, Settling};
 use crate::base::{Error, Result};
@@ -45,11 +48,18 @@ impl Format for Lines {
     }
 
     fn parse(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()> {
-        let Field { name, ty } = &self.0;
+        let (Field { name, ty }, lines) = (&self.0, self.records(chunk));
+        if let (Type::String, Ok(text)) = (ty, chunk.text(&(0..chunk.bytes.len()))) {
+            return lines.chunks(batch_rows).try_for_each(|lines| {
+                let mut column = StringBuilder::with_capacity(lines.len(), lines.iter().map(Range::len).sum());
+                lines.iter().for_each(|line| column.append_value(&text[line.clone()]));
+                emit(Parsed { records: lines.to_vec(), columns: vec![Arc::new(column.finish())], ..Parsed::default() })
+            });
+        }
         let parse = |line: &str| {
             Ok(Value::record([(name.as_str(), Value::parse(line, ty).map_err(|reason| (reason, false))?)]))
         };
-        text::parse_values(chunk, &self.records(chunk), (&row.declared.ty, batch_rows), parse, emit)
+        text::parse_values(chunk, &lines, (&row.declared.ty, batch_rows), parse, emit)
     }
 }
 

@@ -110,7 +110,10 @@ impl Batch {
     }
 
     pub fn windows(&self) -> Vec<Window> {
-        (0..self.rows).map(|row| self.window(row)).collect()
+        match (&self.window_starts, &self.window_ends) {
+            (PerRow::Same(_), PerRow::Same(_)) => vec![self.window(0); self.rows],
+            _ => (0..self.rows).map(|row| self.window(row)).collect(),
+        }
     }
 
     /// The same times and windows, with other data.
@@ -129,7 +132,7 @@ impl Batch {
     }
 
     pub fn take(&self, rows: &[u32]) -> Result<Self> {
-        if rows.len() == self.rows && rows.iter().copied().eq(0..self.rows as u32) {
+        if column::are_all(rows, self.rows) {
             return Ok(self.clone());
         }
         let indices = UInt32Array::from(rows.to_vec());
@@ -146,14 +149,22 @@ impl Batch {
 
     /// Splits `rows`, which may repeat, into runs whose copies each make a batch of bounded size.
     pub fn bounded_runs(&self, rows: &[u32]) -> Vec<Range<usize>> {
-        let is_small = self.bytes().saturating_mul(rows.len()) <= Self::BYTES || rows.is_sorted_by(|a, b| a < b);
+        let most_copies = || match rows.is_sorted() {
+            true => rows.chunk_by(u32::eq).map(<[u32]>::len).max().unwrap_or(0),
+            false => rows.len(),
+        };
+        let fits = |copies: usize| copies == 1 || self.bytes().saturating_mul(copies) <= Self::BYTES;
+        if fits(rows.len()) || fits(most_copies()) {
+            let starts = (0..rows.len()).step_by(2 * Self::ROWS);
+            return starts.map(|start| start..rows.len().min(start + 2 * Self::ROWS)).collect();
+        }
         let (mut runs, mut start, mut bytes) = (Vec::new(), 0, 0);
         for (position, &row) in rows.iter().enumerate() {
             if position - start == 2 * Self::ROWS || bytes > Self::BYTES {
                 runs.push(start..position);
                 (start, bytes) = (position, 0);
             }
-            bytes += if is_small { 0 } else { self.bytes_of(row as usize..row as usize + 1) };
+            bytes += self.bytes_of(row as usize..row as usize + 1);
         }
         runs.extend(Some(start..rows.len()).filter(|last| !last.is_empty()));
         runs
@@ -173,7 +184,8 @@ impl Batch {
 
     /// All rows but the given ones.
     pub fn without(&self, rows: impl IntoIterator<Item = u32>) -> Result<Self> {
-        self.take(&Self::rows_except(self.rows, rows))
+        let mut rows = rows.into_iter().peekable();
+        if rows.peek().is_none() { Ok(self.clone()) } else { self.take(&Self::rows_except(self.rows, rows)) }
     }
 
     /// The numbers below `rows` that are not in `dropped`.

@@ -179,7 +179,17 @@ pub fn field(parent: &StructArray, index: usize) -> Result<ArrayRef> {
     }
 }
 
+/// Whether `rows` are all those below `length`, in order.
+pub fn are_all(rows: &[u32], length: usize) -> bool {
+    // With no early exit, it compares several at once.
+    let is_in_place = || (0..).zip(rows).fold(true, |all, (place, &row)| all & (place == row));
+    rows.len() == length && rows.last().is_none_or(|&last| last as usize == length - 1) && is_in_place()
+}
+
 pub fn take(column: &dyn Array, rows: &[u32]) -> Result<ArrayRef> {
+    if are_all(rows, column.len()) {
+        return Ok(column.slice(0, rows.len()));
+    }
     Ok(arrow_select::take::take(column, &UInt32Array::from(rows.to_vec()), None)?)
 }
 

@@ -26,7 +26,8 @@ impl Inference {
 
     fn observe_within(&mut self, value: &Value, depth_left: usize) {
         use Inference::*;
-        let fits_float = || value.clone().convert(&Type::Float64).is_ok();
+        let is_small = matches!(value, Value::Int(number) if number.unsigned_abs() < 1 << 53);
+        let fits_float = || is_small || value.clone().convert(&Type::Float64).is_ok();
         if matches!(self, Unknown) {
             *self = match value {
                 Value::Null => Unknown,

@@ -1,16 +1,12 @@
 //! Sorting a batch's rows into groups of one key and one window.
 
-use std::hash::Hash;
 use std::ops::Range;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef};
-use arrow_schema::DataType;
+use arrow_array::ArrayRef;
 use hashbrown::HashMap;
 
+use super::numbering::{Numbering, SLOTS_PER_ROW, sort_by_id};
 use crate::base::Result;
-use crate::row::key::Keys;
 use crate::row::{Batch, PerRow, column};
 use crate::window::{NO_TIME, Pane, PaneTime, Window};
 
@@ -27,11 +23,20 @@ pub struct Groups {
 impl Groups {
     /// Groups by the first `keys` columns and by window. With `merge`, a key's overlapping windows become one.
     pub fn of(batch: &Batch, keys: usize, merge: bool) -> Self {
-        let (ids, distinct) = number_keys(&batch.columns[..keys], batch.rows);
-        let (rows, offsets) = sort_by_id(&ids, distinct);
+        let Numbering { ids, distinct } = Numbering::of(&batch.columns[..keys], batch.rows);
         if let (PerRow::Same(_), PerRow::Same(_)) = (&batch.window_starts, &batch.window_ends) {
+            let (rows, offsets) = sort_by_id(&ids, distinct);
             return Self { rows, offsets, windows: vec![batch.window(0); distinct] };
         }
+        if !merge && let Some((windows, ranks)) = rank_windows(batch, SLOTS_PER_ROW * batch.rows / distinct.max(1)) {
+            let cells: Vec<u32> = ids.iter().zip(ranks).map(|(id, rank)| id * windows.len() as u32 + rank).collect();
+            let (rows, mut offsets) = sort_by_id(&cells, distinct * windows.len());
+            let filled = offsets.windows(2).zip(windows.iter().cycle()).filter(|(bounds, _)| bounds[0] < bounds[1]);
+            let windows = filled.map(|(_, window)| *window).collect();
+            offsets.dedup();
+            return Self { rows, offsets, windows };
+        }
+        let (rows, offsets) = sort_by_id(&ids, distinct);
         let mut groups = Self::with_capacity(batch.rows);
         let mut of_key = Vec::new();
         for bounds in offsets.windows(2) {
@@ -47,7 +52,6 @@ impl Groups {
     /// Each row in a group of its own.
     pub fn singletons(batch: &Batch) -> Self {
         let rows = batch.rows as u32;
-
         Self { rows: (0..rows).collect(), offsets: (0..=rows).collect(), windows: batch.windows() }
     }
 
@@ -124,7 +128,7 @@ impl Groups {
 
     /// A row for each group: its key, then `values`, in its window and at that window's last instant.
     pub fn summarize(&self, keys: &[ArrayRef], values: Vec<ArrayRef>) -> Result<Batch> {
-        let first_rows: Vec<u32> = self.iter().map(|rows| rows[0]).collect();
+        let first_rows: Vec<u32> = self.offsets[..self.len()].iter().map(|&start| self.rows[start as usize]).collect();
         let mut columns = keys.iter().map(|key| column::take(key, &first_rows)).collect::<Result<Vec<_>>>()?;
         columns.extend(values);
         let bound = |of: fn(&Window) -> i64| match self.windows.first() {
@@ -141,39 +145,55 @@ impl Groups {
     }
 }
 
-/// Numbers the distinct keys in order of appearance. Returns each row's number, and how many there are.
-fn number_keys(keys: &[ArrayRef], rows: usize) -> (Vec<u32>, usize) {
-    match keys {
-        [] => (vec![0; rows], rows.min(1)),
-        [key] if key.null_count() == 0 && *key.data_type() == DataType::Utf8 => {
-            let texts = key.as_string::<i32>();
-            number((0..rows).map(|row| texts.value(row).as_bytes()))
-        }
-        [key] if key.null_count() == 0 && *key.data_type() == DataType::Int64 => {
-            number(key.as_primitive::<Int64Type>().values().iter().copied())
-        }
-        _ => number(Keys::of(keys, rows).iter()),
+/// The batch's windows in order, and each row's place among them. None if there are more than `most`.
+fn rank_windows(batch: &Batch, most: usize) -> Option<(Vec<Window>, Vec<u32>)> {
+    let (mut numbers, mut ids, mut last) = (HashMap::new(), Vec::with_capacity(batch.rows), None);
+    for window in (0..batch.rows).map(|row| batch.window(row)) {
+        let id = match last {
+            Some((known, id)) if known == window => id,
+            _ if numbers.len() > most => return None,
+            _ => {
+                let next = numbers.len() as u32;
+                *numbers.entry(window).or_insert(next)
+            }
+        };
+        last = Some((window, id));
+        ids.push(id);
     }
+    let mut windows: Vec<Window> = numbers.keys().copied().collect();
+    windows.sort_unstable();
+    let mut ranks = vec![0; windows.len()];
+    (0..).zip(&windows).for_each(|(rank, window)| ranks[numbers[window] as usize] = rank);
+    ids.iter_mut().for_each(|id| *id = ranks[*id as usize]);
+    Some((windows, ids))
 }
 
-fn number<K: Hash + Eq>(keys: impl ExactSizeIterator<Item = K>) -> (Vec<u32>, usize) {
-    let mut numbers = HashMap::with_capacity(keys.len().min(2 * Batch::ROWS));
-    let ids = keys.map(|key| {
-        let next = numbers.len() as u32;
-        *numbers.entry(key).or_insert(next)
-    });
-    (ids.collect(), numbers.len())
-}
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::sync::Arc;
 
-/// A stable counting sort. Returns the rows in order of id, and where each id's rows start and the last end.
-pub fn sort_by_id(ids: &[u32], distinct: usize) -> (Vec<u32>, Vec<u32>) {
-    let mut offsets = vec![0u32; distinct + 1];
-    ids.iter().for_each(|&id| offsets[id as usize + 1] += 1);
-    (1..=distinct).for_each(|id| offsets[id] += offsets[id - 1]);
-    let (mut rows, mut next) = (vec![0; ids.len()], offsets.clone());
-    for (row, &id) in (0..).zip(ids) {
-        rows[next[id as usize] as usize] = row;
-        next[id as usize] += 1;
+    use arrow_array::Int64Array;
+
+    use super::*;
+
+    #[test]
+    fn few_windows_and_many_give_a_group_for_each_key_and_window() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (keys, starts) in [(1, 1), (1, 50), (20, 3), (100, 100)] {
+            let rows: Vec<_> = (0..200).map(|row| (row % keys, random.i64(0..starts), random.i64(60..62))).collect();
+            let batch = Batch {
+                window_starts: rows.iter().map(|row| row.1).collect(),
+                window_ends: rows.iter().map(|row| row.2).collect(),
+                ..Batch::new(vec![Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0)))], rows.len())
+            };
+            let mut wanted = BTreeMap::<_, Vec<u32>>::new();
+            (0..).zip(&rows).for_each(|(row, &(key, start, end))| {
+                wanted.entry((key, Window { start, end })).or_default().push(row)
+            });
+            let groups = Groups::of(&batch, 1, false);
+            assert!(groups.iter().eq(wanted.values()));
+            assert!(groups.windows.iter().eq(wanted.keys().map(|(_, window)| window)));
+        }
     }
-    (rows, offsets)
 }

@@ -10,6 +10,7 @@ mod groups;
 mod keyed;
 mod large;
 mod mapped;
+mod numbering;
 mod record;
 mod rows;
 mod slots;
@@ -20,8 +21,9 @@ mod user;
 
 pub use backlog::Backlog;
 pub use budget::{MemoryBudget, Reservation};
-pub use groups::{Groups, sort_by_id};
+pub use groups::Groups;
 pub use keyed::{Grouped, KeyedState};
+pub use numbering::sort_by_id;
 pub use record::{Log, Record, Records, Saver, Share};
 pub use rows::{RowId, RowStore};
 pub use slots::{Key, Restored, Schedule, SlotId, Slots};

@@ -1,12 +1,14 @@
 //! What type a cell's text has, and columns from cells.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, StringArray};
-use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray, StringArray};
+use arrow_buffer::{NullBuffer, NullBufferBuilder, OffsetBuffer};
 
 use super::numbers::{self, Mark, Numbers};
+use super::plain;
+use super::records::Cell;
 use crate::base::Result;
 use crate::io::read::dates::DateReading;
 use crate::row::dates::expand;
@@ -41,7 +43,10 @@ fn guess_plain(cell: &str) -> Value {
         [b'0'..=b'9' | b'.', ..] | b"NaN" | b"Infinity" if fits_a_float(text) => {
             Value::parse(text, &Type::Float64).ok()
         }
-        _ => Value::parse(text, &Type::Bool).ok(),
+        _ if ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(text)) => {
+            Value::parse(text, &Type::Bool).ok()
+        }
+        _ => None,
     };
     value.filter(|_| text != "-").unwrap_or_else(|| cell.into())
 }
@@ -62,49 +67,83 @@ fn fits_a_float(text: &str) -> bool {
     }
 }
 
-/// Builds a column from cells that are UTF-8, with null for each that does not fit.
-pub fn build<'a>(
-    cells: impl ExactSizeIterator<Item = Option<Cow<'a, [u8]>>>,
+/// Builds a column from cells of `text` that are UTF-8, with null for each that does not fit.
+pub fn build(
+    (text, cells): (&[u8], impl ExactSizeIterator<Item = Cell>),
     ty: &Type,
     typing: Typing,
     spelling: Spelling,
 ) -> Result<(ArrayRef, Misfits)> {
-    let (mut nulls, mut misfits) = (NullBufferBuilder::new(cells.len()), Misfits::new());
-    let mut slowly = |row: usize, cell: Option<&[u8]>| {
-        parse(&String::from_utf8_lossy(cell.unwrap_or_default()), ty, typing, spelling).unwrap_or_else(|reason| {
+    let mut misfits = Misfits::new();
+    let mut slowly = |row: usize, cell: Cell| {
+        let content = cell.content(text).unwrap_or_default();
+        parse(&String::from_utf8_lossy(&content), ty, typing, spelling).unwrap_or_else(|reason| {
             misfits.push((row as u32, reason));
             Value::Null
         })
     };
-    let column: ArrayRef = match ty {
-        Type::String => {
-            let has_dates = typing == Typing::Inferred && spelling.dates.is_certain;
-            let (mut bytes, mut ends) = (Vec::with_capacity(cells.len() * 16), Vec::with_capacity(cells.len() + 1));
-            ends.push(0);
-            for (row, cell) in (0..).zip(cells) {
-                nulls.append(cell.is_some());
-                let cell = cell.as_deref().unwrap_or_default();
-                let date = has_dates.then(|| spelling.dates.to_iso(&String::from_utf8_lossy(cell)));
-                let date = date.and_then(|date| date.map_err(|reason| misfits.push((row, reason))).ok()?);
-                bytes.extend_from_slice(date.as_ref().map_or(cell, String::as_bytes));
-                ends.push(bytes.len() as i32);
-            }
-            Arc::new(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls.finish())?)
-        }
-        Type::Int64 => {
-            let numbers = cells.enumerate().map(|(row, cell)| {
-                let number = cell.as_deref().and_then(plain_integer).or_else(|| match slowly(row, cell.as_deref()) {
-                    Value::Int(number) => Some(number),
-                    _ => None,
-                });
-                nulls.append(number.is_some());
-                number.unwrap_or(0)
+    let column = match ty {
+        Type::String if typing == Typing::Inferred && spelling.dates.is_certain => {
+            let dates = (0..).zip(cells).map(|(row, cell)| {
+                let cell = String::from_utf8_lossy(&cell.content(text)?).into_owned();
+                let date = spelling.dates.to_iso(&cell).map_err(|reason| misfits.push((row, reason)));
+                Some(date.ok().flatten().unwrap_or(cell))
             });
-            Arc::new(Int64Array::new(numbers.collect::<Vec<_>>().into(), nulls.finish()))
+            Arc::new(StringArray::from(dates.collect::<Vec<_>>()))
         }
-        _ => column::from_values(ty, cells.enumerate().map(|(row, cell)| slowly(row, cell.as_deref())))?,
+        Type::String => texts(text, cells)?,
+        Type::Int64 => of_numbers::<Int64Type>(text, cells, plain::integer, |row, cell| match slowly(row, cell) {
+            Value::Int(number) => Some(number),
+            _ => None,
+        }),
+        Type::Float64 if spelling.numbers.has_decimal_point() => {
+            of_numbers::<Float64Type>(text, cells, plain::float, |row, cell| slowly(row, cell).as_float())
+        }
+        _ => column::from_values(ty, cells.enumerate().map(|(row, cell)| slowly(row, cell)))?,
     };
     Ok((column, misfits))
+}
+
+fn texts(text: &[u8], cells: impl ExactSizeIterator<Item = Cell>) -> Result<ArrayRef> {
+    let (mut bytes, mut ends) = (Vec::with_capacity(cells.len() * 16 + 32), Vec::with_capacity(cells.len() + 1));
+    let (rows, mut absent) = (cells.len(), Vec::new());
+    ends.push(0);
+    ends.extend(cells.enumerate().map(|(row, cell)| {
+        let (onward, length) = cell.onward(text);
+        match onward.first_chunk::<32>() {
+            // A copy of a fixed size is quicker than one of the right size.
+            Some(block) if (1..=32).contains(&length) && block[0] != b'"' => {
+                bytes.extend_from_slice(block);
+                bytes.truncate(bytes.len() - (32 - length));
+            }
+            _ => cell.content(text).map_or_else(|| absent.push(row), |content| bytes.extend_from_slice(&content)),
+        }
+        bytes.len() as i32
+    }));
+    Ok(Arc::new(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls_at(&absent, rows))?))
+}
+
+fn of_numbers<T: ArrowPrimitiveType>(
+    text: &[u8],
+    cells: impl ExactSizeIterator<Item = Cell>,
+    quickly: impl Fn(&[u8], usize) -> Option<T::Native>,
+    mut slowly: impl FnMut(usize, Cell) -> Option<T::Native>,
+) -> ArrayRef {
+    let (rows, mut absent) = (cells.len(), Vec::new());
+    let numbers = cells.enumerate().map(|(row, cell)| {
+        let (onward, length) = cell.onward(text);
+        quickly(onward, length).or_else(|| slowly(row, cell)).unwrap_or_else(|| {
+            absent.push(row);
+            T::Native::default()
+        })
+    });
+    Arc::new(PrimitiveArray::<T>::new(numbers.collect::<Vec<_>>().into(), nulls_at(&absent, rows)))
+}
+
+fn nulls_at(absent: &[usize], rows: usize) -> Option<NullBuffer> {
+    let mut nulls = NullBufferBuilder::new_with_len(rows);
+    absent.iter().for_each(|&row| nulls.set_bit(row, false));
+    nulls.finish()
 }
 
 fn parse(cell: &str, ty: &Type, typing: Typing, Spelling { numbers, dates }: Spelling) -> Result<Value, String> {
@@ -133,15 +172,6 @@ fn parse(cell: &str, ty: &Type, typing: Typing, Spelling { numbers, dates }: Spe
             format!("{reason}, which most of the column is and the pipeline needs; `schema` sets its type")
         }
     })
-}
-
-/// The common case: up to 18 digits, with no sign, padding or leading zero.
-#[inline]
-fn plain_integer(cell: &[u8]) -> Option<i64> {
-    if !matches!(cell, [b'1'..=b'9', ..] | b"0") || cell.len() > 18 {
-        return None;
-    }
-    cell.iter().try_fold(0, |number, byte| byte.is_ascii_digit().then(|| number * 10 + i64::from(byte - b'0')))
 }
 
 #[cfg(test)]

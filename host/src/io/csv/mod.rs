@@ -8,6 +8,7 @@ mod formulas;
 mod layout;
 mod numbers;
 mod parse;
+mod plain;
 pub mod read;
 pub mod records;
 mod sample;

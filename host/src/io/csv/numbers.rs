@@ -42,6 +42,11 @@ impl Numbers {
         }
     }
 
+    /// Whether a lone point is never taken for a mark of thousands.
+    pub fn has_decimal_point(self) -> bool {
+        self.mark.map_or(self.delimiter != b';', |mark| mark == Mark::Point)
+    }
+
     pub fn is_ambiguous(self, text: &str) -> bool {
         let has_mark = || text.contains(',') || self.delimiter == b';' && text.contains('.');
         self.mark.is_none() && has_mark() && is_number(text) && self.respell(text).is_none()
@@ -54,6 +59,9 @@ pub fn is_number(text: &str) -> bool {
 }
 
 fn read(text: &str, mark: Mark) -> Option<String> {
+    if text.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        return None;
+    }
     let (decimal, thousands) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     // With no decimals, `(1)` and `12-` are more likely a footnote and a range.

@@ -85,9 +85,7 @@ impl Csv {
     fn build_columns(&self, chunk: &Chunk, cells: &[Cell], row: &RowType, parsed: &mut Parsed) -> Result<()> {
         let (layout, rows, schema) = (&self.files[chunk.file].0, parsed.records.len(), Schema::of(&row.declared.ty));
         let mut positions: HashMap<&str, usize> = layout.names.iter().map(String::as_str).zip(0..).collect();
-        let contents = |position: usize| {
-            cells.chunks_exact(layout.names.len()).map(move |record| record[position].content(&chunk.bytes))
-        };
+        let cells_at = |position: usize| cells.chunks_exact(layout.names.len()).map(move |record| record[position]);
         let (flawed, mut absent) = (parsed.unreadable.len(), HashMap::new());
         for (index, Field { name, ty }) in schema.fields().iter().enumerate() {
             // A declared type is also a check, which holds whether or not the column is used.
@@ -99,7 +97,8 @@ impl Csv {
                     .push(absent.entry(ty.to_arrow()).or_insert_with_key(|ty| new_null_array(ty, rows)).clone());
                 continue;
             };
-            let (column, misfits) = cells::build(contents(position), ty, row.typing, self.spelling(chunk.file, name))?;
+            let (column, misfits) =
+                cells::build((&chunk.bytes, cells_at(position)), ty, row.typing, self.spelling(chunk.file, name))?;
             parsed.columns.push(column);
             parsed
                 .unreadable
@@ -108,7 +107,7 @@ impl Csv {
         if row.typing == Typing::Inferred {
             for position in positions.into_values() {
                 let filled = (0..)
-                    .zip(contents(position))
+                    .zip(cells_at(position).map(|cell| cell.content(&chunk.bytes)))
                     .filter(|(_, cell)| cell.as_ref().is_some_and(|cell| !cell.trim_ascii().is_empty()));
                 let reason =
                     format!("column {} has a value but no name; list the columns to read in `schema`", position + 1);

@@ -1,5 +1,6 @@
 //! What is learned of each CSV file before its rows are read.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -98,8 +99,14 @@ impl Csv {
         }
     }
 
-    pub(super) fn each_cell(&self, chunk: &Chunk, record: Range<usize>, mut see: impl FnMut(usize, &str)) {
-        let (layout, text, mut cells) = (&self.files[chunk.file].0, &chunk.bytes[record], Vec::new());
+    pub(super) fn each_cell<'a>(
+        &self,
+        chunk: &'a Chunk,
+        record: Range<usize>,
+        mut see: impl FnMut(usize, Cow<'a, str>),
+    ) {
+        let (layout, text) = (&self.files[chunk.file].0, &chunk.bytes[record]);
+        let mut cells = Vec::with_capacity(layout.names.len());
         if layout.dialect.records(text).next(&mut cells).is_some_and(|record| record.flaw.is_none())
             && layout.fit(&mut cells, 0, text)
         {
@@ -107,8 +114,15 @@ impl Csv {
                 cells.iter().enumerate().filter_map(|(position, cell)| Some((position, cell.content(text)?)));
             contents
                 .filter(|(_, content)| !content.trim_ascii().is_empty())
-                .for_each(|(position, content)| see(position, &String::from_utf8_lossy(&content)));
+                .for_each(|(position, content)| see(position, lossy(content)));
         }
+    }
+}
+
+fn lossy(bytes: Cow<'_, [u8]>) -> Cow<'_, str> {
+    match bytes {
+        Cow::Borrowed(bytes) => str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
+        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     }
 }
 
@@ -175,7 +189,7 @@ impl Format for Csv {
 
     fn guess(&self, chunk: &Chunk, record: Range<usize>, see: &mut dyn FnMut(&str, Value)) {
         let (layout, numbers) = &self.files[chunk.file];
-        self.each_cell(chunk, record, |position, text| see(&layout.names[position], cells::guess(text, *numbers)));
+        self.each_cell(chunk, record, |position, text| see(&layout.names[position], cells::guess(&text, *numbers)));
     }
 
     fn parse(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()> {

@@ -5,6 +5,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use wide::u8x16;
+
 /// Where a cell lies in the text, with its quotes.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
@@ -22,6 +24,12 @@ impl Cell {
             [b'"', inner @ .., b'"'] if self.is_quoted => Some(unescape(inner)),
             plain => Some(plain.into()),
         }
+    }
+
+    /// The text from the cell's start on, and the cell's length with its quotes.
+    #[inline]
+    pub fn onward(self, text: &[u8]) -> (&[u8], usize) {
+        (&text[self.start as usize..], (self.end - self.start) as usize)
     }
 
     /// Whether it has nothing but spaces, and no quotes.
@@ -85,7 +93,45 @@ impl Records<'_> {
                 _ => break,
             }
         }
-        let (record_start, mut flaw) = (self.position, None);
+        let first = cells.len();
+        self.next_unquoted(cells).or_else(|| {
+            cells.truncate(first);
+            Some(self.next_carefully(cells))
+        })
+    }
+
+    /// Finds the stops of many cells at once. It gives up at a quote, and near the text's end.
+    #[inline]
+    fn next_unquoted(&mut self, cells: &mut Vec<Cell>) -> Option<Record> {
+        if self.dialect.skips_spaces {
+            return None;
+        }
+        let (mut start, mut at) = (self.position, self.position);
+        loop {
+            let block = self.text[at..].first_chunk()?;
+            let ends = places_of(b'\n', block);
+            let in_line = ends ^ ends.wrapping_sub(1);
+            if places_of(b'"', block) & in_line != 0 {
+                return None;
+            }
+            let mut stops = places_of(self.dialect.delimiter, block) & in_line;
+            while stops != 0 {
+                let stop = at + stops.trailing_zeros() as usize;
+                cells.push(Cell { start: start as u32, end: stop as u32, is_quoted: false });
+                (start, stops) = (stop + 1, stops & (stops - 1));
+            }
+            if ends != 0 {
+                let stop = at + ends.trailing_zeros() as usize;
+                let end = stop - usize::from(stop > start && self.text[stop - 1] == b'\r');
+                cells.push(Cell { start: start as u32, end: end as u32, is_quoted: false });
+                return Some(Record { extent: std::mem::replace(&mut self.position, stop + 1)..end, flaw: None });
+            }
+            at += block.len();
+        }
+    }
+
+    fn next_carefully(&mut self, cells: &mut Vec<Cell>) -> Record {
+        let (text, record_start, mut flaw) = (self.text, self.position, None);
         loop {
             while self.dialect.skips_spaces && self.dialect.delimiter != b' ' && text.get(self.position) == Some(&b' ')
             {
@@ -104,7 +150,7 @@ impl Records<'_> {
             cells.push(Cell { start: start as u32, end: closed.unwrap_or(end) as u32, is_quoted: closed.is_some() });
             self.position = text.len().min(stop + 1);
             if is_last {
-                return Some(Record { extent: record_start..end, flaw });
+                return Record { extent: record_start..end, flaw };
             }
         }
     }
@@ -125,6 +171,13 @@ impl Records<'_> {
         }
         at + self.text[at..].iter().take_while(|&&byte| byte != self.dialect.delimiter && byte != b'\n').count()
     }
+}
+
+/// A bit for each place in `block` that has `byte`.
+#[inline]
+fn places_of(byte: u8, block: &[u8; 64]) -> u64 {
+    let parts = block.as_chunks::<16>().0.iter().rev();
+    parts.fold(0, |all, part| all << 16 | u64::from(u8x16::from_array(*part).simd_eq(u8x16::splat(byte)).to_bitmask()))
 }
 
 /// The quoted part of a cell.
@@ -232,6 +285,20 @@ mod tests {
             split(PLAIN, b"a,\"b \"\"x\"\",\r\ny\",5\" nail\r\n\r\n,\"\","),
             [cells(&[Some("a"), Some("b \"x\",\r\ny"), Some("5\" nail")]), cells(&[None, Some(""), None])]
         );
+    }
+
+    #[test]
+    fn a_record_far_from_the_end_is_split_as_one_at_the_end_is() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let line: Vec<u8> = (0..random.usize(1..200)).map(|_| *random.choice(b"aaaa,, \r").unwrap()).collect();
+            let line = [b"a", &line[..], if random.bool() { b",\"q,\"\n" } else { b"\n" }].concat();
+            let (mut cells, text) = (Vec::new(), [&line[..], &[b'"'; 64]].concat());
+            let record = PLAIN.records(&text).next(&mut cells).unwrap();
+            let mut careful = Vec::new();
+            assert_eq!(record.extent, PLAIN.records(&line).next_carefully(&mut careful).extent);
+            assert!(cells.iter().map(|cell| cell.content(&text)).eq(careful.iter().map(|cell| cell.content(&line))));
+        }
     }
 
     #[test]

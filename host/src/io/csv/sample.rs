@@ -1,5 +1,7 @@
 //! What a file's first records show of how it spells numbers and dates.
 
+use std::borrow::Cow;
+
 use super::numbers::{self, Mark, Numbers};
 use super::read::Csv;
 use crate::io::files::InputFile;
@@ -11,10 +13,15 @@ const NUMERIC_SAMPLE: usize = 1000;
 
 impl Csv {
     /// Each cell of the sample that is not blank, column by column.
-    fn columns(&self, sample: &Chunk) -> Vec<Vec<String>> {
+    fn columns<'a>(&self, sample: &'a Chunk) -> Vec<Vec<Cow<'a, str>>> {
         let mut columns = vec![Vec::new(); self.files[sample.file].0.names.len()];
         for record in self.records(sample) {
-            self.each_cell(sample, record, |position, text| columns[position].push(text.trim().to_owned()));
+            self.each_cell(sample, record, |position, text| {
+                columns[position].push(match text {
+                    Cow::Borrowed(text) => text.trim().into(),
+                    Cow::Owned(text) => text.trim().to_owned().into(),
+                });
+            });
         }
         columns
     }
@@ -23,13 +30,15 @@ impl Csv {
     pub(super) fn learn_spelling(&mut self, file: &InputFile, sample: &Chunk) {
         let columns = self.columns(sample);
         let (layout, numbers) = &self.files[sample.file];
-        let is_numeric = |cells: &[String]| {
+        let is_numeric = |cells: &[Cow<'_, str>]| {
             let first = &cells[..cells.len().min(NUMERIC_SAMPLE)];
             10 * first.iter().filter(|cell| numbers::is_number(cell)).count() >= 9 * first.len()
         };
         let numeric = layout.names.iter().zip(&columns).filter(|(_, cells)| is_numeric(cells));
         let marked: Vec<(_, Vec<_>)> = numeric
-            .map(|(name, cells)| (name, cells.iter().filter(|cell| cell.contains([',', '.'])).collect()))
+            .map(|(name, cells)| {
+                (name, cells.iter().filter(|cell| cell.bytes().any(|byte| matches!(byte, b',' | b'.'))).collect())
+            })
             .collect();
         let mut marks = marked.iter().flat_map(|(_, cells)| cells).filter_map(|cell| numbers.evidence(cell));
         let shown = marks.next().filter(|first| marks.all(|mark| mark == *first));
@@ -50,8 +59,7 @@ impl Csv {
             self.warnings.extend(warning.map(|warning| (Some((*name).clone()), format!("{}: {warning}", file.name))));
         }
         for (name, cells) in layout.names.iter().zip(&columns) {
-            let name = name.to_lowercase();
-            cells.iter().for_each(|cell| self.dates.observe(&name, cell));
+            self.dates.observe(&name.to_lowercase(), cells.iter().map(|cell| &**cell));
         }
         // Files that show no mark take that of the others.
         let alike = self.files.iter_mut().rev().filter(|(_, other)| other.delimiter == learned.delimiter);

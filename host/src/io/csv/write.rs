@@ -1,7 +1,8 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
+use arrow_array::{Array, LargeBinaryArray};
+use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
 use super::formulas;
@@ -19,17 +20,16 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let start = move |schema: &Schema| -> (Vec<u8>, write::Encode) {
         let (mut header, mut writer, monitor) = (Vec::new(), Writer { delimiter, guards, guarded: 0 }, monitor.clone());
         if !schema.fields().is_empty() {
-            writer.record(schema.names().map(|name| Some((name, true))), &mut header, |name, out| {
+            writer.record(schema.names().map(|name| Some((name, Care::QuotesAndGuard))), &mut header, |name, out| {
                 out.extend_from_slice(name.as_bytes())
             });
         }
         let unreported = AtomicI64::new(writer.guarded);
         let encode = move |batch: &Batch, out: &mut Vec<u8>| {
             let mut writer = Writer { guarded: unreported.swap(0, Relaxed), ..writer };
-            let columns: Vec<_> = batch.columns.iter().map(|column| (column, ColumnWriter::new(column))).collect();
+            let columns: Vec<_> = batch.columns.iter().map(|column| Column::new(column, delimiter)).collect();
             for row in 0..batch.rows {
-                let cells =
-                    columns.iter().map(|(column, cells)| column.is_valid(row).then(|| (cells, is_text(column, row))));
+                let cells = columns.iter().map(|column| Some((&column.cells, column.care(row)?)));
                 writer.record(cells, out, |cells, out| cells.write_text(row, out));
             }
             if writer.guarded > 0 {
@@ -42,10 +42,38 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     write::bind(binder, settings, Encoding::of_lines(Settling::Names, start))
 }
 
-fn is_text(column: &dyn Array, row: usize) -> bool {
-    match column.data_type() {
-        DataType::LargeBinary => cbor::is_text(column.as_binary::<i64>().value(row)),
-        other => *other == DataType::Utf8,
+/// What a cell may need beyond its own characters.
+#[derive(Clone, Copy, PartialEq)]
+enum Care {
+    Nothing,
+    Quotes,
+    QuotesAndGuard,
+}
+
+struct Column<'a> {
+    cells: ColumnWriter<'a>,
+    nulls: Option<&'a NullBuffer>,
+    care: Care,
+    /// Those of an `any`, of which only some are text.
+    mixed: Option<&'a LargeBinaryArray>,
+}
+
+impl<'a> Column<'a> {
+    fn new(column: &'a dyn Array, delimiter: u8) -> Self {
+        let care = match column.data_type() {
+            DataType::Int32 | DataType::Int64 if !matches!(delimiter, b'-' | b'0'..=b'9') => Care::Nothing,
+            DataType::Utf8 => Care::QuotesAndGuard,
+            _ => Care::Quotes,
+        };
+        Self { cells: ColumnWriter::new(column), nulls: column.nulls(), care, mixed: column.as_binary_opt() }
+    }
+
+    /// None for a null.
+    #[inline]
+    fn care(&self, row: usize) -> Option<Care> {
+        let is_text = || self.mixed.is_some_and(|mixed| cbor::is_text(mixed.value(row)));
+        let is_present = self.nulls.is_none_or(|nulls| nulls.is_valid(row));
+        is_present.then(|| if is_text() { Care::QuotesAndGuard } else { self.care })
     }
 }
 
@@ -57,19 +85,23 @@ struct Writer {
 }
 
 impl Writer {
-    /// Each cell that is not null comes with whether it is text.
     fn record<T>(
         &mut self,
-        cells: impl Iterator<Item = Option<(T, bool)>>,
+        cells: impl Iterator<Item = Option<(T, Care)>>,
         out: &mut Vec<u8>,
         write: impl Fn(T, &mut Vec<u8>),
     ) {
         let record_start = out.len();
         for (index, cell) in cells.enumerate() {
-            out.extend((index > 0).then_some(self.delimiter));
-            let (start, Some((cell, is_text))) = (out.len(), cell) else { continue };
+            if index > 0 {
+                out.push(self.delimiter);
+            }
+            let (start, Some((cell, care))) = (out.len(), cell) else { continue };
             write(cell, out);
-            if self.guards && is_text && formulas::is_formula(&out[start..]) {
+            if care == Care::Nothing {
+                continue;
+            }
+            if self.guards && care == Care::QuotesAndGuard && formulas::is_formula(&out[start..]) {
                 out.insert(start, b'\'');
                 self.guarded += 1;
             }
@@ -83,6 +115,9 @@ impl Writer {
             }
         }
         // A lone null would be a blank line, which readers skip.
-        out.extend_from_slice(if out.len() == record_start { b"\"\"\n" } else { b"\n" });
+        if out.len() == record_start {
+            out.extend_from_slice(b"\"\"");
+        }
+        out.push(b'\n');
     }
 }

@@ -62,7 +62,7 @@ impl Format for Json {
         self.framings.push(framing);
         let sample = head.framed(framing);
         for (name, value) in self.records(&sample).iter().flat_map(|record| members(&sample, record)) {
-            name.as_str().zip(value.as_str()).into_iter().for_each(|(name, text)| self.dates.observe(name, text));
+            name.as_str().zip(value.as_str()).into_iter().for_each(|(name, text)| self.dates.observe(name, [text]));
         }
         Ok(sample)
     }

@@ -9,7 +9,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use crate::base::{Result, sync};
-use crate::io::write::{self, Encoder, Encoding, Output, Settling};
+use crate::io::write::{self, Buffered, Encoder, Encoding, Output, Settling};
 use crate::row::{Batch, Schema, foreign};
 use crate::transforms::{Binder, Outputs};
 
@@ -29,7 +29,7 @@ pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
         let (schema, properties) =
             (foreign::schema_of(schema), WriterProperties::builder().set_compression(codec).set_coerce_types(true));
         let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
-        let writer = ArrowWriter::try_new_with_options(output.clone(), schema.clone(), options)
+        let writer = ArrowWriter::try_new_with_options(output.buffered(), schema.clone(), options)
             .and_then(ArrowWriter::into_serialized_writer);
         let (file, groups) = writer.map_err(|error| output.failure(error))?;
         Ok(Box::new(RowGroups { file: Mutex::new(file), groups, schema, output }) as Box<dyn Encoder>)
@@ -42,7 +42,7 @@ pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
 }
 
 struct RowGroups {
-    file: Mutex<SerializedFileWriter<Output>>,
+    file: Mutex<SerializedFileWriter<Buffered>>,
     groups: ArrowRowGroupWriterFactory,
     schema: SchemaRef,
     output: Output,
@@ -61,7 +61,8 @@ impl RowGroups {
         let mut file = sync::lock(&self.file);
         let mut group = file.next_row_group()?;
         chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-        group.close().map(drop)
+        group.close()?;
+        Ok(file.flush()?)
     }
 }
 

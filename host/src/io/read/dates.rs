@@ -1,6 +1,6 @@
 //! Columns of dates that are not in ISO 8601, and whether their day or their month comes first.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use crate::base::Result;
 use crate::graph::{Node, Settings};
@@ -23,6 +23,20 @@ impl Evidence {
 
     fn is_of_dates(&self) -> bool {
         2 * self.dates > self.values
+    }
+
+    fn observe(&mut self, text: &str) {
+        self.values += 1;
+        self.compact += usize::from(dates::expand(text).is_some());
+        match dates::respell(text, None) {
+            Some(Spelled::Ambiguous) => _ = self.ambiguous.get_or_insert_with(|| text.to_owned()),
+            Some(Spelled::Iso(_, Some(day_first))) => {
+                self.orders[usize::from(day_first)].get_or_insert_with(|| text.to_owned());
+            }
+            Some(Spelled::Iso(_, None)) => {}
+            None => return,
+        }
+        self.dates += 1;
     }
 }
 
@@ -49,25 +63,14 @@ impl DateColumns {
         Ok(Self { day_first: settings.read(Self::KEY, Node::boolean)?, columns: HashMap::new() })
     }
 
-    pub fn observe(&mut self, column: &str, text: &str) {
-        if !self.columns.contains_key(column) {
-            self.columns.insert(column.to_owned(), Evidence::default());
-        }
-        let Some(evidence) = self.columns.get_mut(column) else { return };
-        if evidence.values >= Evidence::PATIENCE && !evidence.is_of_dates() {
-            return;
-        }
-        evidence.values += 1;
-        evidence.compact += usize::from(dates::expand(text).is_some());
-        match dates::respell(text, None) {
-            Some(Spelled::Ambiguous) => _ = evidence.ambiguous.get_or_insert_with(|| text.to_owned()),
-            Some(Spelled::Iso(_, Some(day_first))) => {
-                evidence.orders[usize::from(day_first)].get_or_insert_with(|| text.to_owned());
+    pub fn observe<'a>(&mut self, column: &str, texts: impl IntoIterator<Item = &'a str>) {
+        let evidence = self.columns.entry_ref(column).or_default();
+        for text in texts {
+            if evidence.values >= Evidence::PATIENCE && !evidence.is_of_dates() {
+                return;
             }
-            Some(Spelled::Iso(_, None)) => {}
-            None => return,
+            evidence.observe(text);
         }
-        evidence.dates += 1;
     }
 
     pub fn reading(&self, column: &str) -> DateReading {

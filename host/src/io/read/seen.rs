@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use crate::row::{Field, Inference, Type, Value};
 
 pub struct Seen {
-    fields: IndexMap<String, SeenField>,
+    fields: IndexMap<String, SeenField, hashbrown::DefaultHashBuilder>,
     /// The type of a field whose values share no other.
     mixed: Type,
     pub is_sampling: bool,
@@ -41,7 +41,7 @@ impl Seen {
     const MAX_FIELDS: usize = 16_384;
 
     pub fn new(mixed: Type) -> Self {
-        Self { fields: IndexMap::new(), mixed, is_sampling: true, widenings: 0 }
+        Self { fields: IndexMap::default(), mixed, is_sampling: true, widenings: 0 }
     }
 
     pub fn has(&self, name: &str) -> bool {

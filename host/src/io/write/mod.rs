@@ -10,7 +10,7 @@ mod staging;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use output::Output;
+pub use output::{Buffered, Output};
 pub use settle::Settling;
 pub use staging::Staging;
 

@@ -18,7 +18,7 @@ pub fn write_text(value: &Value, out: &mut Vec<u8>) {
     match value {
         Value::Null => out.extend_from_slice(b"null"),
         Value::Bool(flag) => out.extend_from_slice(if *flag { b"true" } else { b"false" }),
-        Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes()),
+        Value::Int(number) => write_integer(*number, out),
         Value::Float(number) if number.is_infinite() => {
             out.extend_from_slice(if *number > 0.0 { b"Infinity" } else { b"-Infinity" });
         }
@@ -46,6 +46,11 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
         Value::Bytes(_) | Value::Timestamp(_) | Value::Date(_) => write_quoted(out, |out| write_text(value, out)),
         _ => write_text(value, out),
     }
+}
+
+#[inline]
+fn write_integer(number: i64, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
 fn write_quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
@@ -122,7 +127,7 @@ impl<'a> ColumnWriter<'a> {
             return out.extend_from_slice(b"null");
         }
         match &self.values {
-            Values::Int64(numbers) => out.extend_from_slice(itoa::Buffer::new().format(numbers[row]).as_bytes()),
+            Values::Int64(numbers) => write_integer(numbers[row], out),
             Values::Float32(numbers) if numbers[row].is_finite() => {
                 out.extend_from_slice(ryu::Buffer::new().format(numbers[row]).as_bytes());
             }
@@ -141,9 +146,11 @@ impl<'a> ColumnWriter<'a> {
     }
 
     /// Writes a row as [`write_text`] would.
+    #[inline]
     pub fn write_text(&self, row: usize, out: &mut Vec<u8>) {
         match &self.values {
             _ if self.nulls.is_some_and(|nulls| nulls.is_null(row)) => {}
+            Values::Int64(numbers) => write_integer(numbers[row], out),
             Values::Float32(numbers) if !numbers[row].is_finite() => {
                 write_text(&Value::Float(numbers[row].into()), out)
             }

@@ -7,7 +7,7 @@ use super::combining::Combine;
 use crate::base::Result;
 use crate::operator::{Emitter, Failures, Inlet, Operator, Progress, merge_failures};
 use crate::row::{Batch, column};
-use crate::state::Groups;
+use crate::state::{Groups, Reservation};
 use crate::transforms::expression::{Evaluator, Expression};
 use crate::window::{NO_TIME, PaneTime};
 
@@ -54,11 +54,12 @@ impl Lift {
         if self.buffer.is_empty() {
             return Ok(());
         }
-        let batch = Batch::concat(&std::mem::take(&mut self.buffer))?;
+        let pieces = std::mem::take(&mut self.buffer);
         (self.buffered_rows, self.buffered_bytes) = (0, 0);
         if !self.combine.is_triggered {
-            return self.fold(&batch, 0, out);
+            return self.fold(&pieces, 0, out);
         }
+        let batch = Batch::concat(&pieces)?;
         // Only the second half knows whether such a row's window has closed, so it must get the row by itself.
         let Combine { firing, windowing, late, .. } = &*self.combine;
         let may_be_finished = firing.may_finish_early() && (windowing.merges() || late.are_kept);
@@ -68,29 +69,26 @@ impl Lift {
         [(safe, 0), (doubtful, REGROUPINGS)]
             .iter()
             .filter(|(rows, _)| rows.rows > 0)
-            .try_for_each(|(rows, first_attempt)| self.fold(rows, *first_attempt, out))
+            .try_for_each(|(rows, first_attempt)| self.fold(std::slice::from_ref(rows), *first_attempt, out))
     }
 
-    fn fold(&mut self, batch: &Batch, first_attempt: usize, out: &mut dyn Emitter) -> Result<()> {
-        let (mut columns, mut failures, mut memory) = (Vec::new(), Failures::new(), self.combine.memory.reservation());
-        for key in &mut self.keys {
-            let (values, failed) = key.evaluate_all(batch, &self.combine.catcher, &mut memory)?;
-            columns.push(values);
-            merge_failures(&mut failures, failed);
-        }
-        for (aggregation, value) in self.combine.aggregations.iter().zip(&mut self.values) {
-            let (values, misfits) =
-                aggregation.fit(value.evaluate_all(batch, &self.combine.catcher, &mut memory)?)?;
-            columns.push(values);
-            merge_failures(&mut failures, misfits);
-        }
-        if self.combine.is_triggered && self.combine.late.are_kept {
-            columns.push(self.combine.schema.rows(batch)?);
+    fn fold(&mut self, pieces: &[Batch], first_attempt: usize, out: &mut dyn Emitter) -> Result<()> {
+        let (mut keyed, mut failures, mut memory) = (Vec::new(), Failures::new(), self.combine.memory.reservation());
+        let mut rows = 0;
+        for piece in pieces {
+            let (piece, failed) = self.evaluate(piece, &mut memory)?;
+            let is_fatal = !self.combine.catcher.catches(&failed);
+            failures.extend(failed.into_iter().map(|(row, failure)| (rows + row, failure)));
+            rows += piece.rows as u32;
+            keyed.push(piece);
+            if is_fatal {
+                break;
+            }
         }
 
         // A rejected row joins no aggregate and opens no window, so its group is done again without it.
-        let keyed = batch.with_columns(columns);
-        let mut pending = Batch::rows_except(batch.rows, failures.iter().map(|(row, _)| *row));
+        let keyed = Batch::concat(&keyed)?;
+        let mut pending = Batch::rows_except(keyed.rows, failures.iter().map(|(row, _)| *row));
         for attempt in first_attempt.. {
             if pending.is_empty() || !self.combine.catcher.catches(&failures) {
                 break;
@@ -99,7 +97,29 @@ impl Lift {
             merge_failures(&mut failures, rejected.into_iter().map(|(row, failure)| (pending[row as usize], failure)));
             pending = redo.into_iter().map(|row| pending[row as usize]).collect();
         }
-        self.combine.catcher.settle(batch, &failures, out)
+        match failures.is_empty() {
+            true => self.combine.catcher.settle(&keyed, &failures, out),
+            false => self.combine.catcher.settle(&Batch::concat(pieces)?, &failures, out),
+        }
+    }
+
+    /// Each row's key and values. Only those are copied when pieces are put together.
+    fn evaluate(&mut self, batch: &Batch, memory: &mut Reservation) -> Result<(Batch, Failures)> {
+        let (mut columns, mut failures) = (Vec::new(), Failures::new());
+        for key in &mut self.keys {
+            let (values, failed) = key.evaluate_all(batch, &self.combine.catcher, memory)?;
+            columns.push(values);
+            merge_failures(&mut failures, failed);
+        }
+        for (aggregation, value) in self.combine.aggregations.iter().zip(&mut self.values) {
+            let (values, misfits) = aggregation.fit(value.evaluate_all(batch, &self.combine.catcher, memory)?)?;
+            columns.push(values);
+            merge_failures(&mut failures, misfits);
+        }
+        if self.combine.is_triggered && self.combine.late.are_kept {
+            columns.push(self.combine.schema.rows(batch)?);
+        }
+        Ok((batch.with_columns(columns), failures))
     }
 
     /// Emits the groups with no rejected row. Returns the rejected rows, and the other rows of their groups.

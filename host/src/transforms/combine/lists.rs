@@ -47,7 +47,7 @@ pub fn gather(values: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
 pub fn join(lists: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
     let lists = lists.as_list::<i32>();
     // One group of all the rows is already in place, and may be too large to copy.
-    if groups.len() == 1 && lists.null_count() == 0 && groups.rows.iter().copied().eq(0..lists.len() as u32) {
+    if groups.len() == 1 && lists.null_count() == 0 && column::are_all(&groups.rows, lists.len()) {
         let items = column::extent(lists.offsets(), 0..lists.len());
         return Ok(column::list(
             column::offsets([items.len()])?,

@@ -112,13 +112,25 @@ pub fn assign(batch: &Batch, windowing: Windowing, emit: &mut dyn FnMut(Batch) -
         }
         Windowing::Custom(_) => emit(batch.clone()),
         Windowing::Sessions { gap } | Windowing::MergedSessions { gap } => emit(in_one(batch.times.clone(), gap)),
-        Windowing::Sliding { size, period, offset } if size == period => {
-            emit(in_one(batch.times.map(|time| time - (time - offset).rem_euclid(size)), size))
+        // Each row is then in as many windows as the next, so all rows can go to each without a copy.
+        Windowing::Sliding { size, period, offset } if size % period == 0 && size / period <= batch.rows as i64 => {
+            let latest = period_starts(batch, period, offset);
+            (0..size / period).try_for_each(|back| emit(in_one(latest.map(|start| start - back * period), size)))
         }
         Windowing::Sliding { size, period, .. } => {
             let rows_at_once = (16 * Batch::ROWS as i64 / (size / period + 1)).max(1) as usize;
             batch.pieces(rows_at_once).try_for_each(|piece| copy_into_windows(&piece, windowing, emit))
         }
+    }
+}
+
+/// `batch` must not be empty.
+fn period_starts(batch: &Batch, period: i64, offset: i64) -> PerRow {
+    let start_of = |time: i64| time - (time - offset).rem_euclid(period);
+    let first = start_of(batch.times.at(0));
+    match batch.times.all(|time| (first..first + period).contains(&time)) {
+        true => PerRow::Same(first),
+        false => batch.times.map(start_of),
     }
 }
 

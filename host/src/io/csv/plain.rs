@@ -1,0 +1,85 @@
+//! Quick readings of the commonest numbers. Each gives none for any other spelling, and is given the text from the
+//! cell's start on.
+
+/// No padding, plus sign or leading zero, and up to 18 digits.
+#[inline]
+pub fn integer(text: &[u8], length: usize) -> Option<i64> {
+    match text.first()? {
+        b'-' if length > 1 => digits(&text[1..], length - 1).map(|number| -number),
+        _ => digits(text, length),
+    }
+}
+
+/// An [`integer`], perhaps with decimals after a point, and up to 15 digits in all. Those and the power of ten are
+/// exact in a float, so their quotient is rounded rightly.
+#[inline]
+pub fn float(text: &[u8], length: usize) -> Option<f64> {
+    let sign = usize::from(text.first() == Some(&b'-'));
+    let Some(point) = text[..length].iter().position(|&byte| byte == b'.') else {
+        return integer(text, length).filter(|_| length <= 15).map(|whole| whole as f64);
+    };
+    let decimals = Some(&text[point + 1..length]).filter(|decimals| !decimals.is_empty() && length - sign <= 16)?;
+    let size = append(digits(&text[sign..], point - sign)?, decimals)? as f64 / 10i64.pow(decimals.len() as u32) as f64;
+    Some(if sign == 1 { -size } else { size })
+}
+
+#[inline]
+fn digits(text: &[u8], length: usize) -> Option<i64> {
+    const ONES: u128 = u128::from_le_bytes([1; 16]);
+    if !(1..=18).contains(&length) || (text[0] == b'0' && length > 1) {
+        return None;
+    }
+    let (Some(word), ..=16) = (text.first_chunk(), length) else { return append(0, &text[..length]) };
+    // The shift drops what follows the cell, and puts zeros before it. So no branch depends on its length.
+    let word = (u128::from_le_bytes(*word) ^ (ONES * u128::from(b'0'))) << (8 * (16 - length));
+    let are_digits = (word.wrapping_add(ONES * (0x80 - 10)) | word) & (ONES << 7) == 0;
+    are_digits.then(|| (eight_digits(word as u64) * 100_000_000 + eight_digits((word >> 64) as u64)) as i64)
+}
+
+/// Joins neighbours three times over. The lowest byte has the first digit.
+#[inline]
+fn eight_digits(digits: u64) -> u64 {
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    (fours * 10_000 + (fours >> 32)) & 0xffff_ffff
+}
+
+fn append(number: i64, digits: &[u8]) -> Option<i64> {
+    digits.iter().try_fold(number, |number, byte| byte.is_ascii_digit().then(|| number * 10 + i64::from(byte - b'0')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::io::csv::cells::guess;
+    use crate::io::csv::numbers::Numbers;
+    use crate::row::{Type, Value};
+
+    #[test]
+    fn a_quick_reading_is_the_careful_one() {
+        let (mut random, mut counts) = (fastrand::Rng::with_seed(1), [0; 2]);
+        for _ in 0..300_000 {
+            let alphabet = if random.bool() { "0123456789" } else { "00112233445566778899..-/: é" };
+            let mut draw = |most| -> String {
+                let length = random.usize(..most);
+                (0..length).filter_map(|_| random.choice(alphabet.chars().collect::<Vec<_>>())).collect()
+            };
+            let cell = draw(21);
+            let text = cell.clone() + &draw(20);
+            let quick = [
+                (integer(text.as_bytes(), cell.len()).map(Value::Int), Type::Int64),
+                (float(text.as_bytes(), cell.len()).map(Value::Float), Type::Float64),
+            ];
+            for ((value, ty), count) in quick.into_iter().zip(&mut counts) {
+                let Some(value) = value else { continue };
+                let guessed = guess(&cell, Numbers { mark: None, delimiter: b',' }).convert(&ty);
+                for careful in [guessed, Value::parse(&cell, &ty)] {
+                    // As text, since 0.0 equals -0.0.
+                    assert_eq!(format!("{careful:?}"), format!("Ok({value:?})"), "{cell:?}");
+                }
+                *count += 1;
+            }
+        }
+        assert!(counts.iter().all(|&count| count > 100_000), "{counts:?}");
+    }
+}
