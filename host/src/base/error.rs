@@ -227,6 +227,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+#[doc(hidden)]
 impl From<arrow_schema::ArrowError> for Error {
     fn from(error: arrow_schema::ArrowError) -> Self {
         match error {

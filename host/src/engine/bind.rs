@@ -122,7 +122,8 @@ fn bind_transform(
     job: &Arc<JobContext>,
     (pipeline, options): (&Pipeline, &Options),
 ) -> Result<BoundTransform> {
-    let bind: Bind = transform.kind.choice("transform type", &[transforms::ALL, crate::io::ALL].concat())?;
+    let among = |types: &[(&str, Bind)]| transform.kind.choice("transform type", types);
+    let bind = among(transforms::EMBEDDED).or_else(|_| among(&[transforms::ALL, crate::io::ALL].concat()))?;
     let (kind, monitor) = (transform.kind.text()?, Monitor::new(&transform.name, job.clone()));
     let mut binder = Binder {
         environment,

@@ -44,3 +44,56 @@ impl Shape {
         self
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::row::{Field, Type};
+    use crate::window::{Firing, PaneTime, Trigger};
+
+    #[test]
+    fn the_wording_of_types_is_fixed_for_good() {
+        let simple = Type::SIMPLE.map(|(_, ty)| ty.to_string()).join(" ");
+        assert_eq!(simple, "bool int32 int64 float32 float64 string bytes timestamp date any");
+        let prices = Type::Map(Arc::new(Type::String), Arc::new(Type::Decimal { scale: 2 }));
+        let row = Type::Struct([Field::new("a", Type::list(Type::Any)), Field::new("b", prices)].into());
+        assert_eq!(row.to_string(), "{a: list<any>, b: map<string, decimal(2)>}");
+    }
+
+    #[test]
+    fn the_wording_of_windows_is_fixed_for_good() {
+        const SECOND: i64 = 1_000_000;
+        let sliding = |size, period, offset| Windowing::Sliding { size, period, offset };
+        for (windowing, wording) in [
+            (Windowing::Global, "the global window"),
+            (sliding(86_400 * SECOND, 86_400 * SECOND, 3600 * SECOND), "fixed windows of 1d, offset by 1h"),
+            (sliding(120 * SECOND, 90 * SECOND, 0), "sliding windows of 2m every 90s"),
+            (Windowing::Sessions { gap: 2000 }, "sessions with a gap of 2ms"),
+            (Windowing::MergedSessions { gap: 1500 }, "merged sessions with a gap of 1500us"),
+        ] {
+            assert_eq!(windowing.to_string(), wording);
+        }
+    }
+
+    #[test]
+    fn the_wording_of_firings_is_fixed_for_good() {
+        let earliest = Firing { time: PaneTime::Earliest, ..Firing::default() };
+        assert_eq!(earliest.to_string(), "the default trigger, timed at the earliest row");
+        let (count, delay) = (|| Trigger::after_count(2), || Trigger::after_processing_time(0));
+        let trigger = Trigger::after_each(vec![
+            Trigger::after_watermark(Some(delay()), Some(count())),
+            Trigger::after_any(vec![Trigger::after_watermark(None, None), Trigger::default()]),
+            Trigger::repeatedly(Trigger::after_all(vec![count(), delay()])),
+        ]);
+        let firing =
+            Firing { trigger: Arc::new(trigger), accumulates: true, allowed_lateness: 1, time: PaneTime::Latest };
+        assert_eq!(
+            firing.to_string(),
+            "the trigger AfterEach(AfterWatermark(early=AfterProcessingTime(0s), late=AfterCount(2)), \
+             AfterAny(AfterWatermark(), Default), Repeatedly(AfterAll(AfterCount(2), AfterProcessingTime(0s)))), \
+             accumulating, 1us of lateness, timed at the latest row"
+        );
+    }
+}

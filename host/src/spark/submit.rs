@@ -28,7 +28,7 @@ pub fn find_spark(settings: &Settings) -> Result<PathBuf> {
         return Err(Error::invalid("Spark's driver must run on this machine").help("leave out the deploy mode"));
     }
     let spark = find("SPARK_HOME", "spark-submit").map_err(|error| {
-        error.help("install Spark, as with `pip install pyspark pyarrow pandas`, or set SPARK_HOME to its folder")
+        error.help("install Spark, as with `pip install pyspark pyarrow 'pandas<3'`, or set SPARK_HOME to its folder")
     })?;
     find("JAVA_HOME", "java")
         .map_err(|error| error.help("Spark needs Java 17 or later; install it, or set JAVA_HOME to its folder"))?;

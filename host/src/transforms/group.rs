@@ -13,7 +13,8 @@ use crate::row::{Batch, Field, Schema, Selector, Type, column, convert_column};
 
 /// The key's fields, and `values`: a list of the field `value`, or else of all the other fields.
 pub fn bind_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = binder.settings(&["key", "value", LateRows::KEY])?;
+    let settings =
+        binder.settings(&["key", "value", LateRows::KEY, "language", "side_inputs", "limits", "error_handling"])?;
     let mut combining = Combining::new(binder, settings)?;
     combining.group_by_or_first_field(binder, settings.get("key"))?;
     let schema = combining.input.schema.clone();

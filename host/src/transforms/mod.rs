@@ -35,6 +35,9 @@ pub use arrow::{SharedTable, Table};
 pub use binder::{Bind, Binder, Environment, ErrorOutput, Matcher, Outputs, Reads, Written};
 pub use guesses::{Choice, Guess, Guesses};
 
+/// Those that only the Rust API adds.
+pub const EMBEDDED: &[(&str, Bind)] = &[("FromArrow", arrow::bind_source), ("ToArrow", arrow::bind_sink)];
+
 pub const ALL: &[(&str, Bind)] = &[
     ("AssertEqual", assert_equal::bind),
     ("AssignTimestamps", assign_timestamps::bind),
@@ -51,7 +54,6 @@ pub const ALL: &[(&str, Bind)] = &[
     ("FlatMapTuple", par_do::bind_flat_map_tuple),
     ("Flatten", flatten::bind),
     ("FlattenWith", flatten::bind_with),
-    ("FromArrow", arrow::bind_source),
     ("GroupBy", group::bind_group_by),
     ("GroupByKey", group::bind_group_by_key),
     ("Impulse", create::bind_impulse),
@@ -67,7 +69,6 @@ pub const ALL: &[(&str, Bind)] = &[
     ("Select", map_to_fields::bind),
     ("StripErrorMetadata", strip_error_metadata::bind),
     ("TestStream", test_stream::bind),
-    ("ToArrow", arrow::bind_sink),
     ("ValidateWithSchema", validate_with_schema::bind),
     ("WindowInto", window_into::bind),
 ];

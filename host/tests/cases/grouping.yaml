@@ -30,6 +30,16 @@ transforms:
   - {type: LogForTesting}
 extra_transforms:
   - {type: WriteToJson, input: GroupBy.bad, config: {path: dead}}
+--- # and so it is in GroupByKey
+# prints {"id":1,"values":["fine"]}
+# report GroupByKey /dead {"trap":1}
+type: chain
+transforms:
+  - {type: Create, config: {elements: [{id: 1, act: fine}, {id: 2, act: panic}]}}
+  - {type: GroupByKey, config: {key: {id: {path: misbehaving.wasm, name: map_fn}}, value: act, error_handling: {output: bad}}}
+  - {type: LogForTesting}
+extra_transforms:
+  - {type: WriteToJson, input: GroupByKey.bad, config: {path: dead}}
 --- # CoGroupByKey gives a list for each input
 # prints {"k":1,"a":[{"x":"p"},{"x":"p"}],"b":[{"y":true}]}
 # prints {"k":2,"a":[],"b":[{"y":false}]}

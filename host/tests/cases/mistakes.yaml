@@ -4,6 +4,16 @@
 # says did you mean `ReadFromCsv`?
 # at ReadFromCVS
 - {type: ReadFromCVS}
+--- # the types that are offered are those that a file can use
+# exit 2
+# says `FlattenWith`, `GroupBy`
+# says `TestStream`, `ValidateWithSchema`
+- {type: Zzzzzz}
+--- # CombineValues groups nothing, so no row is late for it
+# exit 2
+# says CombineValues has no key `late_output`
+- {type: Create, config: {elements: [{values: [1]}]}}
+- {type: CombineValues, config: {fn: sum, late_output: late}}
 --- # unknown setting
 # exit 2
 # says Combine has no key `groupby`

@@ -182,6 +182,11 @@ class Tenant(CommandTest):
         self.command(f"jobs delete {job}")
         self.assertEqual((self.column("jobs list", "replay_of"), self.value("usage")["rows"]), ([job], 3))
 
+    def test_it_says_where_a_stream_watches(self) -> None:
+        self.tenant.put_function("acts", acts_v1())
+        _, told = self.command(f"submit {self.write('p.yaml', tally())} --check")
+        self.assertIn("watches project/in on the server", told)
+
     def test_a_streams_life(self) -> None:
         for make in (acts_v1, acts_v2):
             self.tenant.put_function("acts", make())

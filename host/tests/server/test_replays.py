@@ -3,7 +3,7 @@
 from typing import Any
 
 from borrowed import sink, step
-from hosted import ServerTest, acts, acts_v1, acts_v2, caught, create, feed, mended, until_read, watch
+from hosted import ServerTest, act, acts, acts_v1, acts_v2, caught, create, feed, mended, until_read, watch
 from small_s3 import SmallS3
 
 
@@ -46,6 +46,12 @@ class DeadLetters(ServerTest):
         second = self.replay(job, functions={"acts": 2})
         self.assertEqual([letter["msg"] for letter in self.letters(second)], ["asked to halt"])
         self.assertEqual(self.tenant.rows(self.replay(second)), [{"n": 1}])
+
+    def test_no_threshold_applies_to_rows_that_had_all_failed(self) -> None:
+        limited = act("Read", "Act", error_handling={"output": "bad", "threshold": 0.5})
+        job = self.tenant.run([create(acts("", "", "error")), limited, step("LogForTesting", "Log", "Act.bad")])
+        replay = self.replay(job)
+        self.assertEqual((self.tenant.job(replay)["state"], len(self.letters(replay))), ("done", 1))
 
     def test_one_transform_of_several(self) -> None:
         other = create(acts("error", first=7)) | {"name": "Other"}

@@ -16,6 +16,7 @@ use super::{Bytes, Date, Decimal, Timestamp};
 /// assert_eq!(row.get("seen"), Some(&Value::Bool(true)));
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Value {
     /// No value.
     #[default]

@@ -19,9 +19,12 @@ pub fn upload(client: &Client, file: &PipelineFile, into: Option<&str>) -> Resul
     let folder = io::resolved(&graph.folder.join("."));
     let (mut assets, mut patterns) =
         (Vec::from_iter(graph.files.iter().skip(1).map(|template| template.name.as_str())), Vec::new());
+    let mut watched = Vec::new();
     for transform in &graph.transforms {
         let is_reader = transform.kind.spelling().is_some_and(|kind| kind.starts_with("ReadFrom"));
-        patterns.extend(transform.config.get("path").and_then(Node::spelling).filter(|_| is_reader));
+        let pattern = transform.config.get("path").and_then(Node::spelling).filter(|_| is_reader);
+        patterns.extend(pattern);
+        watched.extend(pattern.filter(|_| transform.config.get("watch").is_some()));
         transform.windowing.iter().chain([&transform.config]).for_each(|node| find_assets(node, &mut assets));
     }
     // What is not here may be on the server already, and if it is not, the server says so.
@@ -62,6 +65,10 @@ pub fn upload(client: &Client, file: &PipelineFile, into: Option<&str>) -> Resul
                 text::printable(path)
             ));
         }
+    }
+    for pattern in watched.into_iter().filter(is_relative) {
+        let pattern = text::printable(&remote(&without_dots(&folder.join(pattern)))).to_string();
+        terminal::tell(&format!("The job watches {pattern} on the server; `cofferdam files put` feeds it"));
     }
     let variables: serde_json::Map<_, _> =
         file.variables.iter().map(|(name, value)| (name.clone(), json!(value))).collect();

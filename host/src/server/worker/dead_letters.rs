@@ -87,12 +87,23 @@ pub fn cut_for_replay(graph: &mut Graph, replay: &Replay, job: &str) -> Result<(
             }
         }
         keep_earlier_output(&mut transform, job)?;
+        if is_after || index == failed {
+            drop_threshold(&mut transform);
+        }
         follows.push(is_after || index == failed);
         graph.transforms.push(transform);
     }
     let is_kept = graph.upstream((0..follows.len()).filter(|&index| follows[index]));
     *graph = graph.only(&is_kept);
     Ok(())
+}
+
+/// A share of the rows that had failed says nothing of the whole input.
+fn drop_threshold(transform: &mut Transform) {
+    if let Some(handling) = transform.config.get("error_handling").filter(|handling| handling.is_map()) {
+        let handling = handling.without("threshold").without("threshold_windowing");
+        transform.config = transform.config.with("error_handling", handling);
+    }
 }
 
 /// A WindowInto for the windows that a transform's input has.

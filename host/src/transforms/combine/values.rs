@@ -26,7 +26,7 @@ struct Shared {
 }
 
 pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
-    let settings = super::settings(binder, &["field", "value", "fn"])?;
+    let settings = binder.settings(&["field", "value", "fn", "language", "side_inputs", "limits", "error_handling"])?;
     let input = binder.input()?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
     let (function, field) = (settings.require("fn")?, settings.get("field"));
