@@ -190,9 +190,13 @@ impl Batch {
 
     /// The numbers below `rows` that are not in `dropped`.
     pub fn rows_except(rows: usize, dropped: impl IntoIterator<Item = u32>) -> Vec<u32> {
+        let mut dropped = dropped.into_iter().peekable();
+        if dropped.peek().is_none() {
+            return (0..rows as u32).collect();
+        }
         let mut keep = BooleanBufferBuilder::new(rows);
         keep.append_n(rows, true);
-        dropped.into_iter().for_each(|row| keep.set_bit(row as usize, false));
+        dropped.for_each(|row| keep.set_bit(row as usize, false));
         let mut kept = Vec::with_capacity(rows);
         keep.finish().set_slices().for_each(|(start, end)| kept.extend(start as u32..end as u32));
         kept

@@ -9,6 +9,8 @@ use crate::window::END_OF_TIME;
 
 const APPENDED: &str = "appended";
 const CLEARED: &str = "cleared";
+/// So much can be grouped within the processor's cache.
+const CACHED_BYTES: usize = 384 << 10;
 
 /// A bag of rows for each key and window, for one operator on one thread.
 ///
@@ -19,6 +21,8 @@ pub struct KeyedState {
     merges_windows: bool,
     /// The bytes below which a key group is not worth compacting.
     least_compaction: usize,
+    /// What a key group may hold uncompacted, on the word of another.
+    share: usize,
     shards: Vec<Shard>,
     /// The key group that is being read a part at a time.
     reading: Option<(usize, LargeShard)>,
@@ -52,7 +56,8 @@ impl KeyedState {
     /// The first `keys` columns of each batch are its key.
     pub fn new(keys: usize, merges_windows: bool, budget: &Arc<MemoryBudget>) -> Self {
         // What waits for compaction, in all key groups, is a small part of the budget.
-        let least_compaction = (budget.limit() / (8 * KeyGroup::COUNT)).clamp(4 * Batch::OVERHEAD, 2 << 20);
+        let share = (budget.limit() / (8 * KeyGroup::COUNT)).clamp(4 * Batch::OVERHEAD, 2 << 20);
+        let least_compaction = share.min(CACHED_BYTES);
         let shard = |_| Shard {
             log: Vec::new(),
             bytes: 0,
@@ -64,7 +69,7 @@ impl KeyedState {
             compact_at: least_compaction,
         };
         let (shards, memory) = ((0..KeyGroup::COUNT).map(shard).collect(), budget.spillable());
-        Self { keys, merges_windows, least_compaction, shards, reading: None, memory, budget: budget.clone() }
+        Self { keys, merges_windows, least_compaction, share, shards, reading: None, memory, budget: budget.clone() }
     }
 
     pub fn append(&mut self, key_group: KeyGroup, batch: Batch) -> Result<()> {
@@ -87,7 +92,12 @@ impl KeyedState {
         let after = self.shards[index].bytes;
         // Where keys rarely repeat, another try is not worth its cost until much later.
         let growth = if after > before / 4 * 3 { 4 } else { 2 };
-        self.shards[index].compact_at = self.least_compaction.max(after * growth);
+        let next = self.least_compaction.max(after * growth);
+        self.shards[index].compact_at = next;
+        // Keys are dealt at random, so the other key groups would fare no better.
+        if growth == 4 {
+            self.shards.iter_mut().for_each(|shard| shard.compact_at = shard.compact_at.max(next.min(self.share)));
+        }
         Ok(())
     }
 

@@ -1,18 +1,18 @@
 //! Giving each distinct key of a batch a small number.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::row::key::Keys;
 
 /// A table with a slot for each possible key beats hashing, up to this many slots for each row.
 pub const SLOTS_PER_ROW: usize = 4;
-/// So many keys show how large a hash table all of them will need.
+/// So many distinct keys show how large a hash table all of them will need.
 const SAMPLE: usize = 1024;
 
 /// The distinct keys, numbered in order of appearance.
@@ -56,45 +56,71 @@ impl Numbering {
         Self { ids: ids.collect(), distinct: distinct as usize }
     }
 
-    /// A short text is held in the table itself, so that comparing it follows no pointer.
+    /// A short text is held as two numbers, so that comparing it follows no pointer.
     fn of_texts(offsets: &[i32], bytes: &[u8]) -> Self {
-        let (mut short, mut long, rows) = (HashMap::new(), HashMap::new(), offsets.len() - 1);
-        let ids = offsets.windows(2).enumerate().map(|(row, bounds)| {
-            make_room(&mut short, row, rows);
-            make_room(&mut long, row, rows);
-            let (start, end, next) = (bounds[0] as usize, bounds[1] as usize, (short.len() + long.len()) as u32);
-            match end - start {
-                length @ ..16 => *short.entry(packed(&bytes[start..], length)).or_insert(next),
-                _ => *long.entry(&bytes[start..end]).or_insert(next),
-            }
-        });
-        Self { ids: ids.collect(), distinct: short.len() + long.len() }
+        let (rows, mut distinct) = (offsets.len() - 1, 0);
+        let (mut short, mut long) = (Numbers::new(rows), Numbers::new(rows));
+        let mut ids = Vec::with_capacity(rows);
+        for (row, bounds) in offsets.windows(2).enumerate() {
+            let (start, end) = (bounds[0] as usize, bounds[1] as usize);
+            ids.push(match end - start {
+                length @ ..16 => short.of(packed(&bytes[start..], length), row, &mut distinct),
+                _ => long.of(&bytes[start..end], row, &mut distinct),
+            });
+        }
+        Self { ids, distinct: distinct as usize }
     }
 
     fn hashed<K: Hash + Eq>(keys: impl ExactSizeIterator<Item = K>) -> Self {
-        let (mut numbers, rows) = (HashMap::new(), keys.len());
-        let ids = keys.enumerate().map(|(row, key)| {
-            make_room(&mut numbers, row, rows);
-            let next = numbers.len() as u32;
-            *numbers.entry(key).or_insert(next)
-        });
-        Self { ids: ids.collect(), distinct: numbers.len() }
+        let (mut numbers, mut distinct) = (Numbers::new(keys.len()), 0);
+        let ids = keys.enumerate().map(|(row, key)| numbers.of(key, row, &mut distinct)).collect();
+        Self { ids, distinct: distinct as usize }
     }
 }
 
-/// Grows a table once, and not by many doublings.
-#[inline]
-fn make_room<K: Hash + Eq>(table: &mut HashMap<K, u32>, row: usize, rows: usize) {
-    if row == SAMPLE && table.len() > SAMPLE / 4 {
-        table.reserve((rows / SAMPLE * table.len()).min(64 * SAMPLE));
+/// The table holds only places in a list, so it is small, and the commonest keys lie together at the list's start.
+struct Numbers<K> {
+    places: HashTable<u32>,
+    known: Vec<(K, u32)>,
+    hasher: DefaultHashBuilder,
+    rows: usize,
+}
+
+impl<K: Hash + Eq> Numbers<K> {
+    fn new(rows: usize) -> Self {
+        Self { places: HashTable::new(), known: Vec::new(), hasher: DefaultHashBuilder::default(), rows }
+    }
+
+    /// A new key takes the number `next`.
+    #[inline(always)]
+    fn of(&mut self, key: K, row: usize, next: &mut u32) -> u32 {
+        let Self { places, known, hasher, rows } = self;
+        let hash = hasher.hash_one(&key);
+        if let Some(&place) = places.find(hash, |&place| known[place as usize].0 == key) {
+            return known[place as usize].1;
+        }
+        // It grows once, and not by many doublings.
+        if known.len() == SAMPLE {
+            let expected = (SAMPLE * *rows / row).min(64 * SAMPLE);
+            places.reserve(expected, |&place| hasher.hash_one(&known[place as usize].0));
+            known.reserve(expected);
+        }
+        places.insert_unique(hash, known.len() as u32, |&place| hasher.hash_one(&known[place as usize].0));
+        known.push((key, *next));
+        std::mem::replace(next, *next + 1)
     }
 }
 
 /// The first `length` bytes, which are fewer than 16, with that length in the last.
-#[inline]
+#[inline(always)]
 fn packed(bytes: &[u8], length: usize) -> (u64, u64) {
-    let padded = bytes.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| *bytes.get(at).unwrap_or(&0)));
-    let word = u128::from_le_bytes(padded) & ((1 << (8 * length)) - 1) | (length as u128) << 120;
+    #[cold]
+    #[inline(never)]
+    fn padded(bytes: &[u8]) -> u128 {
+        u128::from_le_bytes(std::array::from_fn(|at| *bytes.get(at).unwrap_or(&0)))
+    }
+    let word = bytes.first_chunk().map_or_else(|| padded(bytes), |word| u128::from_le_bytes(*word));
+    let word = word & ((1 << (8 * length)) - 1) | (length as u128) << 120;
     (word as u64, (word >> 64) as u64)
 }
 

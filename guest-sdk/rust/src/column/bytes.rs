@@ -80,26 +80,27 @@ impl BytesWriter {
     }
 }
 
-/// Copies with two overlapping moves of fixed width. A copy of variable length becomes `memory.copy`, which calls
-/// out of WebAssembly and costs more than the rest of a simple row.
+/// Copies with overlapping moves of fixed width. A copy of variable length becomes `memory.copy`, which calls out of
+/// WebAssembly and costs more than the rest of a simple row. A branch for each width would often be mispredicted.
 #[inline(always)]
 fn append_short(data: &mut Vec<u8>, value: &[u8]) {
     #[inline(always)]
-    fn copy_ends<const WIDTH: usize>(target: &mut [u8], value: &[u8]) {
-        let tail = value.len() - WIDTH;
-        target[..WIDTH].copy_from_slice(&value[..WIDTH]);
-        target[tail..][..WIDTH].copy_from_slice(&value[tail..][..WIDTH]);
+    fn copy<const WIDTH: usize>(target: &mut [u8], value: &[u8], at: usize) {
+        target[at..at + WIDTH].copy_from_slice(&value[at..at + WIDTH]);
     }
 
     let start = data.len();
     data.extend_from_slice(&[0; SHORT]);
-    let target = &mut data[start..][..SHORT];
-    match value.len() {
-        8.. => copy_ends::<8>(target, value),
-        4.. => copy_ends::<4>(target, value),
-        2.. => copy_ends::<2>(target, value),
-        1 => target[0] = value[0],
-        0 => {}
+    let target = &mut data[start..][..value.len()];
+    if let Some(last) = value.len().checked_sub(4) {
+        copy::<4>(target, value, 0);
+        copy::<4>(target, value, last.min(4));
+        copy::<4>(target, value, last.min(8));
+        copy::<4>(target, value, last);
+    } else if let Some(last) = value.len().checked_sub(1) {
+        copy::<1>(target, value, 0);
+        copy::<1>(target, value, last / 2);
+        copy::<1>(target, value, last);
     }
     data.truncate(start + value.len());
 }

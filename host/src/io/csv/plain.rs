@@ -2,12 +2,10 @@
 //! cell's start on.
 
 /// No padding, plus sign or leading zero, and up to 18 digits.
-#[inline]
+#[inline(always)]
 pub fn integer(text: &[u8], length: usize) -> Option<i64> {
-    match text.first()? {
-        b'-' if length > 1 => digits(&text[1..], length - 1).map(|number| -number),
-        _ => digits(text, length),
-    }
+    let sign = usize::from(text.first() == Some(&b'-'));
+    digits(&text[sign..], length.checked_sub(sign)?).map(|size| if sign == 1 { -size } else { size })
 }
 
 /// An [`integer`], perhaps with decimals after a point, and up to 15 digits in all. Those and the power of ten are
@@ -23,25 +21,32 @@ pub fn float(text: &[u8], length: usize) -> Option<f64> {
     Some(if sign == 1 { -size } else { size })
 }
 
-#[inline]
+#[inline(always)]
 fn digits(text: &[u8], length: usize) -> Option<i64> {
-    const ONES: u128 = u128::from_le_bytes([1; 16]);
     if !(1..=18).contains(&length) || (text[0] == b'0' && length > 1) {
         return None;
     }
-    let (Some(word), ..=16) = (text.first_chunk(), length) else { return append(0, &text[..length]) };
-    // The shift drops what follows the cell, and puts zeros before it. So no branch depends on its length.
-    let word = (u128::from_le_bytes(*word) ^ (ONES * u128::from(b'0'))) << (8 * (16 - length));
-    let are_digits = (word.wrapping_add(ONES * (0x80 - 10)) | word) & (ONES << 7) == 0;
-    are_digits.then(|| (eight_digits(word as u64) * 100_000_000 + eight_digits((word >> 64) as u64)) as i64)
+    let (Some(text), ..=16) = (text.first_chunk::<16>(), length) else { return append(0, &text[..length]) };
+    match length.checked_sub(8) {
+        None | Some(0) => up_to_eight(text.first_chunk()?, length),
+        Some(high) => {
+            Some(up_to_eight(text.first_chunk()?, high)? * 100_000_000 + up_to_eight(text[high..].first_chunk()?, 8)?)
+        }
+    }
 }
 
-/// Joins neighbours three times over. The lowest byte has the first digit.
-#[inline]
-fn eight_digits(digits: u64) -> u64 {
+/// Joins neighbouring digits three times over, so that no branch depends on their number.
+#[inline(always)]
+fn up_to_eight(text: &[u8; 8], length: usize) -> Option<i64> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    // The shift drops what follows the digits, and puts zeros before them.
+    let digits = (u64::from_le_bytes(*text) ^ (ONES * u64::from(b'0'))) << (8 * (8 - length));
+    if (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES << 7) != 0 {
+        return None;
+    }
     let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    (fours * 10_000 + (fours >> 32)) & 0xffff_ffff
+    Some(((fours * 10_000 + (fours >> 32)) & 0xffff_ffff) as i64)
 }
 
 fn append(number: i64, digits: &[u8]) -> Option<i64> {

@@ -1,6 +1,5 @@
 //! What is learned of each CSV file before its rows are read.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -13,7 +12,7 @@ use crate::graph::Node;
 use crate::io::files::InputFile;
 use crate::io::read::chunks::{Chunk, Framing};
 use crate::io::read::dates::DateColumns;
-use crate::io::read::text::{self, Emit, Format, RowType};
+use crate::io::read::text::{self, Emit, Format, RowType, Sighting};
 use crate::io::schema;
 use crate::row::json::Typing;
 use crate::row::{Schema, Type, Value};
@@ -99,30 +98,11 @@ impl Csv {
         }
     }
 
-    pub(super) fn each_cell<'a>(
-        &self,
-        chunk: &'a Chunk,
-        record: Range<usize>,
-        mut see: impl FnMut(usize, Cow<'a, str>),
-    ) {
-        let (layout, text) = (&self.files[chunk.file].0, &chunk.bytes[record]);
-        let mut cells = Vec::with_capacity(layout.names.len());
-        if layout.dialect.records(text).next(&mut cells).is_some_and(|record| record.flaw.is_none())
-            && layout.fit(&mut cells, 0, text)
-        {
-            let contents =
-                cells.iter().enumerate().filter_map(|(position, cell)| Some((position, cell.content(text)?)));
-            contents
-                .filter(|(_, content)| !content.trim_ascii().is_empty())
-                .for_each(|(position, content)| see(position, lossy(content)));
+    pub(super) fn above_footer<'a>(&self, chunk: &'a Chunk) -> &'a [u8] {
+        match self.footer(chunk) {
+            Footer::None => &chunk.bytes,
+            Footer::Skipped(start) | Footer::Totals(start, _) => &chunk.bytes[..start],
         }
-    }
-}
-
-fn lossy(bytes: Cow<'_, [u8]>) -> Cow<'_, str> {
-    match bytes {
-        Cow::Borrowed(bytes) => str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
-        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
     }
 }
 
@@ -179,17 +159,24 @@ impl Format for Csv {
     }
 
     fn records(&self, chunk: &Chunk) -> Vec<Range<usize>> {
-        let end = match self.footer(chunk) {
-            Footer::None => chunk.bytes.len(),
-            Footer::Skipped(start) | Footer::Totals(start, _) => start,
-        };
-        let (mut records, mut cells) = (self.files[chunk.file].0.dialect.records(&chunk.bytes[..end]), Vec::new());
+        let (mut records, mut cells) = (self.files[chunk.file].0.dialect.records(self.above_footer(chunk)), Vec::new());
         std::iter::from_fn(|| records.next(&mut cells).map(|record| record.extent).inspect(|_| cells.clear())).collect()
     }
 
     fn guess(&self, chunk: &Chunk, record: Range<usize>, see: &mut dyn FnMut(&str, Value)) {
-        let (layout, numbers) = &self.files[chunk.file];
-        self.each_cell(chunk, record, |position, text| see(&layout.names[position], cells::guess(&text, *numbers)));
+        let ((layout, numbers), text, mut cells) = (&self.files[chunk.file], &chunk.bytes[record], Vec::new());
+        if layout.dialect.records(text).next(&mut cells).is_some_and(|record| record.flaw.is_none())
+            && layout.fit(&mut cells, 0, text)
+        {
+            let contents = layout.names.iter().zip(cells).filter_map(|(name, cell)| Some((name, cell.content(text)?)));
+            contents
+                .filter(|(_, content)| !content.trim_ascii().is_empty())
+                .for_each(|(name, content)| see(name, cells::guess(&String::from_utf8_lossy(&content), *numbers)));
+        }
+    }
+
+    fn guess_sample(&self, sample: &Chunk, see: &mut dyn FnMut(Sighting<'_>)) {
+        self.guess_columns(sample, see);
     }
 
     fn parse(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()> {

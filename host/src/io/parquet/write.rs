@@ -7,13 +7,14 @@ use parquet::basic::Compression;
 use parquet::errors::Result as ParquetResult;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
+use rayon::prelude::*;
 
 use crate::base::{Result, sync};
 use crate::io::write::{self, Buffered, Encoder, Encoding, Output, Settling};
 use crate::row::{Batch, Schema, foreign};
 use crate::transforms::{Binder, Outputs};
 
-const ROW_GROUP_BYTES: usize = 64 << 20;
+const ROW_GROUP_BYTES: usize = 32 << 20;
 
 pub fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = write::settings(binder, &["codec"])?;
@@ -50,14 +51,19 @@ struct RowGroups {
 
 impl RowGroups {
     fn write_group(&self, batches: &[Batch]) -> ParquetResult<()> {
-        let mut writers = self.groups.create_column_writers(0)?;
+        let writers = self.groups.create_column_writers(0)?;
+        let mut columns: Vec<Vec<_>> = writers.iter().map(|_| Vec::new()).collect();
         for batch in batches {
             let fields =
                 self.schema.fields().iter().zip(&batch.columns).map(|(field, column)| compute_leaves(field, column));
             let leaves = fields.collect::<ParquetResult<Vec<_>>>()?;
-            writers.iter_mut().zip(leaves.iter().flatten()).try_for_each(|(writer, leaf)| writer.write(leaf))?;
+            columns.iter_mut().zip(leaves.into_iter().flatten()).for_each(|(column, leaf)| column.push(leaf));
         }
-        let chunks = writers.into_iter().map(|writer| writer.close()).collect::<ParquetResult<Vec<_>>>()?;
+        // A thread that has finished its part of the round takes some of the columns, where it would wait for them.
+        let chunks = writers.into_par_iter().zip(columns).map(|(mut writer, leaves)| {
+            leaves.iter().try_for_each(|leaf| writer.write(leaf)).and_then(|()| writer.close())
+        });
+        let chunks = chunks.collect::<ParquetResult<Vec<_>>>()?;
         let mut file = sync::lock(&self.file);
         let mut group = file.next_row_group()?;
         chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;

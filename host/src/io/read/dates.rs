@@ -63,13 +63,13 @@ impl DateColumns {
         Ok(Self { day_first: settings.read(Self::KEY, Node::boolean)?, columns: HashMap::new() })
     }
 
-    pub fn observe<'a>(&mut self, column: &str, texts: impl IntoIterator<Item = &'a str>) {
+    pub fn observe(&mut self, column: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) {
         let evidence = self.columns.entry_ref(column).or_default();
         for text in texts {
             if evidence.values >= Evidence::PATIENCE && !evidence.is_of_dates() {
                 return;
             }
-            evidence.observe(text);
+            evidence.observe(text.as_ref());
         }
     }
 

@@ -54,7 +54,7 @@ impl Seen {
         }
     }
 
-    pub fn observe(&mut self, name: &str, value: &Value, place: &dyn Fn() -> String) {
+    pub fn observe(&mut self, name: &str, value: &Value, times: usize, place: &dyn Fn() -> String) {
         let index = match self.fields.get_index_of(name) {
             Some(index) => index,
             None if self.fields.len() > Self::MAX_FIELDS => return,
@@ -81,7 +81,7 @@ impl Seen {
             field.odd = Some((value.clone(), place()));
         }
         if let Some(kind) = field.kinds.iter_mut().find(|kind| self.is_sampling && kind.which == which) {
-            kind.count += 1;
+            kind.count += times;
             kind.inference.observe(value);
         }
         self.widenings += u64::from(before.is_some_and(|before| before != self.wide(&self.fields[index])));

@@ -126,7 +126,9 @@ impl Decoder<'_> {
     /// The offsets, and the last of them.
     fn offsets(&mut self, rows: usize) -> Result<(OffsetBuffer<i32>, usize), String> {
         let offsets = self.numbers::<i32>(rows + 1)?;
-        if offsets[0] != 0 || !offsets.is_sorted() {
+        // With no early exit, it compares several at once.
+        let is_sorted = offsets.iter().zip(&offsets[1..]).fold(true, |all, (one, next)| all & (one <= next));
+        if offsets[0] != 0 || !is_sorted {
             return Err("offsets must start at 0 and never decrease".into());
         }
         let end = offsets[rows] as usize;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use encoding_rs::Encoding;
 
-use super::{Format, Parsed, RowType};
+use super::{Format, Parsed, RowType, Sighting};
 use crate::base::{Result, sync};
 use crate::io::files::InputFile;
 use crate::io::read::chunks::{Chunk, TextFile};
@@ -60,8 +60,10 @@ impl TextInput {
             let sample = format.examine(&files[head.file], head)?;
             is_whole &= sample.is_last;
             if infers {
-                format.fields().into_iter().for_each(|name| seen.observe(name, &Value::Null, &String::new));
-                observe(format.as_ref(), &files, &sample, format.records(&sample), &mut seen);
+                format.fields().into_iter().for_each(|name| seen.observe(name, &Value::Null, 1, &String::new));
+                format.guess_sample(&sample, &mut |Sighting { field, value, at, times }| {
+                    seen.observe(field, &value, times, &|| place(&files, &sample, at));
+                });
             }
         }
         seen.is_sampling = false;
@@ -115,7 +117,7 @@ impl TextInput {
         let mut seen = sync::lock(&self.seen);
         for record in parsed.outgrown.iter().map(|&row| &parsed.records[row as usize]) {
             let before = seen.widenings;
-            observe(format, &self.files, chunk, [record.clone()], &mut seen);
+            observe(format, &self.files, chunk, record.clone(), &mut seen);
             if seen.widenings > before {
                 witness(chunk, record);
             }
@@ -125,8 +127,7 @@ impl TextInput {
 
     /// Widens the types to hold the one record that is all of `chunk`.
     pub fn widen_for(&self, chunk: &Chunk) {
-        let record = 0..chunk.bytes.len();
-        observe(self.format().as_ref(), &self.files, chunk, [record], &mut sync::lock(&self.seen));
+        observe(self.format().as_ref(), &self.files, chunk, 0..chunk.bytes.len(), &mut sync::lock(&self.seen));
     }
 
     pub fn is_settled(&self) -> bool {
@@ -153,17 +154,13 @@ impl TextInput {
     }
 }
 
-fn observe(
-    format: &dyn Format,
-    files: &[InputFile],
-    chunk: &Chunk,
-    records: impl IntoIterator<Item = Range<usize>>,
-    seen: &mut Seen,
-) {
-    for record in records {
-        let place = || format!("{}:{}", files[chunk.file].name, chunk.line_counter()(record.start));
-        format.guess(chunk, record.clone(), &mut |name, value| seen.observe(name, &value, &place));
-    }
+fn observe(format: &dyn Format, files: &[InputFile], chunk: &Chunk, record: Range<usize>, seen: &mut Seen) {
+    let at = record.start;
+    format.guess(chunk, record, &mut |name, value| seen.observe(name, &value, 1, &|| place(files, chunk, at)));
+}
+
+fn place(files: &[InputFile], chunk: &Chunk, at: usize) -> String {
+    format!("{}:{}", files[chunk.file].name, chunk.line_counter()(at))
 }
 
 impl Guess for TextInput {

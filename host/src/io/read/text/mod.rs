@@ -47,6 +47,15 @@ pub struct Parsed {
     pub blank_rows: usize,
 }
 
+/// A value in a sample, which may stand for several that say the same of its field's type.
+pub struct Sighting<'a> {
+    pub field: &'a str,
+    pub value: Value,
+    /// Where its record starts.
+    pub at: usize,
+    pub times: usize,
+}
+
 pub type Emit<'a> = &'a mut dyn FnMut(Parsed) -> Result<()>;
 
 /// A format, and what it has learned of each file's layout.
@@ -76,6 +85,14 @@ pub trait Format: Send + Sync + 'static {
 
     /// Gives `see` each field of a record, with the value that it seems to spell.
     fn guess(&self, _chunk: &Chunk, _record: Range<usize>, _see: &mut dyn FnMut(&str, Value)) {}
+
+    /// As [`guess`](Self::guess), for all records.
+    fn guess_sample(&self, sample: &Chunk, see: &mut dyn FnMut(Sighting<'_>)) {
+        for record in self.records(sample) {
+            let at = record.start;
+            self.guess(sample, record, &mut |field, value| see(Sighting { field, value, at, times: 1 }));
+        }
+    }
 
     /// Gives `emit` the chunk's records, at most `batch_rows` at a time.
     fn parse(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()>;
