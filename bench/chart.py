@@ -31,9 +31,6 @@ def draw(times: Mapping[str, Mapping[str, float]], start_ups: Mapping[str, float
             shapes.append(text(LEFT + length + 6, y + 10, f"{whole:.2f}"))
             y += BAR
         y += GAP
-    return "\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y}" font-family="sans-serif" font-size="12">',
-        f'<rect width="{WIDTH}" height="{y}" fill="white"/>',
-        *shapes,
-        "</svg>\n",
-    ])
+    size = f'width="{WIDTH}" height="{y}"'
+    root = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    return "\n".join([root, f'<rect {size} fill="white"/>', *shapes, "</svg>\n"])

@@ -17,7 +17,8 @@ EVENTS_PER_MILLI = 10
 MACROS = f"""
 create macro draw(id, purpose, below) as (hash(id::bigint * 32 + purpose) % below::ubigint)::bigint;
 create macro fraction(id, purpose) as draw(id, purpose, 1000000000) / 1e9;
-create macro letters(id, purpose, length) as translate(left(md5(concat(id, '-', purpose)), length), '0123456789', 'ghijklmnop');
+create macro letters(id, purpose, length) as
+  translate(left(md5(concat(id, '-', purpose)), length), '0123456789', 'ghijklmnop');
 create macro millis(event) as {click_log.START * 1000} + event // {EVENTS_PER_MILLI};
 create macro price(event) as round(100 * pow(10, 6 * fraction(event, 0)))::bigint;
 -- One of the latest `recent` ids, or else the hot one, which changes with every hundredth id.
@@ -54,7 +55,9 @@ def statements(rows: int, log: Path) -> dict[str, str]:
         "hot-key.parquet": f"select 7::bigint as key, draw(range, 0, 1000) as value from range({rows})",
     }
     for part in range(NEXMARK_FILES):
-        events = f"select range as event from range({rows * part // NEXMARK_FILES}, {rows * (part + 1) // NEXMARK_FILES})"
+        events = (
+            f"select range as event from range({rows * part // NEXMARK_FILES}, {rows * (part + 1) // NEXMARK_FILES})"
+        )
         files |= {f"{name}-{part}.csv": f"with events as ({events}) {query}" for name, query in NEXMARK.items()}
     return files
 

@@ -1,4 +1,4 @@
-"""The jobs that are compared across engines, and a digest of their results that does not depend on order or spelling."""
+"""The jobs that are compared across engines, and a digest of their results that ignores order and spelling."""
 
 from dataclasses import dataclass
 from pathlib import Path
