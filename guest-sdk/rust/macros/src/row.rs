@@ -47,6 +47,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
 
             #[automatically_derived]
             impl ::cofferdam_sdk::__private::Writer for __Writer {
+                #[inline(always)]
                 fn with_capacity(rows: usize) -> Self {
                     Self(#(<#columns::Writer as ::cofferdam_sdk::__private::Writer>::with_capacity(rows),)*)
                 }
@@ -56,6 +57,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
                     #(::cofferdam_sdk::__private::Writer::push_filler(&mut self.#slots);)*
                 }
 
+                #[inline(always)]
                 fn finish(self, buffers: &mut ::std::vec::Vec<::std::vec::Vec<u8>>) {
                     buffers.push(::std::vec::Vec::new());
                     #(::cofferdam_sdk::__private::Writer::finish(self.#slots, buffers);)*

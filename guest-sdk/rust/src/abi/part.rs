@@ -71,6 +71,7 @@ pub struct ColumnWriter<W> {
 }
 
 impl<W: Writer> ColumnWriter<W> {
+    #[inline(always)]
     pub fn with_capacity(rows: usize) -> Self {
         Self { writer: W::with_capacity(rows), rows: 0 }
     }
@@ -95,6 +96,7 @@ impl<W: Writer> ColumnWriter<W> {
         &mut self.writer
     }
 
+    #[inline(always)]
     pub fn finish(self, label: &str) -> Part {
         let mut buffers = Vec::new();
         self.writer.finish(&mut buffers);

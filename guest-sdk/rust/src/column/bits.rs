@@ -1,7 +1,7 @@
 //! Packed bits: validity buffers and `bool` columns.
 
 use super::schema::Shape;
-use super::{Buffers, Data, FromColumn, Type, Writer};
+use super::{Buffers, Data, FromColumn, Type, Writer, append};
 use crate::Result;
 
 #[inline(always)]
@@ -33,13 +33,14 @@ impl BitWriter {
     #[inline(always)]
     pub fn push(&mut self, bit: bool) {
         if self.len.is_multiple_of(8) {
-            self.bytes.push(0);
+            append::push(&mut self.bytes, 0);
         }
         self.bytes[self.len / 8] |= u8::from(bit) << (self.len % 8);
         self.len += 1;
     }
 
     /// The bits as a validity buffer, which is empty if all of them are set.
+    #[inline(always)]
     pub fn into_validity(self) -> Vec<u8> {
         let set: usize = self.bytes.iter().map(|byte| byte.count_ones() as usize).sum();
         if set == self.len { Vec::new() } else { self.bytes }
@@ -47,6 +48,7 @@ impl BitWriter {
 }
 
 impl Writer for BitWriter {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self { bytes: Vec::with_capacity(rows.div_ceil(8)), len: 0 }
     }
@@ -56,6 +58,7 @@ impl Writer for BitWriter {
         self.push(false);
     }
 
+    #[inline(always)]
     fn finish(self, buffers: &mut Vec<Vec<u8>>) {
         buffers.extend([Vec::new(), self.bytes]);
     }

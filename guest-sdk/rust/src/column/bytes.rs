@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::offsets::{Offsets, OffsetsWriter};
 use super::schema::Shape;
-use super::{Buffers, Data, FromColumn, Type, Writer};
+use super::{Buffers, Data, FromColumn, Type, Writer, append};
 use crate::Result;
 
 /// The longest value that is copied inline. It also serves as a guess at a value's length.
@@ -75,7 +75,7 @@ impl BytesWriter {
         if value.len() <= SHORT {
             append_short(&mut self.data, value);
         } else {
-            self.data.extend_from_slice(value);
+            append::extend(&mut self.data, value);
         }
     }
 }
@@ -90,7 +90,7 @@ fn append_short(data: &mut Vec<u8>, value: &[u8]) {
     }
 
     let start = data.len();
-    data.extend_from_slice(&[0; SHORT]);
+    append::extend(data, &[0; SHORT]);
     let target = &mut data[start..][..value.len()];
     if let Some(last) = value.len().checked_sub(4) {
         copy::<4>(target, value, 0);
@@ -106,6 +106,7 @@ fn append_short(data: &mut Vec<u8>, value: &[u8]) {
 }
 
 impl Writer for BytesWriter {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self { offsets: OffsetsWriter::with_capacity(rows), data: Vec::with_capacity(rows * SHORT) }
     }
@@ -115,6 +116,7 @@ impl Writer for BytesWriter {
         self.offsets.push(0);
     }
 
+    #[inline(always)]
     fn finish(self, buffers: &mut Vec<Vec<u8>>) {
         self.offsets.finish(buffers);
         buffers.push(self.data);

@@ -6,6 +6,7 @@
 //! What runs for each value is `#[inline(always)]`: in the sandbox, every call checks the stack and the deadline.
 
 mod any;
+mod append;
 mod batch;
 mod bits;
 mod bytes;

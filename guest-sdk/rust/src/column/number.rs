@@ -3,21 +3,23 @@
 use std::convert::identity;
 
 use super::schema::Shape;
-use super::{Buffers, Data, FromColumn, Type, Writer};
+use super::{Buffers, Data, FromColumn, Type, Writer, append};
 use crate::{Date, Decimal, Result, Timestamp};
 
 pub struct NumberWriter<const WIDTH: usize>(Vec<[u8; WIDTH]>);
 
 impl<const WIDTH: usize> Writer for NumberWriter<WIDTH> {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self(Vec::with_capacity(rows))
     }
 
     #[inline(always)]
     fn push_filler(&mut self) {
-        self.0.push([0; WIDTH]);
+        append::push(&mut self.0, [0; WIDTH]);
     }
 
+    #[inline(always)]
     fn finish(self, buffers: &mut Vec<Vec<u8>>) {
         buffers.extend([Vec::new(), self.0.into_flattened()]);
     }
@@ -41,7 +43,7 @@ macro_rules! number_column {
 
             #[inline(always)]
             fn write(&self, writer: &mut Self::Writer) {
-                writer.0.push($to_number(*self).to_le_bytes());
+                append::push(&mut writer.0, $to_number(*self).to_le_bytes());
             }
         }
 

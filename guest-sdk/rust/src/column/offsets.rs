@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Buffers;
+use super::{Buffers, append};
 use crate::Result;
 
 pub struct Offsets<'a>(&'a [[u8; 4]]);
@@ -36,6 +36,7 @@ pub struct OffsetsWriter {
 }
 
 impl OffsetsWriter {
+    #[inline(always)]
     pub fn with_capacity(rows: usize) -> Self {
         let mut offsets = Vec::with_capacity(rows + 1);
         offsets.push([0; 4]);
@@ -46,10 +47,11 @@ impl OffsetsWriter {
     #[inline(always)]
     pub fn push(&mut self, length: usize) {
         self.end += length;
-        self.offsets.push((self.end as u32).to_le_bytes());
+        append::push(&mut self.offsets, (self.end as u32).to_le_bytes());
     }
 
     /// Appends a column's validity buffer and its offsets.
+    #[inline(always)]
     pub fn finish(self, buffers: &mut Vec<Vec<u8>>) {
         assert!(i32::try_from(self.end).is_ok(), "a column is too long for 32-bit offsets");
         buffers.extend([Vec::new(), self.offsets.into_flattened()]);

@@ -16,6 +16,7 @@ pub struct OptionWriter<W> {
 }
 
 impl<W: Writer> Writer for OptionWriter<W> {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self { validity: BitWriter::with_capacity(rows), values: W::with_capacity(rows) }
     }
@@ -26,6 +27,7 @@ impl<W: Writer> Writer for OptionWriter<W> {
         self.values.push_filler();
     }
 
+    #[inline(always)]
     fn finish(self, buffers: &mut Vec<Vec<u8>>) {
         let validity = buffers.len();
         self.values.finish(buffers);

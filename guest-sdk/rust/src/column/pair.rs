@@ -6,6 +6,7 @@ use crate::Result;
 pub struct PairWriter<K, V>((K, V));
 
 impl<K: Writer, V: Writer> Writer for PairWriter<K, V> {
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         Self(Writer::with_capacity(rows))
     }
@@ -15,6 +16,7 @@ impl<K: Writer, V: Writer> Writer for PairWriter<K, V> {
         self.0.push_filler();
     }
 
+    #[inline(always)]
     fn finish(self, buffers: &mut Vec<Vec<u8>>) {
         buffers.push(Vec::new());
         self.0.finish(buffers);

@@ -68,10 +68,12 @@ pub struct Results<T: Emit> {
 }
 
 impl<T: Emit> Results<T> {
+    #[inline(always)]
     pub fn new(bundle: &Bundle<'_>) -> Self {
         Self::with_capacity(bundle.row_count())
     }
 
+    #[inline(always)]
     fn with_capacity(rows: usize) -> Self {
         let timestamps = ColumnWriter::with_capacity(if T::SETS_TIMESTAMP { rows } else { 0 });
         Self { values: ColumnWriter::with_capacity(rows), timestamps }
@@ -86,6 +88,7 @@ impl<T: Emit> Results<T> {
         }
     }
 
+    #[inline(always)]
     pub fn reply(self, tag: &str, bundle: &mut Bundle<'_>) {
         bundle.reply.push(self.values.finish(&format!("out:{tag}")));
         if T::SETS_TIMESTAMP {
@@ -111,16 +114,19 @@ impl<T: Emit> Output<T> {
         self.parents.push(&self.parent);
     }
 
+    #[inline(always)]
     pub(super) fn with_capacity(rows: usize) -> Self {
         Self { results: Results::with_capacity(rows), parents: ColumnWriter::with_capacity(rows), parent: 0 }
     }
 
     #[doc(hidden)]
+    #[inline(always)]
     pub fn new(bundle: &Bundle<'_>) -> Self {
         Self::with_capacity(bundle.row_count())
     }
 
     #[doc(hidden)]
+    #[inline(always)]
     pub fn reply(self, tag: &str, bundle: &mut Bundle<'_>) {
         self.results.reply(tag, bundle);
         bundle.reply.push(self.parents.finish(&format!("parents:{tag}")));
