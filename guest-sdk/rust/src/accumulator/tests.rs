@@ -28,7 +28,7 @@ fn a_fingerprint_is_fixed_for_good() {
     let lines = shape::trace::<Mean>().unwrap();
     assert_eq!(Vec::from_iter(lines), ["/0: f64", "/1: u64", ": struct of sum, count"]);
     assert_eq!(of::<Mean>(), "bincode2:156229338f2b692b");
-    assert_eq!(of::<crate::Value>(), "TBD");
+    assert_eq!(of::<crate::Value>(), "bincode2:f292e6fbfbdca77a");
 }
 
 #[test]
