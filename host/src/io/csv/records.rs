@@ -292,7 +292,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let line: Vec<u8> = (0..random.usize(1..200)).map(|_| *random.choice(b"aaaa,, \r").unwrap()).collect();
-            let line = [b"a", &line[..], if random.bool() { b",\"q,\"\n" } else { b"\n" }].concat();
+            let end: &[u8] = if random.bool() { b",\"q,\"\n" } else { b"\n" };
+            let line = [b"a", &line[..], end].concat();
             let (mut cells, text) = (Vec::new(), [&line[..], &[b'"'; 64]].concat());
             let record = PLAIN.records(&text).next(&mut cells).unwrap();
             let mut careful = Vec::new();
