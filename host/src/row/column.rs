@@ -186,11 +186,14 @@ pub fn are_all(rows: &[u32], length: usize) -> bool {
     rows.len() == length && rows.last().is_none_or(|&last| last as usize == length - 1) && is_in_place()
 }
 
+/// Always a copy. So it keeps no other row's memory, and a list's items are only those of `rows`.
 pub fn take(column: &dyn Array, rows: &[u32]) -> Result<ArrayRef> {
-    if are_all(rows, column.len()) {
-        return Ok(column.slice(0, rows.len()));
-    }
     Ok(arrow_select::take::take(column, &UInt32Array::from(rows.to_vec()), None)?)
+}
+
+/// As [`take`], but it may give `column` itself, and so a slice of something larger.
+pub fn take_or_share(column: &ArrayRef, rows: &[u32]) -> Result<ArrayRef> {
+    if are_all(rows, column.len()) { Ok(column.clone()) } else { take(column, rows) }
 }
 
 /// The reverse of [`take`]: puts each value at its row in a column of `length`, and null elsewhere.

@@ -85,7 +85,8 @@ impl Combiner {
         let owners: Vec<u32> =
             (0..).zip(lists.offsets().lengths()).filter(|(_, count)| *count > 0).map(|(group, _)| group).collect();
         let firsts: Vec<u32> = owners.iter().map(|&group| lists.offsets()[group as usize] as u32).collect();
-        let (accumulators, ty) = (column::take(lists.values(), &firsts)?, self.worker.function.result_type().clone());
+        let (accumulators, ty) =
+            (column::take_or_share(lists.values(), &firsts)?, self.worker.function.result_type().clone());
         let mut task = Extract { accumulators: &accumulators, ty: &ty, made: self.results() };
         let bytes = column::bytes(&accumulators, 0..owners.len());
         let (done, failures) = self.worker.run(&mut task, &mut self.extracting, owners.len(), bytes)?;
@@ -114,7 +115,7 @@ impl Combiner {
         let merges: Vec<&Run> = runs.iter().filter(|run| run.members.len() > 1).collect();
         let members: Vec<u32> = merges.iter().flat_map(|run| run.members.clone()).map(|member| member as u32).collect();
         let offsets = column::offsets(merges.iter().map(|run| run.members.len()))?;
-        let request = column::list(offsets, column::take(accumulators, &members)?, None)?;
+        let request = column::list(offsets, column::take_or_share(lists.values(), &members)?, None)?;
         let mut task = Merge { runs: &request, made: self.results(), slots: vec![None; merges.len()], slots_used: 0 };
         let bytes = column::bytes(&request, 0..merges.len());
         let (_, failed) = self.worker.run(&mut task, &mut self.merging, merges.len(), bytes)?;

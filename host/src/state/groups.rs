@@ -129,7 +129,7 @@ impl Groups {
     /// A row for each group: its key, then `values`, in its window and at that window's last instant.
     pub fn summarize(&self, keys: &[ArrayRef], values: Vec<ArrayRef>) -> Result<Batch> {
         let first_rows: Vec<u32> = self.offsets[..self.len()].iter().map(|&start| self.rows[start as usize]).collect();
-        let mut columns = keys.iter().map(|key| column::take(key, &first_rows)).collect::<Result<Vec<_>>>()?;
+        let mut columns = keys.iter().map(|key| column::take_or_share(key, &first_rows)).collect::<Result<Vec<_>>>()?;
         columns.extend(values);
         let bound = |of: fn(&Window) -> i64| match self.windows.first() {
             Some(first) if self.windows.iter().all(|window| window == first) => PerRow::Same(of(first)),

@@ -40,7 +40,7 @@ pub fn gather_present(values: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
 /// A list of each group's values.
 pub fn gather(values: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
     let offsets = column::offsets(groups.iter().map(<[u32]>::len))?;
-    Ok(column::list(offsets, column::take(values, &groups.rows)?, None)?)
+    Ok(column::list(offsets, column::take_or_share(values, &groups.rows)?, None)?)
 }
 
 /// Each group's lists as one. A null list adds nothing.
