@@ -1,7 +1,10 @@
 """Jobs of many shapes: in the sandbox, with their functions linked natively, on DuckDB, and some on Flink."""
 
-from dataclasses import dataclass, replace
+import shlex
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import chart
 import click_log
@@ -20,91 +23,122 @@ MOST_OF_NATIVE = 1.3
 LEAST_SPEED_UP = 1.7
 
 
-@dataclass(frozen=True)
-class Field:
+class Engines(NamedTuple):
     """One workload on each engine."""
 
     ours: Job
-    one_thread: Job
-    native: Job
     duckdb: Job
     flink: Job | None
 
     @classmethod
-    def of(cls, bench: Bench, workload: Workload, source: Path, flink_files: list[Path]) -> "Field":
-        settings = {"input": source, "udfs": bench.functions, "name": workload.name}
+    def of(cls, bench: Bench, workload: Workload, source: Path, flink_files: list[Path]) -> "Engines":
         mode = workload.flink_mode
         return cls(
-            bench.cofferdam("Cofferdam", workload.pipeline, **settings),
-            replace(bench, threads=1).cofferdam("Cofferdam, one thread", workload.pipeline, **settings),
-            replace(bench, binary=bench.native).cofferdam("Cofferdam, no sandbox", workload.pipeline, **settings),
+            on_cofferdam(bench, "Cofferdam", workload, source),
             bench.duckdb(workload.name, source),
             flink.job(bench, workload.name, mode, flink_files) if mode else None,
         )
 
     @property
-    def engines(self) -> list[Job]:
-        return [self.ours, self.duckdb, *([self.flink] if self.flink else [])]
-
-    @property
     def jobs(self) -> list[Job]:
-        return [self.ours, self.one_thread, self.native, *self.engines[1:]]
+        return [job for job in self if job]
 
 
-def race_clicks(bench: Bench, log: Log, *, has_variants: bool) -> Field:
-    field = Field.of(bench, CLICKS, log.path, flink.pieces(bench, log.path))
-    jobs = field.jobs if has_variants else field.engines
-    bench.race(*jobs)
+class Variants(NamedTuple):
+    """One workload on Cofferdam, in several ways."""
+
+    two_threads: Job
+    one_thread: Job
+    # Two processes that share nothing show what the machine's second core is worth.
+    twins: Job
+    native: Job
+
+    @classmethod
+    def of(cls, bench: Bench, workload: Workload, source: Path) -> "Variants":
+        alone, label = replace(bench, threads=1), "one thread, twice at once"
+        first, second = (on_cofferdam(alone, name, workload, source) for name in (label, f"{label}/twin"))
+        both = f"{shlex.join(second.command)} & {shlex.join(first.command)} && wait $!"
+        return cls(
+            on_cofferdam(bench, "two threads", workload, source),
+            on_cofferdam(alone, "one thread", workload, source),
+            Job(label, ["sh", "-c", both], first.out),
+            on_cofferdam(replace(bench, binary=bench.native), "no sandbox", workload, source),
+        )
+
+
+def on_cofferdam(bench: Bench, label: str, workload: Workload, source: Path) -> Job:
+    return bench.cofferdam(label, workload.pipeline, input=source, udfs=bench.functions, name=workload.name)
+
+
+def check_clicks(jobs: Iterable[Job], log: Log) -> None:
     for job in jobs:
-        rows = (json_rows(job.out, f"{name}/*/part" if job is field.flink else name) for name in ("visits", "dead"))
+        rows = (json_rows(job.out, f"{name}/*/part" if job.label == "Flink" else name) for name in ("visits", "dead"))
         job.expect("the digest", digest.of_rows(*rows), log.digest)
-    return field
 
 
-def race_other(bench: Bench, workload: Workload) -> Field:
-    data = datasets.folder(bench)
-    field = Field.of(bench, workload, data, sorted(data.glob("bids-*.csv")))
-    bench.race(*field.jobs)
-    wanted = workload.digest(field.duckdb.out)
+def check_against_duckdb(jobs: Iterable[Job], workload: Workload, duckdb: Job) -> None:
+    wanted = workload.digest(duckdb.out)
     if wanted[0] == 0:
         raise WrongResultError(f"{workload.name} has no result to compare; give it more --rows")
-    for job in field.jobs:
+    for job in jobs:
         job.expect("the count and checksum of its rows, beside DuckDB's,", workload.digest(job.out), wanted)
-    return field
 
 
-def meets_targets(workload: Workload, field: Field) -> bool:
-    ours, duckdb = field.ours, field.duckdb
+def race(bench: Bench, workload: Workload) -> tuple[Engines, Variants]:
+    log = click_log.logs(bench.inputs, bench.rows)["errors"]
+    source = log.path if workload is CLICKS else datasets.folder(bench)
+    flink_files = flink.pieces(bench, source) if workload is CLICKS else sorted(source.glob("bids-*.csv"))
+    engines, variants = Engines.of(bench, workload, source, flink_files), Variants.of(bench, workload, source)
+    bench.race(*engines.jobs)
+    # These are close to each other, so it takes more runs to tell them apart.
+    replace(bench, runs=2 * bench.runs).race(*variants)
+    if workload is CLICKS:
+        check_clicks([*engines.jobs, *variants], log)
+    else:
+        check_against_duckdb([*engines.jobs, *variants], workload, engines.duckdb)
+    return engines, variants
+
+
+def measure_start_ups(bench: Bench) -> dict[str, float]:
+    print(f" start-up: clicks on {START_UP_ROWS:,} rows", flush=True)
+    log = click_log.logs(bench.inputs, START_UP_ROWS)["errors"]
+    jobs = Engines.of(bench, CLICKS, log.path, flink.pieces(bench, log.path)).jobs
+    bench.race(*jobs)
+    check_clicks(jobs, log)
+    return {job.label: job.median for job in jobs}
+
+
+def beats_peers(workload: Workload, engines: Engines) -> bool:
+    ours, duckdb = engines.ours, engines.duckdb
     most = 1 if workload is CLICKS else round(MOST_OF_DUCKDB + DUCKDB_GRACE_SECONDS / duckdb.median, 2)
-    verdicts = [
-        judge("Cofferdam / DuckDB", ours.median / duckdb.median, most, "x"),
-        judge("one thread / two", field.one_thread.median / ours.median, LEAST_SPEED_UP, "x", is_floor=True),
-        judge("sandboxed / native", ours.median / field.native.median, MOST_OF_NATIVE, "x"),
-    ]
+    verdicts = [judge("Cofferdam / DuckDB", ours.median / duckdb.median, most, "x")]
     if workload is CLICKS:
         verdicts.append(judge("memory, Cofferdam / DuckDB", ours.peak_mib / duckdb.peak_mib, 1, "x"))
-    if field.flink and workload is CLICKS:
-        verdicts.append(judge("Cofferdam / Flink", ours.median / field.flink.median, MOST_OF_FLINK, "x"))
-    elif field.flink:
-        show("Cofferdam / Flink", f"{ours.median / field.flink.median:.2f}x")
+    if engines.flink and workload is CLICKS:
+        verdicts.append(judge("Cofferdam / Flink", ours.median / engines.flink.median, MOST_OF_FLINK, "x"))
+    elif engines.flink:
+        show("Cofferdam / Flink", f"{ours.median / engines.flink.median:.2f}x")
     return all(verdicts)
 
 
+def wastes_little(variants: Variants) -> bool:
+    two_threads, one_thread, twins, native = (job.median for job in variants)
+    is_cheap = judge("sandboxed / native", two_threads / native, MOST_OF_NATIVE, "x")
+    scales = judge("speed-up of two threads", one_thread / two_threads, LEAST_SPEED_UP, "x", is_floor=True)
+    show("speed-up of two processes", f"{2 * one_thread / twins:.2f}x")
+    return is_cheap and scales
+
+
 def run(bench: Bench) -> bool:
-    print(f" start-up: clicks on {START_UP_ROWS:,} rows", flush=True)
-    small = click_log.logs(bench.inputs, START_UP_ROWS)["errors"]
-    start_ups = {job.label: job.median for job in race_clicks(bench, small, has_variants=False).engines}
+    start_ups = measure_start_ups(bench)
     verdicts, times = [], {}
     for workload in WORKLOADS:
         if bench.workloads and workload.name not in bench.workloads:
             continue
         print(f"\n {workload.name}", flush=True)
-        if workload is CLICKS:
-            field = race_clicks(bench, click_log.logs(bench.inputs, bench.rows)["errors"], has_variants=True)
-        else:
-            field = race_other(bench, workload)
-        verdicts.append(meets_targets(workload, field))
-        times[workload.name] = {job.label: job.median for job in field.engines}
+        engines, variants = race(bench, workload)
+        verdicts += [beats_peers(workload, engines), wastes_little(variants)]
+        times[workload.name] = {job.label: job.median for job in engines.jobs}
     picture = bench.inputs / "engines.svg"
     picture.write_text(chart.draw(times, start_ups), encoding="utf-8")
     print(f"\n  The chart is in {picture}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -143,8 +144,9 @@ class Bench:
         """Warms each job up, then times them in turn, so that a change in the machine's speed falls on all alike."""
         for job in jobs:
             job.run()
-        for _ in range(self.runs):
-            for job in jobs:
+        for turn in range(self.runs):
+            # A job that always followed the same one would always inherit the same state of the machine.
+            for job in random.Random(turn).sample(jobs, len(jobs)):
                 job.measure()
         for job in jobs:
             show(job.label, job.summary())
