@@ -124,6 +124,12 @@ impl<T> Slots<T> {
         later.take_while(|(other, _)| other.start < window.end).map(|(_, id)| *id).collect()
     }
 
+    /// Whether `id`, which may have been freed or used again, is a slot of `key` whose window holds all of `window`.
+    pub fn covers(&self, id: SlotId, key: &Key, window: Window) -> bool {
+        let holds = |outer: Window| outer.start <= window.start && window.end <= outer.end;
+        self.slots[id as usize].as_ref().is_some_and(|slot| Arc::ptr_eq(&slot.key, key) && holds(slot.window))
+    }
+
     pub fn insert(&mut self, key: &Key, window: Window, value: T) -> SlotId {
         let id = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);

@@ -63,12 +63,15 @@ impl Triggered {
         let counts = extra[0].as_primitive::<Int64Type>().values();
         let parts = self.parts.insert(stored, &Vec::from_iter(0..batch.rows as u32))?;
         // Sessions merge first, so that a row counts toward the trigger of the window that it ends up in.
-        for (row, key) in keys.iter().enumerate().filter(|_| combine.windowing.merges()) {
-            self.open_group(key, batch.window(row));
-        }
+        let merging = keys.iter().enumerate().filter(|_| combine.windowing.merges());
+        let sessions: Vec<_> = merging.map(|(row, key)| self.open_group(key, batch.window(row))).collect();
         let mut late = Vec::new();
         for (row, (key, part)) in keys.iter().zip(parts).enumerate() {
-            let Some(id) = self.open_group(key, batch.window(row)) else {
+            // Most sessions have not merged again since, and so need no second search.
+            let session =
+                sessions.get(row).copied().flatten().filter(|&id| self.groups.covers(id, key, batch.window(row)));
+            let open = session.filter(|&id| !self.groups[id].value.life.is_closed());
+            let Some(id) = open.or_else(|| self.open_group(key, batch.window(row))) else {
                 self.parts.remove(part);
                 late.push(row as u32);
                 continue;
