@@ -100,6 +100,15 @@ impl Groups {
         (0..self.len()).map(|group| &self.rows[self.extent(group)])
     }
 
+    pub fn slice(&self, groups: Range<usize>) -> Self {
+        let (start, end) = (self.offsets[groups.start], self.offsets[groups.end]);
+        Self {
+            rows: self.rows[start as usize..end as usize].to_vec(),
+            offsets: self.offsets[groups.start..=groups.end].iter().map(|offset| offset - start).collect(),
+            windows: self.windows[groups].to_vec(),
+        }
+    }
+
     /// Some of the groups, in the order given.
     pub fn select(&self, groups: &[u32]) -> Self {
         let mut selected = Self::with_capacity(0);

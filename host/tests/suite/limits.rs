@@ -138,10 +138,10 @@ fn long_errors_many_logs_and_many_counters_are_cut() {
 }
 
 #[test]
-fn accumulators_that_grow_without_end_meet_the_budget() {
+fn an_accumulator_that_grows_without_end_meets_the_budget() {
     let project = Project::new();
     let kept = json!({"fn": function("misbehaving", "combine_fn", json!({}))});
-    let config = json!({"group_by": "id", "combine": {"act": kept}, "limits": {"memory": "16MiB", "output": "2MiB"}});
+    let config = json!({"group_by": [], "combine": {"act": kept}, "limits": {"memory": "16MiB", "output": "2MiB"}});
     let outcome = project.run(
         &around(acts(["keep:1000000"; 3000]), "Combine", config, &["T"]),
         &["--memory", "32MiB", "--threads", "1"],

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, function, sorted};
+use crate::support::{Project, acts, around, function, pick, sorted};
 
 const LITTLE: [&str; 4] = ["--memory", "2MiB", "--threads", "2"];
 
@@ -63,6 +63,60 @@ fn a_hot_keys_sessions_are_whole() {
             {"type": "ExtractWindowingInfo", "name": "Last", "input": "Combine"},
         ]));
     }
+}
+
+/// On one thread, so that no luck in timing keeps the accumulators of all the rows from being held at once.
+#[test]
+fn the_rows_that_wait_to_be_combined_fit_a_small_budget() {
+    let project = Project::new();
+    let rows = (0..60_000).map(|id| format!("{}\n", json!({"key": id / 10_000, "text": format!("{id:060}")})));
+    project.write("in.json", rows.collect::<String>());
+    let config = json!({"group_by": "key", "combine": {"text": {"fn": function("udfs", "count_distinct", json!({}))}}});
+    project.run(&around(json!("in.json"), "Combine", config, &["T"]), &["--memory", "2MiB", "--threads", "1"]).exits(0);
+    assert_eq!(
+        pick(&project.rows("out"), &["/key", "/text"]),
+        (0..6).map(|key| json!([key, 10_000])).collect::<Value>()
+    );
+}
+
+#[test]
+fn accumulators_that_are_far_larger_than_their_values_spill() {
+    // Each key has a value that is kept, and every hundredth has one more that is rejected.
+    let mut rows = acts(["keep:20000"; 3000]);
+    rows.as_array_mut().unwrap().extend((0..3000).step_by(100).map(|id| json!({"id": id, "act": "error"})));
+    let config =
+        json!({"group_by": "id", "combine": {"act": {"fn": function("misbehaving", "combine_fn", json!({}))}}});
+    let project = Project::new();
+    project.run(&around(rows, "Combine", config, &["T"]), &LITTLE).exits(0).says("Spilled ");
+    assert_eq!(pick(&project.rows("out"), &["/id", "/act"]), json!(sorted((0..3000).map(|id| json!([id, 1])))));
+    let rejected = sorted((0..3000).step_by(100).map(|id| json!([id, "error"])));
+    assert_eq!(pick(&project.rows("dead"), &["/element/id", "/element/act"]), json!(rejected));
+}
+
+#[test]
+fn the_accumulators_of_many_lists_are_not_held_at_once() {
+    let rows = (0..3000).map(|id| json!({"id": id, "values": vec!["keep:5000"; 1 + id % 2]})).collect();
+    let (project, config) = (Project::new(), json!({"fn": function("misbehaving", "combine_fn", json!({}))}));
+    project.run(&around(rows, "CombineValues", config, &["T"]), &LITTLE).exits(0);
+    let counts = sorted((0..3000).map(|id| json!([id, 1 + id % 2])));
+    assert_eq!(pick(&project.rows("out"), &["/id", "/values"]), json!(counts));
+}
+
+#[test]
+fn results_that_are_far_larger_than_their_accumulators_are_not_held_at_once() {
+    let rows: Value = (0..2000).map(|second| json!({"second": second, "n": 4000 + second})).collect();
+    let combine = json!({"group_by": [], "combine": {"n": {"fn": function("fixtures", "bar", json!({}))}}});
+    let pipeline = json!({"pipeline": {"type": "chain", "transforms": [
+        {"type": "Create", "config": {"elements": rows}},
+        {"type": "AssignTimestamps", "config": {"timestamp": "second"}},
+        {"type": "Combine", "windowing": {"type": "fixed", "size": 1}, "config": combine},
+        {"type": "WriteToJson", "windowing": {"type": "global"}, "config": {"path": "out"}},
+    ]}});
+    let project = Project::new();
+    project.run(&pipeline, &LITTLE).exits(0);
+    let mut lengths: Vec<_> = project.rows("out").iter().map(|row| row["n"].as_str().unwrap().len()).collect();
+    lengths.sort_unstable();
+    assert_eq!(lengths, Vec::from_iter(4000..6000));
 }
 
 #[test]

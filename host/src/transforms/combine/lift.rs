@@ -4,6 +4,7 @@ use arrow_array::Int64Array;
 
 use super::aggregate::{Aggregate, Aggregation};
 use super::combining::Combine;
+use super::portion::Portion;
 use crate::base::Result;
 use crate::operator::{Emitter, Failures, Inlet, Operator, Progress, merge_failures};
 use crate::row::{Batch, column};
@@ -28,6 +29,7 @@ pub struct Lift {
     buffered_rows: usize,
     buffered_bytes: usize,
     capacity: usize,
+    portion: Portion,
     ungrouped_buffers_left: usize,
     watermark: i64,
 }
@@ -40,6 +42,7 @@ impl Lift {
             keys: combine.keys.iter().map(Expression::evaluator).collect(),
             values: combine.aggregations.iter().map(Aggregation::evaluator).collect(),
             aggregates: combine.aggregations.iter().map(|aggregation| (aggregation.make)()).collect(),
+            portion: Portion::new(&combine.memory),
             combine,
             buffer: Vec::new(),
             buffered_rows: 0,
@@ -124,15 +127,36 @@ impl Lift {
 
     /// Emits the groups with no rejected row. Returns the rejected rows, and the other rows of their groups.
     fn add(&mut self, batch: &Batch, attempt: usize, out: &mut dyn Emitter) -> Result<(Failures, Vec<u32>)> {
-        let groups = self.group(batch, attempt);
+        let all = self.group(batch, attempt);
+        // A trigger must see the rows together, and its state would not spill anyway.
+        if self.combine.is_triggered || self.portion.next(0, all.len()).end == all.len() {
+            return self.add_groups(batch, &all, out);
+        }
+        let (mut rejected, mut redo, mut done) = (Failures::new(), Vec::new(), 0);
+        while done < all.len() {
+            let some = self.portion.next(done, all.len());
+            done = some.end;
+            let (failures, rows) = self.add_groups(batch, &all.slice(some), out)?;
+            let is_fatal = !self.combine.catcher.catches(&failures);
+            rejected.extend(failures);
+            redo.extend(rows);
+            if is_fatal {
+                break;
+            }
+        }
+        Ok((rejected, redo))
+    }
+
+    fn add_groups(&mut self, batch: &Batch, groups: &Groups, out: &mut dyn Emitter) -> Result<(Failures, Vec<u32>)> {
         let (keys, values) = batch.columns.split_at(self.combine.keys.len());
         let (mut accumulators, mut rejected) = (Vec::new(), Failures::new());
         for (aggregate, values) in self.aggregates.iter_mut().zip(values) {
-            let (column, failures) = aggregate.add(values, &groups)?;
+            let (column, failures) = aggregate.add(values, groups)?;
             accumulators.push(column);
             merge_failures(&mut rejected, failures);
         }
         let mut partial = groups.summarize(keys, accumulators)?;
+        self.portion.made(groups.len(), partial.bytes());
         if self.combine.is_triggered || self.combine.firing.time != PaneTime::EndOfWindow {
             partial.times = groups.times(&batch.times, self.combine.firing.time, self.watermark);
         }
@@ -173,11 +197,13 @@ impl Lift {
 impl Operator for Lift {
     fn push(&mut self, inlet: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
         self.watermark = inlet.watermark;
-        for piece in self.combine.late.divert(batch, inlet.watermark, out)?.pieces(self.capacity) {
+        let (batch, most_bytes) = (self.combine.late.divert(batch, inlet.watermark, out)?, self.portion.most_bytes());
+        let fitting = batch.rows.saturating_mul(most_bytes) / batch.bytes().max(1);
+        for piece in batch.pieces(fitting.clamp(1, self.capacity)) {
             self.buffered_rows += piece.rows;
             self.buffered_bytes += piece.bytes();
             self.buffer.push(piece);
-            if self.buffered_rows >= self.capacity || self.buffered_bytes >= Batch::BYTES {
+            if self.buffered_rows >= self.capacity || self.buffered_bytes >= most_bytes {
                 self.flush(out)?;
             }
         }

@@ -10,6 +10,7 @@ mod fanout;
 mod lift;
 mod lists;
 mod merge;
+mod portion;
 mod results;
 mod sandboxed;
 mod sums;

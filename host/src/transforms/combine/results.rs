@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::aggregate::Aggregate;
 use super::combining::Combine;
+use super::portion::Portion;
 use crate::base::Result;
 use crate::operator::{Emitter, Failures, merge_failures};
 use crate::row::{Batch, PerRow};
@@ -14,12 +15,13 @@ use crate::window::{NO_TIME, Pane, PaneTime, Window};
 pub struct Aggregates {
     combine: Arc<Combine>,
     aggregates: Vec<Box<dyn Aggregate>>,
+    extracting: Portion,
 }
 
 impl Aggregates {
     pub fn new(combine: &Arc<Combine>) -> Self {
         let aggregates = combine.aggregations.iter().map(|aggregation| (aggregation.make)()).collect();
-        Self { combine: combine.clone(), aggregates }
+        Self { combine: combine.clone(), aggregates, extracting: Portion::new(&combine.memory) }
     }
 
     /// A row for each group, with its accumulators merged.
@@ -40,13 +42,17 @@ impl Aggregates {
 
     /// Emits the results of merged groups. Those that failed to merge, or fail now, are dead letters.
     pub fn emit(&mut self, (merged, failures): (Batch, Failures), out: &mut dyn Emitter) -> Result<()> {
-        for mut piece in self.drop_failed(merged, &failures, out)?.pieces(2 * Batch::ROWS) {
+        let (merged, mut done) = (self.drop_failed(merged, &failures, out)?, 0);
+        while done < merged.rows {
+            let mut piece = merged.slice(self.extracting.next(done, merged.rows.min(done + 2 * Batch::ROWS)));
+            done += piece.rows;
             let (mut failures, windows) = (Failures::new(), piece.windows());
             for (aggregate, column) in self.aggregates.iter_mut().zip(&mut piece.columns[self.combine.keys.len()..]) {
                 let (results, failed) = aggregate.extract(column, &windows)?;
                 *column = results;
                 merge_failures(&mut failures, failed);
             }
+            self.extracting.made(piece.rows, piece.bytes());
             self.emit_results((piece, failures), out)?;
         }
         Ok(())

@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
 use super::aggregate::{Aggregate, Aggregation};
+use super::portion::Portion;
 use crate::base::{Error, Result};
 use crate::operator::{Emitter, Failure, Failures, Inlet, Operator, Port, merge_failures};
 use crate::row::{Batch, Extension, Field, Schema, Selector, Type, column, convert_column};
@@ -61,6 +62,7 @@ pub fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let make = move || CombineValues {
         value: shared.aggregation.evaluator(),
         aggregate: (shared.aggregation.make)(),
+        portion: Portion::new(&shared.memory),
         shared: shared.clone(),
     };
     let step = binder.operator("", vec![input.forward()], make);
@@ -71,9 +73,34 @@ struct CombineValues {
     shared: Arc<Shared>,
     value: Evaluator,
     aggregate: Box<dyn Aggregate>,
+    portion: Portion,
 }
 
 impl CombineValues {
+    fn process(&mut self, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let shared = self.shared.clone();
+        let (lists, misfits) = convert_column(&shared.list.get(&batch)?, &shared.list_type)?;
+        let mut failures = Failure::of_misfits(misfits);
+        let has_items =
+            |&row: &u32| lists.is_valid(row as usize) && lists.as_list::<i32>().value_length(row as usize) > 0;
+        let (full, empty): (Vec<u32>, Vec<u32>) =
+            Batch::rows_except(batch.rows, failures.iter().map(|(row, _)| *row)).into_iter().partition(has_items);
+        let (mut rows, results) = self.combine(&batch, &lists, full, &mut failures)?;
+        let mut pieces = vec![results];
+        for row in empty {
+            match shared.aggregation.of_nothing(self.aggregate.as_mut(), batch.window(row as usize))? {
+                (result, failed) if failed.is_empty() => {
+                    rows.push(row);
+                    pieces.push(result);
+                }
+                (_, failed) => merge_failures(&mut failures, failed.into_iter().map(|(_, failure)| (row, failure))),
+            }
+        }
+        shared.catcher.settle(&batch, &failures, out)?;
+        let rest = shared.extension.without_replaced(&batch)?.take(&rows)?;
+        out.emit(shared.extension.apply(&rest, vec![column::concat(&shared.aggregation.result, &pieces)?])?)
+    }
+
     /// The rows among `rows` whose lists have items and do not fail, and their results.
     fn combine(
         &mut self,
@@ -122,6 +149,8 @@ impl CombineValues {
         let kept = alive.drop(unmerged);
         let (results, unextracted) =
             self.aggregate.extract(&column::take(&merged, &kept)?, &singles.select(&kept).windows)?;
+        let made = [&accumulators, &results].map(|made| column::bytes(made, 0..made.len()));
+        self.portion.made(batch.rows, memory.bytes() + made[0].max(made[1]));
         let results = column::take(&results, &alive.drop(unextracted))?;
         Ok((alive.rows, results))
     }
@@ -148,27 +177,13 @@ impl Alive<'_> {
 
 impl Operator for CombineValues {
     fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
-        let shared = self.shared.clone();
-        let (lists, misfits) = convert_column(&shared.list.get(&batch)?, &shared.list_type)?;
-        let mut failures = Failure::of_misfits(misfits);
-        let has_items =
-            |&row: &u32| lists.is_valid(row as usize) && lists.as_list::<i32>().value_length(row as usize) > 0;
-        let (full, empty): (Vec<u32>, Vec<u32>) =
-            Batch::rows_except(batch.rows, failures.iter().map(|(row, _)| *row)).into_iter().partition(has_items);
-        let (mut rows, results) = self.combine(&batch, &lists, full, &mut failures)?;
-        let mut pieces = vec![results];
-        for row in empty {
-            match shared.aggregation.of_nothing(self.aggregate.as_mut(), batch.window(row as usize))? {
-                (result, failed) if failed.is_empty() => {
-                    rows.push(row);
-                    pieces.push(result);
-                }
-                (_, failed) => merge_failures(&mut failures, failed.into_iter().map(|(_, failure)| (row, failure))),
-            }
+        let mut done = 0;
+        while done < batch.rows {
+            let rows = self.portion.next(done, batch.rows);
+            done = rows.end;
+            self.process(batch.slice(rows), out)?;
         }
-        shared.catcher.settle(&batch, &failures, out)?;
-        let rest = shared.extension.without_replaced(&batch)?.take(&rows)?;
-        out.emit(shared.extension.apply(&rest, vec![column::concat(&shared.aggregation.result, &pieces)?])?)
+        Ok(())
     }
 
     fn close(&mut self) -> Result<()> {
