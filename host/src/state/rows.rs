@@ -16,12 +16,20 @@ pub struct RowId(u32);
 pub struct RowStore {
     chunks: HashMap<u64, Chunk>,
     next_chunk: u64,
-    /// For each id, its chunk and its row there.
-    places: Vec<(u64, u32)>,
+    /// One for each id.
+    places: Vec<Place>,
     free: Vec<RowId>,
     /// The chunks that have lost rows since the last [`tidy`](Self::tidy).
     thinned: Vec<u64>,
     budget: Arc<MemoryBudget>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    chunk: u64,
+    row: u32,
+    /// Kept here since the row's columns are long out of the cache when it is removed.
+    bytes: usize,
 }
 
 struct Chunk {
@@ -33,7 +41,7 @@ struct Chunk {
 }
 
 /// What a row costs besides its data.
-const OVERHEAD: usize = 24;
+const OVERHEAD: usize = size_of::<Place>() + size_of::<Option<RowId>>();
 
 impl RowStore {
     pub fn new(budget: &Arc<MemoryBudget>) -> Self {
@@ -45,7 +53,7 @@ impl RowStore {
     pub fn insert(&mut self, columns: &[ArrayRef], rows: &[u32]) -> Result<Vec<RowId>> {
         let ids = rows.iter().map(|_| {
             self.free.pop().unwrap_or_else(|| {
-                self.places.push((0, 0));
+                self.places.push(Place::default());
                 RowId(self.places.len() as u32 - 1)
             })
         });
@@ -62,7 +70,10 @@ impl RowStore {
         let mut memory = self.budget.reservation();
         memory.grow(bytes + Batch::OVERHEAD)?;
         self.next_chunk += 1;
-        (0..).zip(ids).for_each(|(row, id)| self.places[id.0 as usize] = (self.next_chunk, row));
+        for (row, id) in ids.iter().enumerate() {
+            let bytes = size(&columns, row..row + 1);
+            self.places[id.0 as usize] = Place { chunk: self.next_chunk, row: row as u32, bytes };
+        }
         let ids = ids.iter().copied().map(Some).collect();
         self.chunks.insert(self.next_chunk, Chunk { columns, ids, removed_bytes: 0, bytes, _memory: memory });
         Ok(())
@@ -72,7 +83,7 @@ impl RowStore {
     pub fn get(&self, ids: &[RowId]) -> Result<Vec<ArrayRef>> {
         let (mut chunks, mut positions) = (Vec::new(), HashMap::new());
         let rows = ids.iter().map(|id| {
-            let (chunk, row) = self.places[id.0 as usize];
+            let Place { chunk, row, .. } = self.places[id.0 as usize];
             let position = positions.entry(chunk).or_insert_with(|| {
                 chunks.push(&self.chunks[&chunk]);
                 chunks.len() - 1
@@ -88,12 +99,11 @@ impl RowStore {
     }
 
     pub fn bytes(&self, id: RowId) -> usize {
-        let (chunk, row) = self.places[id.0 as usize];
-        size(&self.chunks[&chunk].columns, row as usize..row as usize + 1)
+        self.places[id.0 as usize].bytes
     }
 
     pub fn remove(&mut self, id: RowId) {
-        let (bytes, (number, row)) = (self.bytes(id), self.places[id.0 as usize]);
+        let Place { chunk: number, row, bytes } = self.places[id.0 as usize];
         if let Some(chunk) = self.chunks.get_mut(&number) {
             chunk.ids[row as usize] = None;
             chunk.removed_bytes += bytes;

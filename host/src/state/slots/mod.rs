@@ -154,9 +154,22 @@ impl<T> Slots<T> {
         self.removed.extend(is_saved.then(|| (key.clone(), window)));
         let windows = &mut self.entry(&key).windows;
         windows.remove(windows.partition_point(|(other, _)| *other < window));
-        self.idle.push(key);
+        if windows.is_empty() {
+            self.idle.push(key);
+        }
         self.free.push(id);
         value
+    }
+
+    /// Moves a slot to a window that holds its own and overlaps no other. It is then as if newly inserted.
+    pub fn widen(&mut self, id: SlotId, window: Window) {
+        self.move_on_agenda(id, Schedule::NEVER);
+        let slot = self.slots[id as usize].as_mut().expect("the slot is in use");
+        let before = std::mem::replace(&mut slot.window, window);
+        self.removed.extend(std::mem::take(&mut slot.is_saved).then(|| (slot.key.clone(), before)));
+        let windows = &mut self.keys.get_mut(&slot.key).expect("the key is registered").windows;
+        let position = windows.partition_point(|(other, _)| *other < before);
+        windows[position].0 = window;
     }
 
     /// Must follow each change to a slot, since it also marks the slot for the next checkpoint.
@@ -170,9 +183,11 @@ impl<T> Slots<T> {
     fn move_on_agenda(&mut self, id: SlotId, schedule: Schedule) {
         let before = std::mem::replace(&mut self[id].schedule, schedule);
         for ((agenda, old), new) in self.agenda.iter_mut().zip(before.times()).zip(schedule.times()) {
-            if old != new {
+            if old != new && old != END_OF_TIME {
                 agenda.remove(&(old, id));
-                agenda.extend((new != END_OF_TIME).then_some((new, id)));
+            }
+            if old != new && new != END_OF_TIME {
+                agenda.insert((new, id));
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::base::Result;
 use crate::operator::{Emitter, Failures, Inlet, Operator, Port, Progress};
 use crate::row::{Batch, PerRow, Schema};
 use crate::state::{Grouped, Groups, Key, Record, Reservation, RowId, RowStore, Saver, Schedule, Share, SlotId, Slots};
-use crate::window::{END_OF_TIME, Life, NO_TIME, Pane, Window, Windowing};
+use crate::window::{END_OF_TIME, Firing, Life, NO_TIME, Pane, Window, Windowing};
 
 /// Fewer accumulators than this are not worth merging before their window fires.
 const LEAST_MERGE: usize = 8;
@@ -34,6 +34,15 @@ struct Group {
 impl Group {
     fn new(life: Life) -> Self {
         Self { life, parts: Vec::new(), bytes: 0, merged_bytes: 0, saved_parts: 0 }
+    }
+
+    fn absorb(&mut self, firing: &Firing, mut other: Group) {
+        self.life.absorb(firing, other.life);
+        if self.parts.is_empty() {
+            std::mem::swap(&mut self.parts, &mut other.parts);
+        }
+        self.parts.append(&mut other.parts);
+        (self.bytes, self.merged_bytes) = (self.bytes + other.bytes, self.merged_bytes + other.merged_bytes);
     }
 }
 
@@ -105,17 +114,17 @@ impl Triggered {
         if let Some(&same) = found.first().filter(|&&id| self.groups[id].window == span) {
             return Some(same);
         }
-        let mut group = Group::new(Life::new(&self.combine.firing, span, self.watermark));
-        for id in found {
-            let mut other = self.groups.remove(id);
-            group.life.absorb(&self.combine.firing, other.life);
-            if group.parts.is_empty() {
-                std::mem::swap(&mut group.parts, &mut other.parts);
-            }
-            group.parts.append(&mut other.parts);
-            (group.bytes, group.merged_bytes) = (group.bytes + other.bytes, group.merged_bytes + other.merged_bytes);
+        let firing = &self.combine.firing;
+        let fresh = Group::new(Life::new(firing, span, self.watermark));
+        let Some((&kept, others)) = found.split_first() else { return Some(self.groups.insert(key, span, fresh)) };
+        let first = std::mem::replace(&mut self.groups[kept].value, fresh);
+        self.groups[kept].value.absorb(firing, first);
+        for &id in others {
+            let other = self.groups.remove(id);
+            self.groups[kept].value.absorb(firing, other);
         }
-        Some(self.groups.insert(key, span, group))
+        self.groups.widen(kept, span);
+        Some(kept)
     }
 
     /// Moves groups on to `progress`, and emits the panes that they give.
