@@ -21,6 +21,8 @@ DUCKDB_GRACE_SECONDS = 0.2
 MOST_OF_FLINK = 0.2
 MOST_OF_NATIVE = 1.3
 LEAST_SPEED_UP = 1.7
+# The second of two processes writes to this folder inside the first one's.
+TWIN = "twin"
 
 
 class Engines(NamedTuple):
@@ -56,7 +58,7 @@ class Variants(NamedTuple):
     @classmethod
     def of(cls, bench: Bench, workload: Workload, source: Path) -> "Variants":
         alone, label = replace(bench, threads=1), "one thread, twice at once"
-        first, second = (on_cofferdam(alone, name, workload, source) for name in (label, f"{label}/twin"))
+        first, second = (on_cofferdam(alone, name, workload, source) for name in (label, f"{label}/{TWIN}"))
         both = f"{shlex.join(second.command)} & {shlex.join(first.command)} && wait $!"
         return cls(
             on_cofferdam(bench, "two threads", workload, source),
@@ -92,10 +94,11 @@ def race(bench: Bench, workload: Workload) -> tuple[Engines, Variants]:
     bench.race(*engines.jobs)
     # These are close to each other, so it takes more runs to tell them apart.
     replace(bench, runs=2 * bench.runs).race(*variants)
+    jobs = [*engines.jobs, *variants, replace(variants.twins, out=variants.twins.out / TWIN)]
     if workload is CLICKS:
-        check_clicks([*engines.jobs, *variants], log)
+        check_clicks(jobs, log)
     else:
-        check_against_duckdb([*engines.jobs, *variants], workload, engines.duckdb)
+        check_against_duckdb(jobs, workload, engines.duckdb)
     return engines, variants
 
 
