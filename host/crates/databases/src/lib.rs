@@ -1,0 +1,1 @@
+//! Cofferdam's connectors for PostgreSQL and MySQL.

@@ -1,0 +1,1 @@
+//! Runs Cofferdam's jobs on Apache Flink.

@@ -1,0 +1,1 @@
+//! Cofferdam's transforms that call HTTP services.

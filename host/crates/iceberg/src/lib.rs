@@ -1,0 +1,1 @@
+//! Cofferdam's connector for Apache Iceberg.

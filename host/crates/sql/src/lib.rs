@@ -1,0 +1,1 @@
+//! Cofferdam's SQL, on DataFusion.
