@@ -41,6 +41,25 @@ class Offsets(KafkaTest):
             self.assertEqual(self.broker.group_offsets(topic), {0: 2 * life + 2, 1: life + 1})
         self.assert_numbers(self.rows("rows"), 0, 6)
 
+    def test_with_no_checkpoint_the_group_waits_for_the_open_windows(self) -> None:
+        topic = self.topic(numbers(0, 3))
+        pipeline = [
+            self.reader(topic, consumer_config={"group.id": topic}),
+            to_file("Read", "rows"),
+            transform("WindowInto", "Years", "Read", windowing={"type": "fixed", "size": "365d"}),
+            transform("Combine", "Count", "Years", group_by=[], combine={"rows": {"value": "n", "fn": "count"}}),
+            to_file("Count", "counts"),
+        ]
+        job = self.start(pipeline, OFTEN)
+        self.until_written(job, "rows", 3)
+        # By the next commit, the offsets of the first would have been sent.
+        self.broker.produce(topic, numbers(3, 4))
+        self.until_written(job, "rows", 4)
+        self.assertEqual(self.broker.group_offsets(topic), {})
+        job.stop()
+        self.assertEqual(self.rows("counts"), [{"rows": 4}])
+        self.assertEqual(self.broker.group_offsets(topic), {0: 4})
+
     def test_aborted_and_open_transactions_are_not_read(self) -> None:
         topic = self.topic()
         with closing(KafkaProducer(bootstrap_servers=self.broker.servers, transactional_id=topic)) as producer:

@@ -111,10 +111,11 @@ impl<'scope, 'a> Commits<'scope, 'a> {
         if shared.job.task().is_some() {
             return Ok(());
         }
-        // Only a checkpoint keeps the rows that are in quarantine.
+        // Only a checkpoint keeps the rows that are in quarantine, or in open windows and state.
         let has_held_rows =
             bound.statistics.transforms.iter().any(|transform| transform.monitor.quarantined.load(Relaxed) > 0);
-        self.covers_streams = checkpointer.is_some() || !has_held_rows;
+        let has_kept_rows = !is_last && bound.plan.keeps_rows_of_streams();
+        self.covers_streams = checkpointer.is_some() || !(has_held_rows || has_kept_rows);
         self.streams().for_each(Stream::prepare);
         let moment = Moment { is_last, is_committed: false };
         let barrier = checkpointer

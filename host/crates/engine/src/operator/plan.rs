@@ -145,4 +145,19 @@ impl Plan {
     pub fn has_endless_stream(&self) -> bool {
         self.steps.iter().any(|step| matches!(&step.work, Work::Stream(stream) if stream.is_endless()))
     }
+
+    /// Whether a step keeps a stream's rows from one round to the next, as in an open window or a function's state.
+    pub fn keeps_rows_of_streams(&self) -> bool {
+        let mut follows_stream = Vec::new();
+        for step in &self.steps {
+            let mut edges = step.inputs.iter().filter(|edge| follows_stream[edge.from.step]);
+            let is_shuffled = |edge: &Edge| !matches!(edge.exchange, Exchange::Forward | Exchange::Await);
+            if step.signature.is_some() && edges.clone().any(is_shuffled) {
+                return true;
+            }
+            let follows = matches!(step.work, Work::Stream(_)) || edges.next().is_some();
+            follows_stream.push(follows);
+        }
+        false
+    }
 }
