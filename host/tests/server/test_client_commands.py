@@ -102,11 +102,16 @@ class Submit(CommandTest):
         self.write("p.yaml", copy("in.txt"))
         self.write("in.txt", b"monday")
         first = self.text("submit p.yaml --detach")
+        [stored] = self.tenant.ask("GET /v1/files")["items"]
+        self.tenant.put_file(stored["path"], b"monday")
+        for method, body in (("PUT", b"sunday"), ("DELETE", None)):
+            reply = self.tenant.send(f"{method} /v1/files/{stored['path']}", body)
+            self.assert_refused(reply, 409, "file_in_use", f"job {first} may read")
         self.write("in.txt", b"tuesday")
         command = [os.environ["COFFERDAM"], "submit", "p.yaml", "--detach"]
         with Popen(command, cwd=self.folder, env=environment(self.tenant), stdout=PIPE, stderr=PIPE, text=True) as run:
             assert run.stderr
-            said = run.stderr.readline()
+            said = run.stderr.readline() + run.stderr.readline()
             self.tenant.ask(f"POST /v1/jobs/{blocker}/cancel")
             second = run.communicate()[0].strip()
         self.assertIn(f"Waiting for job {first}", said)

@@ -12,7 +12,7 @@ use cofferdam_sandbox as sandbox;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::client::{self, Client};
+use super::client::Client;
 use crate::{PipelineFile, logging, terminal};
 
 /// Returns the keys of a request that give the pipeline. Its files go under `into`, or else under their own folder's name.
@@ -46,11 +46,11 @@ pub fn upload(client: &Client, file: &PipelineFile, into: Option<&str>) -> Resul
     patterns.retain(is_relative);
     let assets = assets.into_iter().filter(is_relative).map(|path| folder.join(path));
     let mut files: BTreeSet<_> = assets.filter(|path| path.is_file()).map(|path| without_dots(&path)).collect();
-    let mut inputs = BTreeSet::new();
+
     for pattern in &patterns {
-        inputs.extend(cofferdam_files::local_files(&folder, pattern)?.iter().map(|file| without_dots(file)));
+        files.extend(cofferdam_files::local_files(&folder, pattern)?.iter().map(|file| without_dots(file)));
     }
-    files.extend(inputs.iter().cloned());
+
     let root = folder.ancestors().find(|root| files.iter().all(|file| file.starts_with(root))).unwrap_or(&folder);
     let own_name = root.file_name().and_then(|name| name.to_str()).unwrap_or("root");
     let prefix = Path::new(into.unwrap_or(own_name));
@@ -61,17 +61,12 @@ pub fn upload(client: &Client, file: &PipelineFile, into: Option<&str>) -> Resul
     let stored = client.list((&["files"], &[("prefix", &format!("{}/", remote(root)))]))?;
     let mut stored: HashMap<_, _> =
         stored.iter().filter_map(|file| Some((file["path"].as_str()?, &file["sha256"]))).collect();
-    let mut has_waited = false;
+
     for file in &files {
         let path = remote(file);
         let digest = File::open(file).and_then(sandbox::sha256).map_err(|error| Error::unreadable(file, &error))?;
-        match stored.remove(&*path) {
-            Some(known) if *known == digest => continue,
-            Some(_) if !has_waited && inputs.contains(file) => {
-                wait_for_readers(client, &remote(root), &path)?;
-                has_waited = true;
-            }
-            _ => {}
+        if stored.remove(&*path).is_some_and(|known| *known == digest) {
+            continue;
         }
         terminal::tell(&format!("Uploading {}", text::printable(&path)));
         client.upload(Method::PUT, &["files", &path], file)?;
@@ -93,26 +88,6 @@ pub fn upload(client: &Client, file: &PipelineFile, into: Option<&str>) -> Resul
     let variables: serde_json::Map<_, _> =
         file.variables.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
     Ok(json!({"pipeline": graph.files[0].text, "variables": variables, "folder": remote(&folder)}))
-}
-
-/// Waits for the bounded jobs that were submitted from under `root`. A job opens its inputs only when it runs, so one
-/// that is still queued would read the new contents of `path` in place of its own.
-fn wait_for_readers(client: &Client, root: &str, path: &str) -> Result<()> {
-    // In this order, a job that starts in between is still seen.
-    for state in ["queued", "running"] {
-        for summary in client.list((&["jobs"], &[("state", state)]))? {
-            let Some(id) = summary["id"].as_str().filter(|_| summary["is_stream"] == false) else { continue };
-            let mut job = client.get((&["jobs", id], &[]))?;
-            if !job["folder"].as_str().is_some_and(|folder| Path::new(folder).starts_with(root)) {
-                continue;
-            }
-            terminal::tell(&text::printable(&format!("Waiting for job {id}, which may read the earlier {path}")));
-            while !client::has_ended(&job) {
-                job = client.get((&["jobs", id], &[("wait", "10")]))?;
-            }
-        }
-    }
-    Ok(())
 }
 
 /// The components, scripts and granted files of the functions under a setting, and the entries of their `signed_by`.

@@ -67,7 +67,7 @@ impl Client {
         &self.url
     }
 
-    /// It waits out the quota on requests. `finish` adds the headers and the body.
+    /// It waits out the quota on requests, and a job that needs a file as it is. `finish` adds the headers and the body.
     pub fn send(
         &self,
         method: Method,
@@ -92,7 +92,12 @@ impl Client {
                 return Ok(response);
             }
             let fault = self.read(response).unwrap_or_default()["error"].take();
-            if attempt == 30
+            if let Some(id) = fault["job"].as_str().filter(|_| fault["code"] == "file_in_use") {
+                terminal::tell(&text::printable(&format!("Waiting for job {id}, which may read the file as it is")));
+                while !has_ended(&self.get((&["jobs", id], &[("wait", "10")]))?) {}
+                continue;
+            }
+            if attempt >= 30
                 || !matches!(
                     fault["code"].as_str(),
                     Some(

@@ -4,12 +4,15 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use axum::http::StatusCode;
 use cofferdam_engine::tenancy::{Tenancy, refuse_links};
+use serde::Deserialize;
 
 use crate::http::{Download, FileBody, Json, Request};
-use crate::model::{self, Page};
+use crate::model::{self, Fault, Page};
 use crate::problem::{Answer, Problem};
-use crate::store::{FILE_BYTES, disk};
+use crate::store::{Database, FILE_BYTES, disk};
+use crate::worker::inputs::Input;
 
 const SELECT: &str = "SELECT path, bytes, sha256, updated FROM files WHERE tenant = ?1";
 
@@ -66,6 +69,10 @@ pub fn put(request: &mut Request, body: FileBody) -> Answer<Json<model::File>> {
     let database = app.store.database();
     // The upload took time, in which the old file may have changed.
     let replaced = database.count(&old_bytes, (tenant.id, &path))?;
+    let other_contents = "SELECT count(*) FROM files WHERE tenant = ? AND path = ? AND sha256 != ?";
+    if database.count(other_contents, (tenant.id, &path, &upload.sha256))? > 0 {
+        refuse_if_in_use(&database, tenant.id, &path)?;
+    }
     let least = disk::LEAST_BYTES * path.split('/').count() as u64;
     database.check_storage(&tenant, least.max(upload.bytes).saturating_sub(replaced))?;
     database.atomically(|| {
@@ -82,6 +89,24 @@ pub fn put(request: &mut Request, body: FileBody) -> Answer<Json<model::File>> {
     Ok(Json(stored))
 }
 
+/// A bounded job opens its inputs when it runs, and again after a restart, so they must stay as they are until it ends.
+fn refuse_if_in_use(database: &Database, tenant: i64, path: &str) -> Answer<()> {
+    #[derive(Deserialize)]
+    struct Reader {
+        id: String,
+        inputs: Option<Vec<Input>>,
+    }
+    let sql = "SELECT id, plan_json -> '$.inputs' AS inputs_json
+        FROM jobs JOIN versions ON job = id AND versions.version = jobs.version
+        WHERE tenant = ? AND state IN ('queued', 'running') AND NOT is_stream";
+    let jobs: Vec<Reader> = database.all(sql, [tenant])?;
+    let Some(job) = jobs.into_iter().find(|job| job.inputs.iter().flatten().any(|input| input.may_read(path))) else {
+        return Ok(());
+    };
+    let message = format!("job {} may read `{path}`; wait for it or cancel it, or use another path", job.id);
+    Err(Problem::of(StatusCode::CONFLICT, Fault { job: Some(job.id), ..Fault::new("file_in_use", message) }))
+}
+
 fn name_clash(error: std::io::Error) -> Problem {
     match error.kind() {
         ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::AlreadyExists => {
@@ -96,6 +121,9 @@ pub fn delete(request: &mut Request) -> Answer<()> {
     let file = within(&root, request)?;
     let path = request.text("path");
     let database = request.app.store.database();
+    if file.is_file() {
+        refuse_if_in_use(&database, request.tenant()?.id, path)?;
+    }
     let listed = database.run("DELETE FROM files WHERE tenant = ? AND path = ?", (request.tenant()?.id, path))?;
     // A file that a killed server stored, and did not list, goes too.
     if listed == 0 && !file.is_file() {

@@ -83,6 +83,10 @@ pub struct Fault {
     pub reason: Option<String>,
     pub message: String,
     pub transform: Option<String>,
+    /// For `file_in_use`: the job that must end first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
+    pub job: Option<String>,
     /// The whole text for a person, with the pipeline's line and the advice.
     pub detail: String,
 }
@@ -94,7 +98,7 @@ impl Fault {
 
     pub fn new(code: &str, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { code: code.into(), reason: None, detail: message.clone(), message, transform: None }
+        Self { code: code.into(), reason: None, detail: message.clone(), message, transform: None, job: None }
     }
 
     /// A list of jobs holds a fault for each, so its size is bounded.

@@ -1,4 +1,4 @@
-//! Which of its tenant's files a pipeline may read. The server must know, before it deletes a file that another has read.
+//! Which of its tenant's files a pipeline may read. The server must know, before it replaces or deletes one.
 
 use std::path::Path;
 
