@@ -15,6 +15,9 @@ declare -A needs=(
   [oras]="micromamba, to install ORAS from conda-forge"
   [registry]="Debian's docker-registry, or apt-get to download it"
   [bigquery]="micromamba, to install Python 3.13 from conda-forge for the BigQuery emulator"
+  [postgres]="PostgreSQL 14 or later, such as Debian's postgresql"
+  [mysql]="micromamba, to install MySQL from conda-forge"
+  [mariadb]="apt-get, to download Debian's MariaDB"
   [java]="Java 17 or later, for Spark and Kafka"
   [kafka]="a JDK of Java 17 or later, and Maven to fetch Apache Kafka"
   [flink]="a JDK of Java 17 or later, to build Flink's jobs"
@@ -140,15 +143,44 @@ install_conda_package() {
     "${package%-*}=${package##*-}" >&2
 }
 
-# The package is only unpacked. Installing it would start a registry that listens on every address.
+# usage: unpack_debian_packages FOLDER PACKAGE...
+# Installing a server's package would start it, and some listen on every address.
+unpack_debian_packages() (
+  local folder=$1 file
+  shift
+  command -v apt-get >/dev/null || exit
+  echo "Unpacking Debian's $* into $folder" >&2
+  mkdir -p "$folder" && cd "$folder" && apt-get download --quiet "$@" >&2 || exit
+  for file in *.deb; do
+    dpkg-deb --extract "$file" . || exit
+  done
+)
+
 find_registry() {
   local folder=$target/docker-registry
   PATH=$PATH:$folder/usr/bin
-  command -v docker-registry >/dev/null && return
-  command -v apt-get >/dev/null || return
-  echo "Unpacking Debian's docker-registry into $folder" >&2
-  mkdir -p "$folder"
-  (cd "$folder" && apt-get download --quiet docker-registry && dpkg-deb --extract docker-registry_*.deb .) >&2
+  command -v docker-registry >/dev/null || unpack_debian_packages "$folder" docker-registry
+}
+
+# Debian keeps the server's programs off the PATH.
+find_postgres() {
+  local folder
+  for folder in /usr/lib/postgresql/*/bin; do
+    PATH=$folder:$PATH
+  done
+  command -v postgres >/dev/null
+}
+
+mysql=$target/mysql-server-9.6.0
+
+find_mysql() {
+  install_conda_package "$mysql" mysqld
+}
+
+mariadb=$target/mariadb
+
+find_mariadb() {
+  [ -x "$mariadb/usr/sbin/mariadbd" ] || unpack_debian_packages "$mariadb" mariadb-server-core libaio1 libnuma1 liburing2
 }
 
 bigquery_emulator=$target/bigquery-emulator
@@ -267,7 +299,7 @@ tool() (
   case $name in pytest | beam) needed=python ;; esac
   if [ -z "${needs[$needed]:-}" ] || [ "$name" = python ] || [ "$name" = flink ]; then
     echo "error: there is no tool \`$name\`; there are: pytest beam bigquery s3 oras registry kafka java chromium js c go" \
-      "wasip2 zig assemblyscript cpp kotlin" >&2
+      "postgres mysql mariadb wasip2 zig assemblyscript cpp kotlin" >&2
     exit 2
   fi
   take_turn "tool-$name"
@@ -279,6 +311,9 @@ tool() (
     s3) echo "$seaweedfs/bin/weed" ;;
     oras) echo "$oras/bin/oras" ;;
     registry) command -v docker-registry ;;
+    postgres) command -v postgres ;;
+    mysql) echo "$mysql/bin/mysqld" ;;
+    mariadb) echo "$mariadb/usr/sbin/mariadbd" ;;
     kafka) echo "$kafka_jars" ;;
     java) command -v "${JAVA_HOME:+$JAVA_HOME/bin/}java" ;;
     chromium) command -v "${CHROMIUM:-chromium}" ;;
