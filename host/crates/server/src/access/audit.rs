@@ -68,7 +68,7 @@ impl AuditLog {
         if problem.status == axum::http::StatusCode::BAD_REQUEST {
             attempt.path = None;
         }
-        let code = problem.fault.reason.as_ref().unwrap_or(&problem.fault.code);
+        let code = problem.fault.reason.as_deref().unwrap_or(&problem.fault.code);
         sync::lock(&self.refusals).add(attempt, problem.status.as_u16(), code);
     }
 

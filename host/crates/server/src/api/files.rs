@@ -104,7 +104,7 @@ fn refuse_if_in_use(database: &Database, tenant: i64, path: &str) -> Answer<()> 
         return Ok(());
     };
     let message = format!("job {} may read `{path}`; wait for it or cancel it, or use another path", job.id);
-    Err(Problem::of(StatusCode::CONFLICT, Fault { job: Some(job.id), ..Fault::new("file_in_use", message) }))
+    Err(Problem::of(StatusCode::CONFLICT, Fault { job: Some(job.id.into()), ..Fault::new("file_in_use", message) }))
 }
 
 fn name_clash(error: std::io::Error) -> Problem {

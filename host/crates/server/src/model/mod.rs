@@ -80,13 +80,13 @@ pub struct Fault {
     /// `wrong_role`. For a pipeline whose reader finds no file: `no_input`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
-    pub reason: Option<String>,
+    pub reason: Option<Box<str>>,
     pub message: String,
-    pub transform: Option<String>,
+    pub transform: Option<Box<str>>,
     /// For `file_in_use`: the job that must end first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "String")]
-    pub job: Option<String>,
+    pub job: Option<Box<str>>,
     /// The whole text for a person, with the pipeline's line and the advice.
     pub detail: String,
 }
@@ -104,7 +104,7 @@ impl Fault {
     /// A list of jobs holds a fault for each, so its size is bounded.
     pub fn of(code: &str, error: &cofferdam_data::base::Error) -> Self {
         Self {
-            transform: error.transform().map(|name| text::shorten(name, 1 << 10).into_owned()),
+            transform: error.transform().map(|name| text::shorten(name, 1 << 10).into()),
             detail: text::shorten(&error.to_string(), 16 << 10).into_owned(),
             ..Self::new(code, text::shorten(error.message(), 4 << 10))
         }

@@ -18,6 +18,6 @@ pub fn fault_of(error: &Error, graph: &Graph) -> Fault {
         || message.ends_with(" has no file to read")
         || message.ends_with(": No such file or directory");
     let is_readers = error.transform().is_some_and(|name| readers.contains(&name)) && error.count() <= readers.len();
-    let reason = (has_no_file && is_readers).then(|| Fault::NO_INPUT.to_owned());
+    let reason = (has_no_file && is_readers).then(|| Fault::NO_INPUT.into());
     Fault { reason, ..Fault::of("invalid_pipeline", error) }
 }
