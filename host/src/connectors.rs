@@ -16,6 +16,8 @@ pub fn registry() -> Registry {
     cofferdam_kafka::register(&mut registry);
     #[cfg(feature = "bigquery")]
     cofferdam_bigquery::register(&mut registry);
+    #[cfg(feature = "http")]
+    cofferdam_http::register(&mut registry);
     #[cfg(feature = "server")]
     cofferdam_server::register(&mut registry);
     #[cfg(feature = "distribution")]
@@ -24,7 +26,7 @@ pub fn registry() -> Registry {
 }
 
 /// The types that each feature adds, so that a build without it can say where one is.
-const FEATURES: [(&str, &[&str]); 4] = [
+const FEATURES: [(&str, &[&str]); 5] = [
     (
         "files",
         &[
@@ -43,6 +45,7 @@ const FEATURES: [(&str, &[&str]); 4] = [
     ),
     ("kafka", &["ReadFromKafka", "WriteToKafka"]),
     ("bigquery", &["ReadFromBigQuery", "WriteToBigQuery"]),
+    ("http", &["CallHttp", "WriteToHttp"]),
     ("server", &["ReadFromHttp"]),
 ];
 

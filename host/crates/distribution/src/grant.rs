@@ -4,17 +4,13 @@
 //! to those places and to the ones in `redirects`. No pipeline can name the latter, so they never see the credentials,
 //! unless the registry says that one is its token service.
 
-use std::path::Path;
-
 use cofferdam_data::base::{Error, Result, url};
-use cofferdam_engine::functions::read_file;
-use cofferdam_engine::tenancy::{Access, Connection, System};
+use cofferdam_engine::tenancy::{Access, Connection, System, is_in_web_folder};
 use reqwest::{Certificate, Url};
 
 use crate::address::{self, Address};
 
 const SETTINGS: [&str; 5] = ["username", "password", "token", "ca.location", "redirects"];
-const MOST_CERTIFICATE_BYTES: usize = 4 << 20;
 
 /// A folder of a web server, or the repositories under a name in a registry.
 pub struct Prefix {
@@ -39,16 +35,10 @@ impl Prefix {
         Some(Self { url: address::api_of(registry)?.join(name).ok()?, is_registry: true })
     }
 
-    /// Parsing has resolved each `..` of `url`. What a web server might decode into another is refused.
     fn covers(&self, url: &Url) -> bool {
-        let folder = self.url.path().trim_end_matches('/');
-        let Some(rest) = url.path().strip_prefix(folder) else { return false };
-        let rest = rest.to_ascii_lowercase();
-        let may_climb = !folder.is_empty() && ["%2f", "%5c", "%25", ";"].iter().any(|mark| rest.contains(mark));
         url.host() == self.url.host()
             && url.port_or_known_default() == self.url.port_or_known_default()
-            && (rest.is_empty() || rest.starts_with('/'))
-            && !may_climb
+            && is_in_web_folder(self.url.path(), url.path())
     }
 }
 
@@ -84,24 +74,13 @@ impl Grant {
             };
             reachable.push(prefix);
         }
-        let authorities = connection.settings.get("ca.location").map(|file| read_certificates(file)).transpose()?;
-        Ok(Self { reachable, authorities: authorities.unwrap_or_default() })
+        let authorities = connection.certificates(|pem| Certificate::from_pem_bundle(pem).ok())?;
+        Ok(Self { reachable, authorities })
     }
 
     /// Whether a server may send a request on to `url`.
     pub fn allows_step(&self, url: &Url) -> bool {
         self.reachable.iter().any(|prefix| prefix.covers(url))
-    }
-}
-
-fn read_certificates(file: &str) -> Result<Vec<Certificate>> {
-    // A worker runs in another folder than the server.
-    if !Path::new(file).is_absolute() {
-        return Err(Error::invalid("`ca.location` must be an absolute path"));
-    }
-    match Certificate::from_pem_bundle(&read_file(Path::new(file), MOST_CERTIFICATE_BYTES)?) {
-        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        _ => Err(Error::invalid("`ca.location` must name a PEM file of certificates")),
     }
 }
 

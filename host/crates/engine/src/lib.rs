@@ -14,7 +14,7 @@
 //!    each stage runs on all threads. Within a stage, a batch of Arrow columns passes from step to step by plain calls.
 //! 4. A step that calls a function hands its batch to `cofferdam-sandbox`. A row that fails alone there becomes a dead
 //!    letter, through the transform's [`Catcher`](transforms::errors::Catcher).
-//!    A slow one goes to [`quarantine`], while the others go on.
+//!    A slow one goes to [`quarantine`], while the others go on. So does a row that waits for a service, in [`async_io`].
 //! 5. Groupings keep their rows in [`state`], under one memory budget, and spill what does not fit.
 //! 6. Between rounds, a checkpoint may save every position and all state. Each [`Sink`](operator::Sink) prepares its output
 //!    before that, and commits it after. A bounded job commits once, when its input has ended and its windows have closed.
@@ -23,6 +23,7 @@
 // The public API, with its documentation, is that of the crate `cofferdam`.
 #![allow(missing_docs)]
 
+pub mod async_io;
 pub mod context;
 pub mod engine;
 pub mod functions;

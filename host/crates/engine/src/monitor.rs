@@ -24,7 +24,7 @@ pub struct Monitor {
     pub is_resumed: AtomicBool,
     /// Whether its rows are bounded, and its user has set no `limits.lost_time`.
     pub is_judged_by_lost_time: AtomicBool,
-    /// How many rows wait because they, or rows before them, were slow.
+    /// How many rows wait for a service, or because they or rows before them were slow.
     pub quarantined: AtomicU64,
     /// The time that threads have spent in it.
     pub nanos: AtomicU64,

@@ -15,6 +15,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// A long outage is logged this often.
 const REMINDER: Duration = Duration::from_secs(60);
 
+/// A pause that is about twice as long for each of the `earlier` ones, up to a limit.
+pub fn backoff(earlier: u64) -> Duration {
+    LONGEST_PAUSE.min(FIRST_PAUSE * (1 << earlier.min(16))).mul_f64(rand::random_range(0.5..1.0))
+}
+
 pub struct Outage {
     system: String,
     monitor: Arc<Monitor>,
@@ -77,10 +82,8 @@ impl Outage {
         }
     }
 
-    /// Waits twice as long for each of the `earlier` pauses, up to a limit.
     pub fn pause(&self, earlier: u64) -> Result<()> {
-        let pause = LONGEST_PAUSE.min(FIRST_PAUSE * (1 << earlier.min(16)));
-        self.wait(pause.mul_f64(rand::random_range(0.5..1.0)))
+        self.wait(backoff(earlier))
     }
 
     pub fn wait(&self, length: Duration) -> Result<()> {

@@ -56,6 +56,13 @@ mappings:
     expression: Inline code that gives a value from the row's fields.
     callable: Inline code that ends in a function or a class.
     output_type: The type of what inline code or a command gives.
+  batch:
+    rows: The most rows in one call.
+    bytes: The most bytes in one call. The default is 1 MiB.
+    wait: How long a row waits for others to fill its call. The default is 100 ms.
+  cache:
+    ttl: How long a reply is kept.
+    size: The most memory that the replies take. The default is 64 MiB.
   callback:
     <<: *function
     limits: {about: The callback's own limits., is: limits}
@@ -161,6 +168,13 @@ keys:
   allow_unknown_tags: {about: Lets `outputs` differ from the function's own tags., is: flag}
   state_ttl: In a stream, how long a key's state lasts after its last row.
   hot_key_fanout: In how many parts a key's accumulators are first merged.
+  # Calls to a service
+  concurrency: The most calls at once.
+  rate: The most calls in a second, or in another time, such as `600/m`.
+  batch: {about: How many rows share a call., is: batch}
+  cache: {about: How long a reply is kept for rows that ask the same., is: cache}
+  retries: How often a call that fails alone is tried again.
+  max_outage: How long an outage may last before the job fails. The default is 15 min, and in a stream no limit.
   # Files
   path: A file, a folder, a glob, a bucket's URL, or `-`.
   storage_options: A bucket's settings and credentials.
@@ -351,6 +365,27 @@ types:
     keys: {<<: *writer, codec: {about: The compression., one_of: [snappy, zstd, gzip, lz4, none]}}
   WriteToAvro: {about: Writes Avro files., keys: {<<: *writer, codec: The compression.}}
   ReadFromHttp: {about: "Reads the rows that are posted to its job on a server, as a stream."}
+  CallHttp:
+    about: Calls a web service for each row, and adds the reply to it.
+    keys:
+      <<: &request
+        url: The URL, with `{field}` for a row's value in its path or query.
+        method: {about: "The default is GET, or POST for a sink or with a `body`.", often: [GET, POST, PUT, PATCH, DELETE]}
+        query: More parameters of the query, which may be secrets.
+        headers: The headers of each call, which may be secrets.
+        token: A bearer token.
+        username: The user, for basic authentication.
+        password: The password, for basic authentication.
+        body: The field, or the list of fields, to send. The default is the whole row.
+        body_format: {about: How the body is written., one_of: [json, json_lines, raw]}
+        timeout: How long one attempt may take. The default is 30 s.
+        idempotency_key: The field or fields from which each call's `Idempotency-Key` is made.
+      into: The field for the reply. The default is `reply`.
+      schema: The type of the reply.
+      reply_format: {about: How the reply is read., one_of: [json, text]}
+      max_reply: The size of the largest reply. The default is 4 MiB.
+      null_on: The statuses, such as 404, that give null and no dead letter.
+  WriteToHttp: {about: Sends rows to a web service., keys: *request}
   ReadFromKafka: {about: Reads topics as a stream., keys: {allow_duplicates: *ignored}}
   WriteToKafka: {about: Writes a record for each row.}
   ReadFromBigQuery: {about: Reads a table or a query., keys: {fields: The columns to read.}}

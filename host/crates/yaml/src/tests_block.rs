@@ -152,7 +152,8 @@ fn check_sources(graph: &Graph, allowed: &[Node], test: &Node) -> Result<()> {
     };
     for Transform { name, kind, inputs, .. } in &graph.transforms {
         let kind = kind.text()?;
-        if (inputs.is_empty() || kind.starts_with("WriteTo")) && ![kind, name].into_iter().any(is_allowed) {
+        let reaches_outside = inputs.is_empty() || kind.starts_with("WriteTo") || kind == "CallHttp";
+        if reaches_outside && ![kind, name].into_iter().any(is_allowed) {
             return Err(test
                 .error(format!("this test would run `{name}`, which is not mocked"))
                 .help(format!("give it `mock_outputs`, or list `{kind}` under `allowed_sources`")));

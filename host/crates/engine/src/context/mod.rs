@@ -60,6 +60,10 @@ pub struct JobContext {
     pub alarm: Arc<Alarm>,
     /// Whether a request to stop waits for a checkpoint or a drain.
     pub stops_gently: AtomicBool,
+    /// Whether the job takes checkpoints. It is known once the job runs.
+    pub is_checkpointed: AtomicBool,
+    /// Set by a step that can do nothing more until a checkpoint has its rows.
+    pub wants_checkpoint: AtomicBool,
     /// The tables that its sources read, which no sink may empty before they have.
     pub tables_read: Mutex<BTreeSet<String>>,
     pub scratch: ScratchFiles,

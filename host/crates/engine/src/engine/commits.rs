@@ -60,7 +60,13 @@ impl<'scope, 'a> Commits<'scope, 'a> {
 
     /// The one that is running rings the job's alarm when it ends.
     pub fn time_to_next(&self, interval: Duration) -> Duration {
-        if self.running.is_some() { Duration::MAX } else { interval.saturating_sub(self.ended.elapsed()) }
+        if self.running.is_some() {
+            Duration::MAX
+        } else if self.shared.job.wants_checkpoint.load(Relaxed) {
+            Duration::ZERO
+        } else {
+            interval.saturating_sub(self.ended.elapsed())
+        }
     }
 
     pub fn begin_if_due(&mut self, interval: Duration) -> Result<()> {
@@ -104,6 +110,7 @@ impl<'scope, 'a> Commits<'scope, 'a> {
     fn begin(&mut self, is_last: bool, must_wait: bool) -> Result<()> {
         let began = Instant::now();
         let Self { bound, shared, checkpointer, .. } = *self;
+        shared.job.wants_checkpoint.store(false, Relaxed);
         self.worker_pool.run(Subtask::flush)?;
         bound.each_sink(|sink| sink.prepare(is_last))?;
         shared.job.check_running()?;

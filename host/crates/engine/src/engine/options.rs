@@ -234,6 +234,8 @@ impl Options {
             clock: Clock::default(),
             alarm: Arc::default(),
             stops_gently: false.into(),
+            is_checkpointed: false.into(),
+            wants_checkpoint: false.into(),
             tables_read: Default::default(),
             scratch: Default::default(),
         })

@@ -46,6 +46,7 @@ pub fn run(bound: &Bound, options: &Options, run: &Run, checkpointer: Option<Che
     shared.ramp = options.is_preview.then(Ramp::default);
     let worker_pool = WorkerPool::new(&shared, options.threads)?;
     context.stops_gently.store(is_periodic || drains_on_stop, Relaxed);
+    context.is_checkpointed.fetch_or(checkpointer.is_some(), Relaxed);
     context.alarm.set()?;
     context.cancellation.wake_with(&context.alarm);
     context.own_switch.wake_with(&context.alarm);

@@ -12,7 +12,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::connection::{Connection, System, covers};
+pub use self::connection::{Connection, System, covers, is_in_web_folder};
 pub use self::counts::{Counts, EarlierCounts};
 pub use self::source::SourceLanguage;
 use cofferdam_data::base::{Error, Result, sync, text};

@@ -14,7 +14,7 @@ const TRANSFORMS: [(&str, &str, &str); 7] = [
     ("MLTransform", "it needs native Python packages", MODEL),
     ("RunInference", "it needs native Python packages", MODEL),
     ("AnomalyDetection", "it needs native Python packages", MODEL),
-    ("Enrichment", "a function has no network", "read the other data too, and use Join or a side input"),
+    ("Enrichment", "a function has no network", "use CallHttp, or read the other data too and use Join or a side input"),
     ("DicomSearch", "a function has no network", "export the records to files, and read those"),
 ];
 

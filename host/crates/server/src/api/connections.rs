@@ -36,11 +36,13 @@ fn check(registry: &Registry, connection: &Connection) -> Result<(), String> {
             .strip_prefix("s3://")
             .is_some_and(|rest| rest.starts_with(char::is_alphanumeric) && !rest.contains(['*', '?', '[']))
     };
+    let is_web_prefix = |allowed: &str| crate::webhooks::allowance::parse_prefix(allowed).is_some();
     let is_table = |allowed: &str| is_pattern(allowed) && (allowed == "*" || allowed.contains(':'));
     let (is_sound, form): (&dyn Fn(&str) -> bool, _) = match connection.system {
         System::Kafka => (&is_pattern, "a topic, which may end in `*`"),
         System::BigQuery => (&is_table, "`project:dataset.table`, which may end in `*`"),
         System::S3 => (&is_prefix, "a URL such as `s3://bucket/prefix`, with no wildcard"),
+        System::Http => (&is_web_prefix, "a URL such as `https://host/prefix`, with no wildcard"),
         System::Components => {
             let distribution = registry.distribution.ok_or_else(|| Fetcher::left_out().message().to_owned())?;
             (&move |allowed| distribution.is_prefix(allowed), "`https://host/prefix` or `oci://registry/prefix`")

@@ -2,11 +2,10 @@
 //! under one of the prefixes in the tenant's quota. Both are parsed as the HTTP client parses them, and compared part by
 //! part.
 
+use cofferdam_engine::tenancy::is_in_web_folder;
 use reqwest::Url;
 
 const MOST_URL_BYTES: usize = 2 << 10;
-/// What a web server might decode into a `..`, which would lead out of the prefix.
-const DISGUISES: [&str; 4] = ["%2f", "%5c", "%25", ";"];
 
 /// None unless it is an HTTP or HTTPS URL with no user, password or fragment.
 pub fn parse(text: &str) -> Option<Url> {
@@ -24,10 +23,7 @@ pub fn allows(prefixes: &[String], url: &Url) -> bool {
 }
 
 fn covers(prefix: &Url, url: &Url) -> bool {
-    let folder = prefix.path().trim_end_matches('/');
-    let Some(rest) = url.path().strip_prefix(folder).map(str::to_ascii_lowercase) else { return false };
-    let may_climb = !folder.is_empty() && DISGUISES.iter().any(|disguise| rest.contains(disguise));
-    prefix.origin() == url.origin() && (rest.is_empty() || rest.starts_with('/')) && !may_climb
+    prefix.origin() == url.origin() && is_in_web_folder(prefix.path(), url.path())
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ impl Network {
                 System::Kafka => network.add_kafka(connection),
                 System::S3 => network.add_s3(connection),
                 System::BigQuery => network.add_bigquery(connection),
-                System::Components => network.add_components(connection),
+                System::Components | System::Http => network.add_prefixes(connection),
             }
         }
         network
@@ -85,7 +85,7 @@ impl Network {
         }
     }
 
-    fn add_components(&mut self, connection: &Connection) {
+    fn add_prefixes(&mut self, connection: &Connection) {
         for prefix in connection.allow.iter().map(String::as_str).chain(words(connection, "redirects")) {
             self.add_url(prefix);
         }

@@ -12,6 +12,7 @@ const TYPES = {
   kafka: { label: "Kafka", allow: "acme.*", settings: "bootstrap.servers=kafka.internal:9092" },
   s3: { label: "S3", allow: "s3://lake/acme", settings: "region=eu-west-1\naccess_key_id=…\nsecret_access_key=…" },
   bigquery: { label: "BigQuery", allow: "project:dataset.*", settings: "project=…\ncredentials=…" },
+  http: { label: "HTTP", allow: "https://api.example.com/v1", settings: "token=…\nheader.X-Api-Key=…" },
   components: { label: "Components", allow: "oci://registry.example.com/acme", settings: "username=…\npassword=…" },
 };
 

@@ -16,7 +16,7 @@ export function connectionsPage(context) {
   });
   return [
     heading("Connections"),
-    about("A pipeline reaches Kafka, S3, BigQuery or a registry only through one of these. The operator grants them."),
+    about("A pipeline reaches another system only through one of these. The operator grants them."),
     h("section", { class: "card" }, list.element),
   ];
 }
