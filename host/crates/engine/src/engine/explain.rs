@@ -26,6 +26,7 @@ impl Job {
                 line.extend((collection.firing != Firing::default()).then(|| format!(" with {}", collection.firing)));
                 lines.push(line);
             }
+            lines.extend(transform.outputs.details.lines().map(|line| format!("    | {line}")));
         }
         lines.push(String::new());
         for stage in 0..self.bound.statistics.schedule.stage_count() {

@@ -115,6 +115,8 @@ pub struct Outputs {
     pub main: Option<Collection>,
     pub tagged: Vec<(String, Collection)>,
     pub errors: Option<ErrorOutput>,
+    /// Lines that `check` shows of how they are made, such as a query's plan.
+    pub details: String,
 }
 
 pub struct ErrorOutput {
@@ -317,7 +319,7 @@ impl<'a> Binder<'a> {
         self.job.cluster.is_some()
     }
 
-    fn step(&mut self, role: &'static str, inputs: Vec<Edge>, work: Work) -> usize {
+    pub(super) fn step(&mut self, role: &'static str, inputs: Vec<Edge>, work: Work) -> usize {
         self.environment.plan.steps.push(Step { transform: self.transform, role, inputs, work, signature: None });
         self.environment.plan.steps.len() - 1
     }

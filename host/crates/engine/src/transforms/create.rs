@@ -1,13 +1,14 @@
 //! `Create`: rows that are written in the pipeline itself.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::row::{Batch, Inference, Schema, Type, Value, column, json, key};
 
 use super::{Binder, Outputs};
 use crate::graph::Node;
+use crate::operator::{Collection, Work};
 use crate::operator::{Emitter, Fingerprint, Position, Source};
 use crate::registry::TransformType;
 use crate::splits::SplittableSource;
@@ -25,6 +26,12 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let digest = key::hash(json::to_string(&elements.to_value()).as_bytes());
     let source = InMemory { digest: Some(digest), ..InMemory::new(&[batch], binder.environment.batch_rows) };
     Ok(binder.source(schema, source)?.into())
+}
+
+/// Rows that another transform's settings spell, beside its inputs.
+pub fn constant(binder: &mut Binder<'_>, schema: Schema, rows: &Batch) -> Collection {
+    let source = InMemory::new(std::slice::from_ref(rows), binder.environment.batch_rows);
+    Collection::untimed(binder.step("values", Vec::new(), Work::Source(Arc::new(source))), schema)
 }
 
 /// The rows that `elements` spell, in the narrowest schema that holds them all.

@@ -152,7 +152,24 @@ impl Aggregation {
         })
     }
 
-    fn builtin(name: &str, value: Expression, Builtin { input, result, empty, make }: Builtin) -> Self {
+    /// The built-in that a pipeline calls `name`.
+    pub fn named(name: &str, value: Expression) -> Result<Self> {
+        if matches!(name, "min" | "max") {
+            origins::check_order(&value.origins())?;
+        }
+        let builtin = BUILTINS.iter().find(|(known, _)| *known == name).and_then(|(_, builtin)| builtin(value.ty()));
+        let unsuited = || Error::invalid(format!("`{name}` cannot combine values of {}", value.ty()));
+        let builtin = builtin.ok_or_else(unsuited)?;
+        Ok(Self::builtin(name, value, builtin))
+    }
+
+    /// The same, with another result for no values.
+    pub fn with_empty(self, empty: Value) -> Self {
+        Self { empty, ..self }
+    }
+
+    /// `name` stands for the form of its accumulators in a checkpoint.
+    pub fn builtin(name: &str, value: Expression, Builtin { input, result, empty, make }: Builtin) -> Self {
         let encoding = if name == "count" { "`count`".to_owned() } else { format!("`{name}` of {input}") };
         Self {
             value,

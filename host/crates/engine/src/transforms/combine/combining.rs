@@ -75,11 +75,16 @@ impl<'a> Combining<'a> {
     fn with_input(binder: &Binder<'a>, settings: Settings<'a>, input: Collection) -> Result<Self> {
         // A dead letter here holds either a row or a group.
         let errors = ErrorHandling::new(binder, settings, &input, Type::Any)?;
-        Ok(Self {
+        Ok(Self { settings, ..Self::of_part(input, errors) })
+    }
+
+    /// For one of a transform's groupings, whose dead letters the transform gathers itself.
+    pub fn of_part(input: Collection, errors: ErrorHandling<'a>) -> Self {
+        Self {
             input,
             emits_default: false,
             offers_default: false,
-            settings,
+            settings: Settings::NONE,
             errors,
             fields: Vec::default(),
             keys: Vec::default(),
@@ -87,7 +92,7 @@ impl<'a> Combining<'a> {
             fanout: None,
             values: Vec::default(),
             names: HashSet::default(),
-        })
+        }
     }
 
     /// `node` is a field, a list of fields, or a mapping of names to expressions.

@@ -10,8 +10,9 @@ mod batch_sizer;
 mod combining;
 mod extremes;
 mod fanout;
-mod lists;
+pub mod lists;
 mod merge;
+mod once_each;
 mod partial;
 mod results;
 mod sandboxed;
@@ -19,7 +20,7 @@ mod sums;
 mod triggered;
 mod values;
 
-pub use aggregate::Aggregation;
+pub use aggregate::{Aggregate, Aggregation, Builtin};
 pub use combining::Combining;
 pub use values::COMBINE_VALUES;
 

@@ -82,6 +82,13 @@ impl<'a> ErrorHandling<'a> {
         Self::new(binder, config, input, input.schema.row_type())
     }
 
+    /// For a step in the middle of a transform, whose dead letters hold `rows` as `any`. The step must be among those that
+    /// the transform's own [`attach`](Self::attach) gets.
+    pub fn for_part(&self, binder: &Binder<'_>, rows: &Collection) -> Self {
+        let catcher = Catcher::new(binder, &self.policy, rows.schema.clone(), Type::Any, self.threshold.clone());
+        Self { policy: self.policy.clone(), catcher: Arc::new(catcher), settings: None, threshold: None }
+    }
+
     /// Adds the dead letters of `steps` to `outputs`, with the steps that watch them.
     pub fn attach(
         self,

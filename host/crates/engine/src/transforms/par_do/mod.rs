@@ -102,7 +102,7 @@ fn bind(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
         reconcile(node, &tags, &mut tagged, |port| output(port, Schema::Open))?;
     }
     let failed = Collection { is_stream: rows.is_stream, ..input };
-    let outputs = errors.attach(binder, &failed, &fallible, Outputs { main, tagged, errors: None })?;
+    let outputs = errors.attach(binder, &failed, &fallible, Outputs { main, tagged, ..Outputs::default() })?;
     LateRows::attach(binder, late, outputs)
 }
 
