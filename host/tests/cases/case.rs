@@ -6,6 +6,7 @@
 //! - `# file NAME "TEXT"`: an input file, as a JSON string.
 //! - `# prints LINE`: a line on stdout. All lines must be listed, in any order.
 //! - `# wrote NAME "TEXT"`: a sink's file, whose lines may come in any order after the first.
+//! - `# ordered output`: the lines of `prints` and `wrote` must come in the order given.
 //! - `# exit CODE` and `# says TEXT`: the exit status, if it is not 0, and text on stderr.
 //! - `# at TEXT`: the error points at this text in the pipeline.
 //! - `# report TRANSFORM POINTER JSON`: a value in the report.

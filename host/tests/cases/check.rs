@@ -20,6 +20,9 @@ pub fn check(case: &Case, project: &Project, outcome: &Outcome, flags: &[&str]) 
     if outcome.code != 1 {
         check_prints(case, &outcome.stdout, &how);
     }
+    if case.notes("ordered").next().is_some() {
+        check_order(case, project, &outcome.stdout, &how);
+    }
     for (name, expected) in case.files("wrote") {
         let shards = if flags == ON_A_CLUSTER {
             shards(project, name)
@@ -41,6 +44,13 @@ pub fn check(case: &Case, project: &Project, outcome: &Outcome, flags: &[&str]) 
 
 pub fn check_prints(case: &Case, stdout: &str, how: &str) {
     assert_eq!(in_order(stdout.lines()), in_order(case.notes("prints")), "{how}");
+}
+
+fn check_order(case: &Case, project: &Project, stdout: &str, how: &str) {
+    assert_eq!(Vec::from_iter(stdout.lines()), Vec::from_iter(case.notes("prints")), "{how}");
+    for (name, expected) in case.files("wrote") {
+        assert_eq!(project.read(&format!("{name}-00000-of-00001")), expected, "{how}");
+    }
 }
 
 /// The contents of a sink's files. On a cluster, each task writes its own.

@@ -124,6 +124,7 @@ impl Library {
             side_inputs: Vec::new(),
             late_outlets: Vec::new(),
             reads: None,
+            rows_wanted: None,
             audits: Vec::new(),
             row_check: None,
             sink_checks: None,

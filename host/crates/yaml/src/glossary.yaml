@@ -68,8 +68,8 @@ mappings:
     limits: {about: The callback's own limits., is: limits}
   combine_function:
     <<: *function
-    type: {about: "A built-in, or an inline combiner.", often: &builtins [count, sum, mean, min, max, any, all, group, concat]}
-    config: An inline combiner's arguments.
+    type: {about: "A built-in, or an inline combiner.", often: &builtins [count, sum, mean, min, max, any, all, group, concat, count_distinct, latest, median, quantile]}
+    config: An inline combiner's arguments, or a quantile's `q`.
   aggregate:
     value: &value "What to combine: a field, several, or an expression."
     fn: &combiner {about: A built-in or a `combine` function., is: combine_function, often: *builtins}
@@ -77,6 +77,10 @@ mappings:
     field: What to combine.
     fn: *combiner
     dest: The result's name. The default is `field`.
+  sort_field:
+    field: The field to order by.
+    descending: {about: Puts its greatest values first., is: flag}
+    nulls_first: {about: Puts its nulls first. They are last by default., is: flag}
   side_input:
     input: "`Name`, `Name.output` or a list of those."
     inputs: "`{its field: our field}`, where the names differ."
@@ -316,6 +320,26 @@ types:
   GroupBy:
     about: Gives a row for each key and window, with a list of whole rows, or with aggregates.
     keys: {aggregate_field: {about: Aggregates to give in place of `values`., is: aggregate_field, items: aggregate_field}}
+  Sort:
+    about: Puts each window's rows in order.
+    keys:
+      by: &sort_by {about: "A field, `{field, descending, nulls_first}`, or a list of those.", is: sort_field, items: sort_field}
+      reverse: {about: Puts the greatest first., is: flag}
+      rank: &rank The name of a field to add, with each row's place, from 1.
+  Limit:
+    about: Keeps the first rows of each window.
+    keys: {n: How many rows to keep., offset: How many rows to skip before those.}
+  Top:
+    about: Keeps the greatest rows of each window, or of each key in it.
+    keys:
+      n: How many rows to keep.
+      by: *sort_by
+      reverse: {about: Keeps the least rows., is: flag}
+      group_by: A field, or a list of them. Each key keeps `n` rows.
+      rank: *rank
+  Distinct:
+    about: Gives each row once in its window.
+    keys: {key: "A field, or a list of them. One row is kept for each key."}
   Join:
     about: Joins two or more inputs on equal fields, in each window.
     keys:

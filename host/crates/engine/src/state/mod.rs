@@ -27,7 +27,7 @@ pub use cofferdam_data::timer::{ElementContext, SlotId, TimeDomain, Timer, Timer
 pub use groups::Groups;
 pub use keyed::{Grouped, KeyedState};
 pub use mapped::MappedColumn;
-pub use numbering::sort_by_id;
+pub use numbering::{Numbering, sort_by_id};
 pub use record::{Log, Record, Records, Saver, Share};
 pub use slots::{KeyId, Schedule, SlotValue, Slots, Upgraded};
 pub use spill::Stored;

@@ -13,7 +13,7 @@ use super::call::Language;
 use super::errors::{RowCheck, SinkChecks};
 use super::late::{LateOutlet, LateRows};
 use super::side_inputs::SideInput;
-use super::{InferredSchemas, SharedRowSet, output_schema};
+use super::{InferredSchemas, SharedRowSet, order, output_schema};
 use crate::context::JobContext;
 use crate::functions::{LimitSettings, Loader};
 use crate::graph::{Node, Settings};
@@ -51,6 +51,8 @@ pub struct Environment {
     pub streams_stdin: bool,
     /// The steps of AssignTimestamps.
     pub retiming_steps: Vec<usize>,
+    /// The steps that give their rows [in order](super::order::is_ordered).
+    pub ordered_steps: Vec<usize>,
     pub inferred_schemas: Arc<InferredSchemas>,
     /// All the files that the job reads.
     pub used_files: Vec<PathBuf>,
@@ -99,6 +101,8 @@ pub struct Binder<'a> {
     pub side_inputs: Vec<SideInput>,
     pub late_outlets: Vec<LateOutlet>,
     pub reads: Option<Reads>,
+    /// For a Sort that only Limits read, how many of each window's first rows they need.
+    pub rows_wanted: Option<usize>,
     pub audits: Vec<Audits>,
     /// For a sink with no `error_handling`, what the function that made its rows should check of them.
     pub row_check: Option<RowCheck>,
@@ -250,7 +254,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Adds a step on the rows of `input` that keeps no state, and returns its position. If it `calls_functions`, which it
-    /// must get from the pool that it is given, its slow rows go to quarantine.
+    /// must get from the pool that it is given, its slow rows go to quarantine, unless the rows must stay in order.
     pub fn mapping<O: Operator + 'static>(
         &mut self,
         role: &'static str,
@@ -258,7 +262,7 @@ impl<'a> Binder<'a> {
         calls_functions: bool,
         make: impl Fn(&InstancePool) -> O + Send + Sync + 'static,
     ) -> usize {
-        if calls_functions {
+        if calls_functions && !order::is_ordered(self, input) {
             Quarantining::add_step(self, role, input, make)
         } else {
             self.operator(role, vec![input.forward()], move || make(&InstancePool::default()))
@@ -309,6 +313,8 @@ impl<'a> Binder<'a> {
         };
         match &self.job.cluster {
             None => (rows.forward(), count),
+            // One task has all the rows, and a shuffle would lose their order.
+            Some(_) if order::is_ordered(self, rows) => (rows.forward(), count),
             Some(cluster) if cluster.task.is_some() && exchange != Exchange::Gather => (rows.edge(exchange), 1),
             Some(_) => (rows.edge(exchange), count),
         }

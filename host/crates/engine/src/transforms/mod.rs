@@ -22,6 +22,7 @@ mod join;
 pub mod late;
 mod log_for_testing;
 mod map_to_fields;
+pub mod order;
 mod origins;
 pub mod output_schema;
 mod par_do;
@@ -65,6 +66,10 @@ pub const ALL: &[TransformType] = &[
     log_for_testing::LOG_FOR_TESTING,
     map_to_fields::MAP_TO_FIELDS,
     map_to_fields::SELECT,
+    order::DISTINCT,
+    order::LIMIT,
+    order::SORT,
+    order::TOP,
     par_do::FLAT_MAP,
     par_do::FLAT_MAP_TUPLE,
     par_do::MAP,

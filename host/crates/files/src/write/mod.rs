@@ -9,6 +9,7 @@ mod lock;
 mod names;
 mod output;
 mod published;
+mod ranges;
 mod receipt;
 mod replacement;
 mod sink;
@@ -33,11 +34,12 @@ use cofferdam_engine::operator::{Emitter, Inlet, Operator, Port, Progress};
 use cofferdam_engine::state::Groups;
 use cofferdam_engine::tenancy::Access;
 use cofferdam_engine::transforms::errors::{Catcher, ErrorHandling};
-use cofferdam_engine::transforms::{Binder, Outputs, Shards, Written, window_into};
+use cofferdam_engine::transforms::{Binder, Outputs, Shards, Written, order, window_into};
 
 use self::admission::{Admission, NameRule};
 use self::columns::Columns;
 use self::names::{Names, Shard};
+use self::ranges::Ranges;
 use self::sink::FileSink;
 use super::storage::{Compression, Location};
 
@@ -192,7 +194,9 @@ pub fn bind(binder: &mut Binder<'_>, settings: Settings<'_>, encoding: Encoding)
         dialect,
     }));
     binder.sink(sink.clone())?;
+    let deals_ranges = shards > 1 && order::is_ordered(binder, &input);
     let step = binder.operator("", vec![edge], move || Write {
+        ranges: deals_ranges.then(|| Ranges::new(&job.memory)),
         sink: sink.clone(),
         admission: admission.clone(),
         catcher: catcher.clone(),
@@ -214,6 +218,8 @@ struct Write {
     /// Set if the sink has `error_handling` of its own.
     catcher: Option<Arc<Catcher>>,
     shards: usize,
+    /// Set if the rows are in order, and there are several shards.
+    ranges: Option<Ranges<Window>>,
     is_windowed: bool,
     block_bytes: usize,
     /// The most that all blocks together may hold.
@@ -236,15 +242,24 @@ impl Write {
     }
 
     fn deal(&mut self, window: Window, batch: &Batch) -> Result<()> {
+        if let Some(ranges) = &mut self.ranges {
+            return ranges.hold(window, batch);
+        }
         for piece in batch.pieces(batch.rows.div_ceil(self.shards)) {
-            let shard = (window, self.turn % self.shards);
-            let bytes = piece.bytes() + Batch::OVERHEAD;
-            let block = self.blocks.entry(shard).or_default();
-            block.0.push(piece);
-            (block.1, self.bytes, self.turn) = (block.1 + bytes, self.bytes + bytes, self.turn + 1);
-            if block.1 >= self.block_bytes {
-                self.flush_shard(shard)?;
-            }
+            self.add((window, self.turn % self.shards), piece)?;
+            self.turn += 1;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, shard: Shard, piece: Batch) -> Result<()> {
+        let bytes = piece.bytes() + Batch::OVERHEAD;
+        let block = self.blocks.entry(shard).or_default();
+        block.0.push(piece);
+        block.1 += bytes;
+        self.bytes += bytes;
+        if block.1 >= self.block_bytes {
+            self.flush_shard(shard)?;
         }
         if self.bytes > self.most_bytes { self.flush_all() } else { Ok(()) }
     }
@@ -285,6 +300,9 @@ impl Operator for Write {
     }
 
     fn advance(&mut self, progress: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
+        if let Some(ranges) = self.ranges.as_mut().map(Ranges::take) {
+            ranges.deal(self.shards, |window, shard, rows| self.add((window, shard), rows))?;
+        }
         if progress.is_finished() { self.flush_all() } else { Ok(()) }
     }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, new_empty_array};
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::failure::{Failures, merge_failures};
-use cofferdam_data::row::{Nulls, Schema, Selector, Type, Value, check_fit, column, json};
+use cofferdam_data::row::{Nulls, PerRow, Schema, Selector, Type, Value, check_fit, column, json};
 use cofferdam_data::window::Window;
 use cofferdam_sandbox::wire::Declared;
 use cofferdam_sandbox::{Combiner, FunctionKind, InstancePool};
 
-use super::{extremes, lists, sums};
+use super::{distinct, extremes, latest, lists, quantile, sums};
 use crate::context::TextDigest;
 use crate::graph::{Node, Settings};
 use crate::operator::Projection;
@@ -25,6 +25,11 @@ use crate::transforms::{Binder, origins};
 pub trait Aggregate: Send {
     /// An accumulator for each group of `values`, and the rows that it rejects.
     fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)>;
+
+    /// As [`add`](Self::add), with each row's event time.
+    fn add_timed(&mut self, values: &ArrayRef, _times: &PerRow, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        self.add(values, groups)
+    }
 
     /// One accumulator for each group of `accumulators`, and the groups that failed.
     fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)>;
@@ -70,7 +75,7 @@ impl Builtin {
 /// Gives none for a type that the built-in cannot take.
 type ForType = fn(&Type) -> Option<Builtin>;
 
-const BUILTINS: [(&str, ForType); 9] = [
+const BUILTINS: [(&str, ForType); 13] = [
     ("sum", sums::sum),
     ("min", extremes::min),
     ("max", extremes::max),
@@ -80,6 +85,11 @@ const BUILTINS: [(&str, ForType); 9] = [
     ("all", extremes::all),
     ("group", lists::group),
     ("concat", lists::concat),
+    ("count_distinct", distinct::count_distinct),
+    ("latest", latest::latest),
+    ("median", quantile::median),
+    // Its `q` is read as it is bound.
+    ("quantile", quantile::median),
 ];
 
 pub struct Aggregation {
@@ -123,13 +133,23 @@ impl Aggregation {
             let is_code = named.spelling().is_some_and(|text| text.contains(['.', ' ', '(']) || text.ends_with("Fn"));
             let builtin = named.choice("combine function", &BUILTINS);
             let builtin = builtin.map_err(|error| if is_code { Language::suggest(error) } else { error })?;
-            settings("a built-in function", &["type"])?;
-            if matches!(named.spelling(), Some("min" | "max")) {
-                origins::check_order(&value.origins()).map_err(|error| error.at(named.span))?;
+            let builtin = if named.spelling() == Some("quantile") {
+                quantile::quantile(&found, quantile::read_fraction(function)?)
+            } else {
+                settings("a built-in function", &["type"])?;
+                builtin(&found)
+            };
+            match named.spelling() {
+                Some("min" | "max") => origins::check_order(&value.origins()).map_err(|error| error.at(named.span))?,
+                Some("count_distinct") => {
+                    origins::check_key(&found, &value.origins()).map_err(|error| error.at(named.span))?
+                }
+                Some("latest") => latest::check_times(binder, named)?,
+                _ => {}
             }
             let unsuited =
                 || named.error(format!("`{}` cannot combine values of {found}", named.spelling().unwrap_or_default()));
-            return Ok(Self::builtin(named.text()?, value, builtin(&found).ok_or_else(unsuited)?));
+            return Ok(Self::builtin(named.text()?, value, builtin.ok_or_else(unsuited)?));
         } else {
             let settings = settings("a combine function", &["type", "config", "args", "output_type"])?;
             FunctionSpec::of_type(named, settings, language.interpreter(named)?)

@@ -191,6 +191,12 @@ impl<'a> Combining<'a> {
         LateRows::attach(binder, late, outputs)
     }
 
+    /// As [`add_steps`](Self::add_steps), for a grouping that has no dead letters.
+    pub fn into_rows(self, binder: &mut Binder<'_>) -> Result<(Collection, Option<Collection>)> {
+        let (outputs, late) = self.add_steps(binder)?;
+        Ok((outputs.main.ok_or_else(|| Error::internal("a grouping has no output"))?, late))
+    }
+
     /// Returns the outputs, and the late rows if they are kept.
     pub fn add_steps(self, binder: &mut Binder<'_>) -> Result<(Outputs, Option<Collection>)> {
         let key = self.input_key();

@@ -5,6 +5,7 @@ use arrow_array::{Array, ArrayRef};
 use cofferdam_data::base::Result;
 use cofferdam_data::failure::Failures;
 use cofferdam_data::row::{Type, Value, column};
+use cofferdam_data::window::Window;
 
 use super::aggregate::{Aggregate, Builtin};
 use crate::state::Groups;
@@ -64,6 +65,14 @@ pub fn join(lists: &ArrayRef, groups: &Groups) -> Result<ArrayRef> {
         items.len() - before
     }))?;
     Ok(column::list(offsets, column::take(lists.values(), &items)?, None)?)
+}
+
+/// The items of some lists, and a group of them for each list. Unlike other groups, those may be empty.
+pub fn items(lists: &ArrayRef) -> (ArrayRef, Groups) {
+    let lists = lists.as_list::<i32>();
+    let all = column::extent(lists.offsets(), 0..lists.len());
+    let groups = Groups::consecutive(lists.offsets().lengths().map(|length| (length, Window::GLOBAL)));
+    (lists.values().slice(all.start, all.len()), groups)
 }
 
 #[derive(Clone)]

@@ -166,7 +166,7 @@ impl PartialAggregate {
         let mut accumulators = Vec::new();
         let mut rejected = Failures::new();
         for (aggregate, values) in self.aggregates.iter_mut().zip(values) {
-            let (column, failures) = aggregate.add(values, groups)?;
+            let (column, failures) = aggregate.add_timed(values, &batch.times, groups)?;
             accumulators.push(column);
             merge_failures(&mut rejected, failures);
         }

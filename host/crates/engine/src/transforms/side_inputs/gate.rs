@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use cofferdam_data::base::Result;
 use cofferdam_data::row::Batch;
+use cofferdam_data::row::key::KeyGroup;
 use cofferdam_data::window::{END_OF_TIME, Firing, NO_TIME, Windowing};
 
 use crate::operator::{Emitter, Inlet, Operator, Progress};
@@ -24,6 +25,8 @@ pub struct Gate {
     /// For each batch that is held.
     waits: Vec<Wait>,
     is_finished: bool,
+    /// Whether its rows are in order, so that one copy must take them all after a restart.
+    is_ordered: bool,
     budget: Arc<MemoryBudget>,
 }
 
@@ -57,8 +60,13 @@ impl Gate {
             held: Backlog::default(),
             waits: Vec::new(),
             is_finished: false,
+            is_ordered: false,
             budget,
         }
+    }
+
+    pub fn keeping_order(self, is_ordered: bool) -> Self {
+        Self { is_ordered, ..self }
     }
 
     fn admit(&mut self, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
@@ -112,7 +120,8 @@ impl Operator for Gate {
     }
 
     fn restore(&mut self, record: &Record, share: Share) -> Result<()> {
-        if share.takes(0) { self.keep(record.rows()?) } else { Ok(()) }
+        let is_own = if self.is_ordered { share.owns(KeyGroup::default()) } else { share.takes(0) };
+        if is_own { self.keep(record.rows()?) } else { Ok(()) }
     }
 
     fn idle_for(&self, progress: Progress<'_>) -> Duration {

@@ -53,7 +53,7 @@ pub fn attach(
         return Ok(());
     }
     let main = binder.input()?;
-    let mut edges = vec![main.forward()];
+    let mut edges = Vec::new();
     let mut awaited = Vec::new();
     for (name, options) in entries {
         let found = sides.iter().find(|(side, _)| name.spelling() == Some(side));
@@ -132,14 +132,17 @@ pub fn attach(
     let is_stream = main.is_stream;
     let late = binder.side_inputs.iter().any(SideInput::keeps_coming).then(|| LateRows::new(binder, &main));
     let diverts_late_rows = late.is_some();
-    let gate = binder.stateful("wait", edges, StateSignature::of_rows(&main), move || {
-        Gate::new(awaited.clone(), is_stream, late.clone(), &memory)
-    });
-    if diverts_late_rows {
-        let rows = main.derive(gate, Port::Late, main.schema.clone());
-        binder.late_outlets.push(LateOutlet { rows, side_input: None });
-    }
-    binder.inputs[0].1 = main.derive(gate, Port::MAIN, main.schema.clone());
+    binder.inputs[0].1 = super::order::keep_order_through(binder, &main, |binder, main, is_ordered| {
+        edges.insert(0, main.forward());
+        let gate = binder.stateful("wait", edges, StateSignature::of_rows(main), move || {
+            Gate::new(awaited.clone(), is_stream, late.clone(), &memory).keeping_order(is_ordered)
+        });
+        if diverts_late_rows {
+            let rows = main.derive(gate, Port::Late, main.schema.clone());
+            binder.late_outlets.push(LateOutlet { rows, side_input: None });
+        }
+        gate
+    })?;
     Ok(())
 }
 

@@ -1,0 +1,22 @@
+//! `Sort`, `Limit`, `Top` and `Distinct`: the rows of each window in order, or only the first of them.
+//!
+//! Each is a [`Ranking`]. One that keeps few rows is a Combine, whose accumulator is the [`best`] rows so far, so it has a
+//! Combine's triggers and sends little across the shuffle. One that keeps many is an external [`sort`]. Rows that tie are
+//! ordered by their other fields, so no result depends on the order in which they came.
+//!
+//! A ranking with no key gives its rows on one thread. The [`sequence`] module knows which later steps keep them so.
+
+mod best;
+mod distinct;
+mod keys;
+mod ranking;
+mod runs;
+mod sequence;
+mod settings;
+mod sort;
+
+pub use distinct::DISTINCT;
+pub use keys::SortKey;
+pub use ranking::Ranking;
+pub use sequence::{is_ordered, keep_order_through};
+pub use settings::{LIMIT, SORT, TOP, rows_wanted};

@@ -1,0 +1,109 @@
+//! Rows are *ordered* when one thread gives them, in an order that the pipeline has asked for, and all of a pane in one
+//! round. They stay so through each fused step that keeps nothing between rounds. So a function's slow rows do not go to
+//! quarantine there, and a sink deals the rows to its shards in ranges.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::Int64Array;
+use arrow_schema::SortOptions;
+use cofferdam_data::base::Result;
+use cofferdam_data::row::{Batch, Selector, Type};
+use cofferdam_data::window::Window;
+use hashbrown::HashMap;
+
+use super::keys::{RowOrder, SortKey};
+use super::ranking::Output;
+use super::sort::Sort;
+use crate::operator::{Collection, Emitter, Exchange, Inlet, Operator, Port, Progress, StateSignature, Stateless};
+use crate::transforms::Binder;
+use crate::transforms::late::LateRows;
+
+pub fn is_ordered(binder: &Binder<'_>, rows: &Collection) -> bool {
+    let mut outlet = rows.outlet;
+    while matches!(outlet.port, Port::Rows(_)) {
+        if binder.environment.ordered_steps.contains(&outlet.step) {
+            return true;
+        }
+        let step = &binder.environment.plan.steps[outlet.step];
+        match &step.inputs[..] {
+            [edge] if edge.exchange == Exchange::Forward && step.signature.is_none() => outlet = edge.from,
+            _ => return false,
+        }
+    }
+    false
+}
+
+/// For a step that holds rows back, and lets all of a window go together, unchanged and in the order in which they came.
+/// `add_step` adds it, and is told whether that order matters.
+pub fn keep_order_through(
+    binder: &mut Binder<'_>,
+    rows: &Collection,
+    add_step: impl FnOnce(&mut Binder<'_>, &Collection, bool) -> usize,
+) -> Result<Collection> {
+    let is_ordered = is_ordered(binder, rows);
+    if !is_ordered || !binder.is_distributed() || rows.is_stream {
+        let step = add_step(binder, rows, is_ordered);
+        binder.environment.ordered_steps.extend(is_ordered.then_some(step));
+        return Ok(rows.derive(step, Port::MAIN, rows.schema.clone()));
+    }
+    // A cluster may deal the waiting rows to many tasks. So they get a number, as a first column, and are sorted by it.
+    let numbering = binder.operator("number", vec![rows.forward()], || {
+        let mut next = 0;
+        Stateless(move |mut batch: Batch, out: &mut dyn Emitter| {
+            let first = next;
+            next += batch.rows as i64;
+            batch.columns.insert(0, Arc::new(Int64Array::from_iter_values(first..next)));
+            out.emit(batch)
+        })
+    });
+    let step = add_step(binder, &rows.derive(numbering, Port::MAIN, rows.schema.clone()), false);
+    let waited = rows.derive(step, Port::MAIN, rows.schema.clone());
+    let number = SortKey { name: "number".into(), field: Selector::column(0, Type::Int64), options: SortOptions::default() };
+    let order = RowOrder::new(vec![number], false)?;
+    let late = LateRows::new(binder, rows);
+    let memory = binder.job.memory.clone();
+    let sort = binder.stateful("reorder", vec![waited.edge(Exchange::Gather)], StateSignature::of_rows(rows), move || {
+        Sort::new(order.clone(), late.clone(), &memory)
+    });
+    binder.environment.ordered_steps.push(sort);
+    let sorted = rows.derive(sort, Port::MAIN, rows.schema.clone());
+    Ok(binder.stateless("reorder", &sorted, rows.schema.clone(), |batch, out| {
+        out.emit(batch.with_columns(batch.columns[1..].to_vec()))
+    }))
+}
+
+/// Keeps the ordered rows that are at some positions in their pane.
+pub struct Cut {
+    wanted: Range<usize>,
+    output: Output,
+    /// How many rows each pane has had in this round.
+    counts: HashMap<(Window, i64), usize>,
+}
+
+impl Cut {
+    pub fn new(wanted: Range<usize>, output: Output) -> Self {
+        Self { wanted, output, counts: HashMap::new() }
+    }
+}
+
+impl Operator for Cut {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let mut kept = Vec::new();
+        let mut ranks = Vec::new();
+        for row in 0..batch.rows {
+            let count = self.counts.entry((batch.window(row), batch.panes.at(row))).or_default();
+            if self.wanted.contains(count) {
+                kept.push(row as u32);
+                ranks.push(*count as i64 + 1);
+            }
+            *count += 1;
+        }
+        out.emit(self.output.of(batch.take(&kept)?, ranks)?)
+    }
+
+    fn advance(&mut self, _: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
+        self.counts.clear();
+        Ok(())
+    }
+}
