@@ -143,7 +143,13 @@ impl Batch {
             return Ok(self.clone());
         }
         let indices = UInt32Array::from(rows.to_vec());
-        let columns = self.columns.iter().map(|column| arrow_select::take::take(column, &indices, None));
+        let columns = self.columns.iter().map(|values| {
+            if values.null_count() == values.len() {
+                Ok(column::nulls(values.data_type(), rows.len()))
+            } else {
+                arrow_select::take::take(values, &indices, None)
+            }
+        });
         let gather = |values: &ScalarBuffer<i64>| rows.iter().map(|&row| values[row as usize]).collect();
         Ok(self.rebuild(columns.collect::<Result<_, _>>()?, rows.len(), gather))
     }
@@ -180,8 +186,7 @@ impl Batch {
 
     /// The rows for which `keep` is true. Null is false.
     pub fn filter(&self, keep: &BooleanArray) -> Result<Self> {
-        let keep = keep.nulls().map_or_else(|| keep.values().clone(), |present| keep.values() & present.inner());
-        self.take(&keep.set_indices_u32().collect::<Vec<_>>())
+        self.take(&column::true_rows(keep))
     }
 
     /// The rows for which `first` holds, and the others.

@@ -1,5 +1,6 @@
 //! Building Arrow columns, and going between them and [`Value`]s.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -182,6 +183,30 @@ pub fn field(parent: &StructArray, index: usize) -> Result<ArrayRef> {
     }
 }
 
+/// A column of nulls. Each thread keeps one of each simple type to slice, since a field that nobody reads is null in every batch.
+pub fn nulls(ty: &DataType, rows: usize) -> ArrayRef {
+    const KEPT_ROWS: usize = 8192;
+    thread_local!(static KEPT: RefCell<Vec<ArrayRef>> = const { RefCell::new(Vec::new()) });
+    if rows > KEPT_ROWS || ty.is_nested() {
+        return new_null_array(ty, rows);
+    }
+    KEPT.with_borrow_mut(|kept| {
+        let position = kept.iter().position(|column| column.data_type() == ty).unwrap_or_else(|| {
+            kept.push(new_null_array(ty, KEPT_ROWS));
+            kept.len() - 1
+        });
+        kept[position].slice(0, rows)
+    })
+}
+
+/// The rows that are true, and not null.
+pub fn true_rows(flags: &BooleanArray) -> Vec<u32> {
+    let flags = flags.nulls().map_or_else(|| flags.values().clone(), |present| flags.values() & present.inner());
+    let mut rows = Vec::with_capacity(flags.count_set_bits());
+    rows.extend(flags.set_indices_u32());
+    rows
+}
+
 /// Whether `rows` are all those below `length`, in order.
 pub fn are_all(rows: &[u32], length: usize) -> bool {
     // With no early exit, it compares several at once.
@@ -233,6 +258,17 @@ pub fn bytes(column: &dyn Array, rows: Range<usize>) -> usize {
         DataType::Map(..) => bytes(column.as_map().entries(), extent(column.as_map().offsets(), rows)),
         DataType::Struct(_) => column.as_struct().columns().iter().map(|child| bytes(child, rows.clone())).sum(),
         _ => 0,
+    }
+}
+
+/// At least the [`bytes`] of the largest row.
+pub fn widest(column: &dyn Array) -> usize {
+    let own = column.data_type().primitive_width().unwrap_or(4);
+    match column.data_type() {
+        DataType::Utf8 => own + column.as_string::<i32>().offsets().lengths().max().unwrap_or(0),
+        DataType::Struct(_) => own + column.as_struct().columns().iter().map(|child| widest(child)).sum::<usize>(),
+        ty if ty.is_primitive() || *ty == DataType::Boolean => own,
+        _ => (0..column.len()).map(|row| bytes(column, row..row + 1)).max().unwrap_or(0),
     }
 }
 

@@ -150,6 +150,11 @@ impl Selector {
         schema.names().nth(self.column)
     }
 
+    /// The position of the column that it reads, if it reads all of that.
+    pub fn position(&self) -> Option<usize> {
+        (self.path.is_empty() && self.lookup.is_none()).then_some(self.column)
+    }
+
     /// The names that lead to it in `schema`, as far as those are known before the job runs.
     pub fn names<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = &'a str> {
         self.field(schema).into_iter().chain(self.path.iter().map(String::as_str))

@@ -1,12 +1,13 @@
 //! From a graph to a plan. Every mistake that can be found without reading rows is found here.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use cofferdam_data::base::{Error, Mistakes, Result, Span, text};
 use cofferdam_data::window::{Firing, Windowing};
 use cofferdam_sandbox::Limits;
 
-use super::{Options, Pipeline, rerun, sink_checks};
+use super::{Options, Pipeline, checkpoint, rerun, sink_checks};
 use crate::context::JobContext;
 use crate::functions::LimitSettings;
 use crate::graph::{Graph, OutputName, Reference, Role, Transform};
@@ -38,6 +39,8 @@ pub struct Read {
     pub tag: String,
     pub outlet: Outlet,
     pub role: Role,
+    /// The position among the reader's main inputs of the one that it is a part of.
+    pub position: Option<usize>,
 }
 
 impl BoundTransform {
@@ -107,6 +110,8 @@ pub fn bind(
         inferred_schemas: inferred_schemas.clone(),
         used_files: Vec::new(),
         tables: pipeline.tables.clone(),
+        passages: HashMap::new(),
+        estimates: checkpoint::saved_estimates(options.checkpoint_folder.as_deref()),
     };
     Graph::check_size(graph.transforms.len())?;
     // These come first, since binding may build an interpreter, or fail on a file that is not there.
@@ -166,7 +171,8 @@ fn bind_transform(
         for Reference { transform, output, span } in &input.sources {
             let source = earlier.get(*transform).ok_or_else(|| Error::invalid("an input is from another pipeline"))?;
             let (tag, collection) = source.output(output).map_err(|error| error.at(*span))?;
-            read.push(Read { transform: *transform, tag: tag.to_owned(), outlet: collection.outlet, role: input.role });
+            let position = (input.role == Role::Main).then_some(binder.inputs.len());
+            read.push(Read { transform: *transform, tag: tag.to_owned(), outlet: collection.outlet, role: input.role, position });
             // An error handler gathers dead letters from anywhere, so their windows must not matter.
             sources.push(match output {
                 OutputName::Errors => Collection {

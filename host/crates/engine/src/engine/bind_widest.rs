@@ -6,9 +6,9 @@ use std::sync::Arc;
 use cofferdam_data::base::{Error, ErrorKind, Result, sync};
 
 use super::report::Statistics;
-use super::{Options, Pipeline, bind, projection};
+use super::{Options, Pipeline, bind, projection, pushdown};
 use crate::context::JobContext;
-use crate::operator::{Plan, Sink, StateSignature, Step};
+use crate::operator::{Plan, Sink, SourceEstimates, StateSignature, Step};
 use crate::transforms::{Choice, Environment, InferredSchemas, Matcher, Written};
 
 /// Each try binds the whole pipeline.
@@ -28,6 +28,7 @@ pub struct Bound {
     pub watched: Vec<(String, Matcher)>,
     pub writes_at_once: bool,
     pub appends_elsewhere: bool,
+    pub estimates: Option<SourceEstimates>,
 }
 
 impl Bound {
@@ -166,12 +167,14 @@ pub fn bind_once(
     inferred_schemas: &Arc<InferredSchemas>,
     context: &Arc<JobContext>,
 ) -> Result<Bound> {
-    let (Environment { plan, used_files, written, watched, writes_at_once, appends_elsewhere, .. }, transforms) =
-        bind::bind(pipeline, options, inferred_schemas, context)?;
+    let (environment, transforms) = bind::bind(pipeline, options, inferred_schemas, context)?;
+    pushdown::select_rows(&environment.plan, &environment.passages);
+    let Environment { plan, used_files, written, watched, writes_at_once, appends_elsewhere, estimates, .. } = environment;
+    let takes_checkpoints = options.checkpoint_folder.is_some();
     // Rows that wait in a checkpoint may meet a fixed function that reads more of them.
     let saves_rows = |step: &Step| step.signature.as_ref().is_some_and(StateSignature::has_rows);
-    if options.checkpoint_folder.is_none() || !plan.steps.iter().any(saves_rows) {
-        projection::narrow_sources(&plan, &transforms);
+    if !takes_checkpoints || !plan.steps.iter().any(saves_rows) {
+        projection::narrow_sources(&plan, &transforms, takes_checkpoints);
     }
     Ok(Bound {
         statistics: Arc::new(Statistics::new(&plan, transforms, context)),
@@ -182,6 +185,7 @@ pub fn bind_once(
         watched,
         writes_at_once,
         appends_elsewhere,
+        estimates,
     })
 }
 

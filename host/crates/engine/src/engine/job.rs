@@ -86,7 +86,13 @@ impl Job {
 
     /// Whether it could take over from the job that runs in `folder`.
     pub fn check_checkpoint(&self, folder: &Path, is_continuous: bool) -> Result<()> {
-        checkpoint::check_fit(folder, &self.bound, is_continuous, &self.options.droppable_state)
+        // A job that takes over is planned by the estimates in the checkpoint.
+        let mut options = self.options.clone();
+        options.checkpoint_folder = Some(folder.to_owned());
+        let is_planned_alike = checkpoint::saved_estimates(Some(folder)) == self.bound.estimates;
+        let replanned = (!is_planned_alike).then(|| bind_widest(&self.pipeline, &options, &self.inferred_schemas));
+        let replanned = replanned.transpose()?;
+        checkpoint::check_fit(folder, replanned.as_ref().unwrap_or(&self.bound), is_continuous, &options.droppable_state)
             .map_err(|error| self.refuse(error))
     }
 

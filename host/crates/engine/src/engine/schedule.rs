@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::reading_order;
 use crate::operator::{Exchange, Outlet, Plan, Work};
 
 pub struct Schedule {
@@ -12,6 +13,8 @@ pub struct Schedule {
     pub side_inputs: Vec<usize>,
     /// For each step, whether a bounded side input is made from it.
     pub feeds_side_input: Vec<bool>,
+    /// For each source, the side inputs that must be complete before it is read.
+    pub awaited: Vec<Vec<usize>>,
     routes: HashMap<Outlet, Routes>,
 }
 
@@ -45,6 +48,7 @@ impl Schedule {
         }
         let mut schedule = Self {
             stages: Vec::new(),
+            awaited: reading_order::awaited(plan, &side_inputs, &feeds_side_input),
             side_inputs,
             feeds_side_input,
             routes: watched.map(|outlet| (outlet, Routes::default())).collect(),

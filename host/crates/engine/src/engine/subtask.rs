@@ -95,7 +95,7 @@ impl<'a> Subtask<'a> {
     fn read(&mut self, step: usize, source: &dyn Source) -> Result<i64> {
         let schedule = &self.shared.statistics.schedule;
         let is_complete = |&side: &usize| self.shared.watermark(side) == END_OF_TIME;
-        if !schedule.feeds_side_input[step] && !schedule.side_inputs.iter().all(is_complete) {
+        if !schedule.awaited[step].iter().all(is_complete) {
             return Ok(NO_TIME);
         }
         let started = Instant::now();

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use cofferdam_data::base::Result;
 use serde_json::Value as Json;
 
-use super::{Emitter, Projection, StateSignature};
+use super::{Emitter, Estimate, Predicate, Projection, StateSignature};
 use crate::context::Cluster;
 use crate::splits::SplittableSource;
 use crate::state::{Records, Saver};
@@ -21,6 +21,15 @@ pub trait Source: SplittableSource + Send + Sync {
     /// Hears, before it is read, that only some of its fields are used. Returns whether it will leave others null.
     fn narrow(&self, _projection: Projection) -> bool {
         false
+    }
+
+    /// Hears, before it is read, that only the rows for which `wanted` holds are used. It may leave out any others, unless
+    /// one of those could be unreadable. Its [`position`](Self::position) must mean the same under any predicate.
+    fn select(&self, _wanted: Predicate) {}
+
+    /// How many rows it has, as far as that is known without reading them. All of a cluster's processes must agree.
+    fn estimate(&self) -> Option<Estimate> {
+        None
     }
 
     /// The bytes read so far and in all, where that is known.

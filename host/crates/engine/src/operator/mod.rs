@@ -4,14 +4,18 @@
 //! shares each [`Source`] and [`Sink`].
 
 mod connectors;
+mod estimate;
 mod plan;
+mod predicate;
 mod projection;
 mod signature;
 
 pub use connectors::{
     Checkpoints, EarlierOutput, Fingerprint, LateFolder, OnCluster, Position, Run, Sink, Source, Stream,
 };
+pub use estimate::{ColumnEstimate, Estimate, SourceEstimates};
 pub use plan::{Collection, DefaultRow, Edge, Exchange, Outlet, Plan, Port, Step, Work};
+pub use predicate::{ColumnRange, Passage, Predicate, Sign};
 pub use projection::Projection;
 pub use signature::{AggregateSignature, Difference, StateSignature};
 

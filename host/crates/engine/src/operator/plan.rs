@@ -7,7 +7,7 @@ use cofferdam_data::row::{Batch, Schema};
 use cofferdam_data::window::{Firing, Window, Windowing};
 use serde::{Deserialize, Serialize};
 
-use super::{Operator, Sink, Source, StateSignature, Stream};
+use super::{Estimate, Operator, Sink, Source, StateSignature, Stream};
 
 /// One of a step's outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,6 +79,8 @@ pub struct Collection {
     pub key: Vec<String>,
     /// For a global combine: its result in a window that has no row.
     pub default: Option<DefaultRow>,
+    /// None for a stream, and for rows whose number cannot be guessed.
+    pub estimate: Option<Estimate>,
 }
 
 impl Collection {
@@ -94,6 +96,7 @@ impl Collection {
             may_have_times: false,
             key: Vec::default(),
             default: Option::default(),
+            estimate: None,
         }
     }
 
@@ -101,7 +104,9 @@ impl Collection {
     pub fn derive(&self, step: usize, port: Port, schema: Schema) -> Self {
         let keeps_key = self.key.iter().all(|field| schema.select(field).is_ok());
         let key = if keeps_key { self.key.clone() } else { Vec::new() };
-        Self { outlet: Outlet { step, port }, schema, key, default: None, firing: self.firing.clone(), ..*self }
+        let firing = self.firing.clone();
+        let estimate = self.estimate.clone();
+        Self { outlet: Outlet { step, port }, schema, key, default: None, firing, estimate, ..*self }
     }
 
     pub fn edge(&self, exchange: Exchange) -> Edge {

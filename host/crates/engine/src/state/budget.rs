@@ -51,6 +51,12 @@ impl MemoryBudget {
         Reservation { budget: self.clone(), bytes: 0, is_pinned: true }
     }
 
+    /// For bytes that are better kept in memory, but need not be. All such leave half of the budget to the rest of the job.
+    pub fn pin_if_room(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
+        let mut memory = self.reservation();
+        (self.pinned.load(Relaxed) + bytes <= self.limit / 2 && memory.grow(bytes).is_ok()).then_some(memory)
+    }
+
     /// For bytes whose holder asks [`should_spill`](Self::should_spill). It never fails to grow.
     pub fn spillable(self: &Arc<Self>) -> Reservation {
         Reservation { budget: self.clone(), bytes: 0, is_pinned: false }

@@ -1,6 +1,7 @@
 //! A transform's bind function sees the pipeline only through a [`Binder`]: its settings, its inputs, and the plan to which
 //! it adds its steps.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ use crate::functions::{LimitSettings, Loader};
 use crate::graph::{Node, Settings};
 use crate::monitor::Monitor;
 use crate::operator::{
-    Collection, Edge, Emitter, Exchange, OnCluster, Operator, Plan, Port, Projection, Sink, Source, StateSignature,
+    Collection, Edge, Emitter, Exchange, OnCluster, Operator, Passage, Plan, Port, Projection, Sink, Source, SourceEstimates, StateSignature,
     Stateless, Step, Stream, Work,
 };
 use crate::quarantine::Quarantining;
@@ -57,6 +58,10 @@ pub struct Environment {
     /// All the files that the job reads.
     pub used_files: Vec<PathBuf>,
     pub tables: Vec<SharedRowSet>,
+    /// By step.
+    pub passages: HashMap<usize, Passage>,
+    /// A restart begins with those of its checkpoint, so that it makes the same plan. None if that has no estimates.
+    pub estimates: Option<SourceEstimates>,
 }
 
 /// The files of one sink.
@@ -82,12 +87,18 @@ pub enum Shards {
     AtLeast(usize),
 }
 
-/// What a transform uses of its input, where that is known to be less than all.
-pub struct Reads {
-    pub projection: Projection,
-    /// Whether the other fields reach its outputs, under their own names.
-    pub passes_rest: bool,
+/// What a transform uses of its inputs, where that is known to be less than all.
+pub enum Reads {
+    One {
+        projection: Projection,
+        /// Whether the other fields reach its outputs, under their own names.
+        passes_rest: bool,
+    },
+    Each(Narrow),
 }
+
+/// Hears what is used of a transform's outputs, and says what it then uses of each input. None is everything.
+pub type Narrow = Box<dyn Fn(Option<&Projection>) -> Vec<Option<Projection>> + Send + Sync>;
 
 /// One transform's view of the pipeline while it is being bound.
 pub struct Binder<'a> {
@@ -166,7 +177,17 @@ impl<'a> Binder<'a> {
         // A stream's late rows are kept whole.
         let takes_whole_rows = input.is_stream
             || ["error_handling", LateRows::KEY, output_schema::KEY].iter().any(|key| self.config.get(key).is_some());
-        self.reads = (input.schema != Schema::Open && !takes_whole_rows).then_some(Reads { projection, passes_rest });
+        self.reads = (input.schema != Schema::Open && !takes_whole_rows).then_some(Reads::One { projection, passes_rest });
+    }
+
+    /// Says what the transform uses of each of its inputs. None is everything.
+    pub fn reads_each(&mut self, projections: Vec<Option<Projection>>) {
+        self.reads = Some(Reads::Each(Box::new(move |_| projections.clone())));
+    }
+
+    /// Says what a step does with each row, so that readers can skip rows which it would drop.
+    pub fn describe(&mut self, step: usize, passage: Passage) {
+        self.environment.passages.insert(step, passage);
     }
 
     /// Has `audits` look at `rows` while the job runs.
@@ -214,7 +235,10 @@ impl<'a> Binder<'a> {
     }
 
     pub fn source(&mut self, schema: Schema, source: impl Source + 'static) -> Result<Collection> {
-        self.origin(schema, Work::Source(Arc::new(source)))
+        let name = self.monitor.transform.clone();
+        let known = self.environment.estimates.as_mut();
+        let estimate = known.and_then(|known| known.entry(name).or_insert_with(|| source.estimate()).clone());
+        Ok(Collection { estimate, ..self.origin(schema, Work::Source(Arc::new(source)))? })
     }
 
     pub fn stream(&mut self, schema: Schema, stream: impl Stream + 'static) -> Result<Collection> {

@@ -8,8 +8,7 @@ use cofferdam_data::row::{Batch, Inference, Schema, Type, Value, column, json, k
 
 use super::{Binder, Outputs};
 use crate::graph::Node;
-use crate::operator::{Collection, Work};
-use crate::operator::{Emitter, Fingerprint, Position, Source};
+use crate::operator::{Collection, Emitter, Estimate, Fingerprint, Position, Source, Work};
 use crate::registry::TransformType;
 use crate::splits::SplittableSource;
 
@@ -73,6 +72,10 @@ impl Source for InMemory {
     fn read(&self, out: &mut dyn Emitter) -> Result<bool> {
         let piece = sync::lock(&self.pieces).pop_front();
         piece.map_or(Ok(false), |piece| out.emit(piece).map(|()| true))
+    }
+
+    fn estimate(&self) -> Option<Estimate> {
+        Some(Estimate::of_rows(self.rows as f64))
     }
 
     fn fingerprints(&self) -> Result<Vec<Fingerprint>> {

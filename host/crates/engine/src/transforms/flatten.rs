@@ -66,7 +66,9 @@ pub fn union(binder: &mut Binder<'_>, inputs: &[Collection]) -> Result<Collectio
     let may_have_times = inputs.iter().any(|input| input.may_have_times);
     let key = if others.iter().all(|other| other.key == first.key) { first.key.clone() } else { Vec::new() };
     let is_stream = inputs.iter().any(|input| input.is_stream);
+    let rows: Option<f64> = inputs.iter().map(|input| Some(input.estimate.as_ref()?.rows)).sum();
     Ok(Collection {
+        estimate: first.estimate.as_ref().zip(rows).map(|(estimate, rows)| estimate.with_rows(rows)),
         may_have_times,
         key,
         firing,

@@ -73,7 +73,7 @@ fn bind_co_group_by_key(binder: &mut Binder<'_>) -> Result<Outputs> {
     let key = binder.settings()?.require("key")?;
     let names: Vec<String> =
         key.distinct_names()?.iter().map(|name| name.text().map(str::to_owned)).collect::<Result<_>>()?;
-    check_inputs(binder)?;
+    check_windows(binder, &binder.inputs)?;
     let mut sides = Vec::new();
     for (alias, rows) in binder.inputs.clone() {
         let mut keys = Vec::new();
@@ -106,11 +106,12 @@ pub fn input_field(binder: &mut Binder<'_>, alias: &str, rows: &Collection, name
     Ok(field)
 }
 
-/// Rows meet only in the same window, so the binder's inputs must have the same windowing.
-pub fn check_inputs(binder: &Binder<'_>) -> Result<()> {
-    let [(first, rows), others @ ..] = &binder.inputs[..] else { return binder.input().map(drop) };
+/// The binder must have several inputs. Rows meet only in the same window, so those that are `grouped` must have the same
+/// windowing.
+pub fn check_windows(binder: &Binder<'_>, grouped: &[(String, Collection)]) -> Result<()> {
+    let [(first, rows), others @ ..] = grouped else { return binder.input().map(drop) };
     match others.iter().find(|(_, other)| other.windowing != rows.windowing) {
-        _ if others.is_empty() => Err(Error::invalid(format!("{} needs several inputs", binder.kind))
+        _ if binder.inputs.len() == 1 => Err(Error::invalid(format!("{} needs several inputs", binder.kind))
             .help("name them, as in `input: {orders: A, users: B}`")),
         Some((name, other)) => {
             Err(Error::invalid(format!("`{first}` is in {}, but `{name}` is in {}", rows.windowing, other.windowing))
@@ -201,7 +202,7 @@ fn tag(binder: &mut Binder<'_>, key_names: &[String], Side { name, rows, keys, l
 }
 
 /// For each row, the first of `fields` that is not null. They all fit `ty`.
-fn first_present(batch: &Batch, fields: &[Selector], ty: &Type) -> Result<ArrayRef> {
+pub fn first_present(batch: &Batch, fields: &[Selector], ty: &Type) -> Result<ArrayRef> {
     let (own, _) = convert_column(&fields[0].get(batch)?, ty)?;
     match own.nulls().filter(|_| fields.len() > 1) {
         Some(present) => {

@@ -18,7 +18,7 @@ mod filter;
 pub mod flatten;
 pub mod group;
 mod inferred_schemas;
-mod join;
+pub mod join;
 pub mod late;
 mod log_for_testing;
 mod map_to_fields;

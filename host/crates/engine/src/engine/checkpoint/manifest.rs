@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::data::SavedLog;
-use crate::operator::StateSignature;
+use crate::operator::{SourceEstimates, StateSignature};
 use crate::tenancy::Counts;
 
 const TITLE: &str = "cofferdam checkpoint ";
@@ -37,6 +37,9 @@ pub struct Manifest {
     /// The transforms that no row has passed yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unproven: Vec<String>,
+    /// What the job's joins were planned by. Where there are none, each Join is a grouping.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimates: Option<SourceEstimates>,
 }
 
 /// A source, a sink, or a step that keeps state.

@@ -26,7 +26,7 @@ use self::manifest::{Manifest, Part};
 use self::parts::Owner;
 use super::bind_widest::Bound;
 
-use crate::operator::{Fingerprint, Run, Source, Work};
+use crate::operator::{Fingerprint, Run, Source, SourceEstimates, Work};
 use crate::state::Record;
 
 fn damaged(path: &Path, cause: &str) -> Error {
@@ -46,6 +46,14 @@ fn cannot_resume(error: Error) -> Error {
     error
         .prefixed("cannot resume from the checkpoint")
         .help("run the job as it was, or drain it first; to start from nothing, use another `--checkpoint-dir`")
+}
+
+/// The estimates that a job in `folder` was planned by. A checkpoint that cannot be read is refused later, when it is opened.
+pub fn saved_estimates(folder: Option<&Path>) -> Option<SourceEstimates> {
+    match folder.map(folder::read_manifest) {
+        Some(Ok(Some(Manifest { parts: Some(_), estimates, .. }))) => estimates,
+        _ => Some(SourceEstimates::new()),
+    }
 }
 
 /// Whether a plan could take over from a job that still runs in `folder`, once that is stopped.
@@ -95,6 +103,7 @@ impl<'a> Checkpointer<'a> {
         }
         folder.manifest.parts = Some(parts);
         folder.manifest.is_continuous = is_continuous;
+        folder.manifest.estimates = bound.estimates.clone();
         let mut checkpointer = Self { folder, bound, owners, fingerprints: HashMap::new(), is_resumed };
         for (index, step) in bound.plan.steps.iter().enumerate() {
             if let Work::Source(source) = &step.work {

@@ -3,9 +3,12 @@
 
 use arrow_array::cast::AsArray;
 use cofferdam_data::base::{Error, Result, Span};
-use cofferdam_data::row::{Batch, Field, Value, column};
+use cofferdam_data::row::{Batch, Field, Schema, Type, Value, column};
 
 use super::{Audit, Evidence, Moment};
+use crate::operator::Collection;
+use crate::transforms::Binder;
+use crate::transforms::group::{SideKey, first_present};
 
 /// One odd row must not end a stream, so that takes this many keys of each input, unless the stream has been seen whole.
 const KEYS_OF_STREAM: u64 = 20;
@@ -85,6 +88,35 @@ pub struct KeyAudit {
     /// For each input, what messages call the field.
     pub names: Vec<String>,
     pub span: Span,
+}
+
+impl KeyAudit {
+    /// For inputs that are never grouped. It sees each row as a group of its own.
+    pub fn add_for_rows(binder: &mut Binder<'_>, inputs: &[Collection; 2], keys: &[Vec<SideKey>; 2]) {
+        for (left, right) in keys[0].iter().zip(&keys[1]) {
+            if !left.fields.iter().chain(&right.fields).any(|field| field.ty.has_any()) {
+                continue;
+            }
+            let mut edges = Vec::new();
+            for (side, (rows, key)) in inputs.iter().zip([left, right]).enumerate() {
+                let fields = key.fields.clone();
+                let groups = binder.stateless("keys", rows, Schema::Open, move |batch, out| {
+                    let key = first_present(&batch, &fields, &Type::Any)?;
+                    let mut columns = vec![key.clone()];
+                    for list in 0..2 {
+                        let offsets = column::offsets(std::iter::repeat_n(usize::from(list == side), batch.rows))?;
+                        columns.push(column::list(offsets, key.clone(), None)?);
+                    }
+                    out.emit(batch.with_columns(columns))
+                });
+                edges.push(groups.forward());
+            }
+            let is_stream = inputs.iter().any(|rows| rows.is_stream);
+            let groups = Collection { is_stream, ..Collection::untimed(binder.pass_through("keys", edges), Schema::Open) };
+            let audit = Self { column: 0, names: vec![left.label.clone(), right.label.clone()], span: left.span };
+            binder.audit(&groups, [Box::new(audit) as Box<dyn Audit>]);
+        }
+    }
 }
 
 impl Audit for KeyAudit {

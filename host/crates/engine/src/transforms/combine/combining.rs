@@ -265,6 +265,7 @@ impl<'a> Combining<'a> {
             firing: firing.after_grouping(),
             may_have_times: windowing != Windowing::Global
                 || (input.may_have_times && firing.time != PaneTime::EndOfWindow),
+            estimate: input.estimate.as_ref().map(|rows| rows.grouped(key.iter().map(String::as_str))),
             default: offers_default.then(|| default_row(combine)),
             key,
             ..input.derive(merge, Port::MAIN, Schema::Fixed(fields.into()))

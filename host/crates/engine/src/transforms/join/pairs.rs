@@ -1,42 +1,212 @@
-//! Turns the two lists of each of a Join's groups into pairs of rows.
+//! Makes a join's output from the positions of rows whose keys are equal, however those were found.
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, UInt32Array};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BooleanArray};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_schema::DataType;
 use cofferdam_data::base::Result;
-use cofferdam_data::row::{Batch, Schema, column};
+use cofferdam_data::row::{Batch, column};
 
+use super::kind::{JoinKind, JoinSide};
 use crate::operator::Emitter;
 
-/// A group, and the positions of a left and a right row. An unmatched row has no partner.
-type Pair = (u32, [Option<u32>; 2]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinColumn {
+    Left(usize),
+    Right(usize),
+    /// Whether the left row has a partner, in a join of the kind [`Mark`](JoinKind::Mark).
+    Mark,
+}
 
-/// Emits the pairs of each group in `batch`, whose columns are the key, the left rows and the right rows.
-/// A group can have very many pairs, so they are made a batch at a time.
-pub fn emit(batch: &Batch, keeps_unmatched: [bool; 2], out: &mut dyn Emitter) -> Result<()> {
-    let (keys, lists) = batch.columns.split_at(batch.columns.len() - 2);
-    let lists = [0, 1].map(|side| lists[side].as_list::<i32>());
-    let pairs = (0..batch.rows).flat_map(|group| {
-        let [left, right] = lists.map(|list| list.offsets()[group] as u32..list.offsets()[group + 1] as u32);
-        let matches = !left.is_empty() && !right.is_empty() && keys.iter().all(|key| key.is_valid(group));
-        let only_if = |condition: bool, rows: &std::ops::Range<u32>| if condition { rows.clone() } else { 0..0 };
-        let lone_left = only_if(!matches && keeps_unmatched[0], &left).map(|row| [Some(row), None]);
-        let lone_right = only_if(!matches && keeps_unmatched[1], &right).map(|row| [None, Some(row)]);
-        let matched =
-            only_if(matches, &left).flat_map(move |left| right.clone().map(move |right| [Some(left), Some(right)]));
-        matched.chain(lone_left).chain(lone_right).map(move |rows| (group as u32, rows))
-    });
-    let row_bytes: usize =
-        lists.iter().map(|list| column::bytes(list, 0..list.len()) / list.values().len().max(1)).sum();
-    let mut pairs = pairs.peekable();
-    let stamps = batch.with_columns(vec![]);
-    while pairs.peek().is_some() {
-        let some: Vec<Pair> = pairs.by_ref().take((Batch::BYTES / row_bytes.max(1)).clamp(1, Batch::ROWS)).collect();
-        let mut joined = stamps.take(&some.iter().map(|(group, _)| *group).collect::<Vec<_>>())?;
-        for (side, list) in lists.iter().enumerate() {
-            let rows: UInt32Array = some.iter().map(|(_, rows)| rows[side]).collect();
-            joined.columns.extend(Schema::columns_of(&arrow_select::take::take(list.values(), &rows, None)?)?);
-        }
-        out.emit(joined)?;
+impl JoinColumn {
+    pub(super) fn of(side: JoinSide, position: usize) -> Self {
+        if side == JoinSide::Left { Self::Left(position) } else { Self::Right(position) }
     }
-    Ok(())
+
+    /// Its position among the columns of `side`, if it is one of those.
+    pub(super) fn position_in(self, side: JoinSide) -> Option<usize> {
+        match (self, side) {
+            (Self::Left(position), JoinSide::Left) | (Self::Right(position), JoinSide::Right) => Some(position),
+            _ => None,
+        }
+    }
+}
+
+/// What two rows must satisfy to match, besides having equal keys.
+pub trait Residual: Send + Sync {
+    /// The columns of the pairs that it tests.
+    fn columns(&self) -> Vec<JoinColumn>;
+
+    fn can_fail(&self) -> bool;
+
+    /// Which of `pairs` match. Null is false. The dead letters of those that fail go to `out`.
+    fn test(&self, pairs: &Batch, out: &mut dyn Emitter) -> Result<BooleanArray>;
+}
+
+/// The part of a join that follows the matching of keys. Its columns are those of the batches that it is given.
+#[derive(Clone)]
+pub struct Pairing {
+    pub kind: JoinKind,
+    pub residual: Option<Arc<dyn Residual>>,
+    pub tested: Vec<Option<JoinColumn>>,
+    /// None for a column that no later step uses, which is null.
+    pub output: Vec<Option<JoinColumn>>,
+    pub types: Vec<DataType>,
+}
+
+/// Some rows of one side, and the rows of the other that they may match.
+pub struct Meeting<'a> {
+    pub side: JoinSide,
+    /// Pairs have the times and windows of these.
+    pub rows: &'a Batch,
+    pub partners: &'a Batch,
+    /// The most bytes that a pair can take.
+    pub pair_bytes: usize,
+}
+
+impl Pairing {
+    /// Whether all that counts is that a key has a partner, and not which.
+    pub fn needs_only_keys(&self) -> bool {
+        !self.kind.gives_pairs() && self.residual.is_none()
+    }
+
+    /// The same, for batches that have only the columns `kept` of each side, after `first` others.
+    pub fn narrowed(&self, kept: &[Vec<usize>; 2], first: usize) -> Self {
+        let moved = |column: &Option<JoinColumn>| {
+            let place = |side: JoinSide, position| {
+                let place = kept[side as usize].iter().position(|&kept| kept == position)?;
+                Some(JoinColumn::of(side, first + place))
+            };
+            match (*column)? {
+                JoinColumn::Left(position) => place(JoinSide::Left, position),
+                JoinColumn::Right(position) => place(JoinSide::Right, position),
+                JoinColumn::Mark => Some(JoinColumn::Mark),
+            }
+        };
+        Self {
+            tested: self.tested.iter().map(moved).collect(),
+            output: self.output.iter().map(moved).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// The columns of each side that it uses.
+    pub fn used(&self) -> [Vec<usize>; 2] {
+        JoinSide::BOTH.map(|side| {
+            let columns = self.output.iter().chain(&self.tested).flatten();
+            let mut used: Vec<usize> = columns.filter_map(|column| column.position_in(side)).collect();
+            used.sort_unstable();
+            used.dedup();
+            used
+        })
+    }
+
+    /// Tests and emits the pairs of each row with its `candidates`. A key can have very many, so they are made a batch at a
+    /// time. `on_match` hears of the rows and partners that have matched.
+    pub fn emit_pairs<Partners: Iterator<Item = u32>>(
+        &self,
+        meeting: &Meeting<'_>,
+        candidates: impl Iterator<Item = (u32, Partners)>,
+        on_match: &mut dyn FnMut(&[u32], &[u32]),
+        out: &mut dyn Emitter,
+    ) -> Result<()> {
+        let most = rows_at_once(meeting.pair_bytes);
+        let mut rows = Vec::with_capacity(most);
+        let mut partners = Vec::with_capacity(most);
+        for (row, of_row) in candidates {
+            for partner in of_row {
+                rows.push(row);
+                partners.push(partner);
+                if rows.len() == most {
+                    self.emit_some(meeting, &mut rows, &mut partners, on_match, out)?;
+                }
+            }
+        }
+        if rows.is_empty() { Ok(()) } else { self.emit_some(meeting, &mut rows, &mut partners, on_match, out) }
+    }
+
+    /// Leaves `rows` and `partners` empty.
+    fn emit_some(
+        &self,
+        meeting: &Meeting<'_>,
+        rows: &mut Vec<u32>,
+        partners: &mut Vec<u32>,
+        on_match: &mut dyn FnMut(&[u32], &[u32]),
+        out: &mut dyn Emitter,
+    ) -> Result<()> {
+        if let Some(residual) = &self.residual {
+            let passes = residual.test(&self.gather(&self.tested, meeting, rows, partners)?, out)?;
+            let passing = column::true_rows(&passes);
+            *rows = passing.iter().map(|&pair| rows[pair as usize]).collect();
+            *partners = passing.iter().map(|&pair| partners[pair as usize]).collect();
+        }
+        on_match(rows, partners);
+        if self.kind.gives_pairs() && !rows.is_empty() {
+            out.emit(self.gather(&self.output, meeting, rows, partners)?)?;
+        }
+        rows.clear();
+        partners.clear();
+        Ok(())
+    }
+
+    /// Emits those of `rows` that the join gives by themselves, once all their pairs have been tried.
+    pub fn emit_lone(&self, side: JoinSide, rows: &Batch, matched: BooleanBuffer, out: &mut dyn Emitter) -> Result<()> {
+        let own = with_only(rows, &self.output, side);
+        let own = match self.kind {
+            JoinKind::Mark => own,
+            JoinKind::Semi => own.filter(&matched.clone().into())?,
+            _ => own.filter(&(!&matched).into())?,
+        };
+        let mut of_side = own.columns.iter().cloned();
+        let columns = self.output.iter().zip(&self.types).filter_map(|(wanted, ty)| match wanted {
+            Some(JoinColumn::Mark) => Some(Arc::new(BooleanArray::from(matched.clone())) as ArrayRef),
+            Some(wanted) if wanted.position_in(side).is_some() => of_side.next(),
+            _ => Some(column::nulls(ty, own.rows)),
+        });
+        out.emit(own.with_columns(columns.collect()))
+    }
+
+    fn gather(
+        &self,
+        columns: &[Option<JoinColumn>],
+        meeting: &Meeting<'_>,
+        rows: &[u32],
+        partners: &[u32],
+    ) -> Result<Batch> {
+        let mut pairs = with_only(meeting.rows, columns, meeting.side).take(rows)?;
+        let of_partners = with_only(meeting.partners, columns, meeting.side.other()).take(partners)?;
+        let mut own = std::mem::take(&mut pairs.columns).into_iter();
+        let mut other = of_partners.columns.into_iter();
+        let columns = columns.iter().enumerate().filter_map(|(position, wanted)| match wanted {
+            Some(wanted) if wanted.position_in(meeting.side).is_some() => own.next(),
+            Some(_) => other.next(),
+            None => Some(column::nulls(&self.types[position], rows.len())),
+        });
+        pairs.columns = columns.collect();
+        Ok(pairs)
+    }
+}
+
+/// Those of `columns` that are of `side`, whose rows are `rows`.
+fn with_only(rows: &Batch, columns: &[Option<JoinColumn>], side: JoinSide) -> Batch {
+    let positions = columns.iter().flatten().filter_map(|column| column.position_in(side));
+    rows.with_columns(positions.map(|position| rows.columns[position].clone()).collect())
+}
+
+/// A flag for each row, to be set when it matches.
+pub fn unmatched(rows: usize) -> BooleanBufferBuilder {
+    let mut flags = BooleanBufferBuilder::new(rows);
+    flags.append_n(rows, false);
+    flags
+}
+
+/// How many rows of this size go in one batch.
+pub fn rows_at_once(row_bytes: usize) -> usize {
+    (Batch::BYTES / row_bytes.max(1)).clamp(1, Batch::ROWS)
+}
+
+/// At least the bytes of the largest row.
+pub fn widest_row(rows: &Batch) -> usize {
+    rows.columns.iter().map(|values| column::widest(values)).sum()
 }

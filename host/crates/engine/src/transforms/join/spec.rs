@@ -24,6 +24,11 @@ impl Column {
     fn new(input: usize, alias: &str, name: &str, span: Span) -> Self {
         Self { input, name: name.to_owned(), label: format!("`{alias}.{name}`"), span }
     }
+
+    /// Its name in the rows of inputs that have been joined.
+    pub fn path(&self) -> String {
+        format!("{}.{}", self.input, self.name)
+    }
 }
 
 pub struct Join {
@@ -58,12 +63,17 @@ impl Join {
         })
     }
 
-    /// For each equality between `next` and the inputs `joined`, the columns of those and its own.
-    pub fn links(&self, joined: &[usize], next: usize) -> impl Iterator<Item = (Vec<&Column>, &Column)> {
-        self.equalities.iter().filter_map(move |columns| {
-            let old: Vec<_> = columns.iter().filter(|column| joined.contains(&column.input)).collect();
-            columns.iter().find(|column| column.input == next && !old.is_empty()).map(|new| (old, new))
-        })
+    /// For each equality between two sets of inputs, its columns in each.
+    pub fn links(&self, left: &[usize], right: &[usize]) -> impl Iterator<Item = [Vec<&Column>; 2]> {
+        let sides = self.equalities.iter().map(move |columns| {
+            [left, right].map(|inputs| Vec::from_iter(columns.iter().filter(|column| inputs.contains(&column.input))))
+        });
+        sides.filter(|sides| sides.iter().all(|columns| !columns.is_empty()))
+    }
+
+    /// The columns of all its equalities.
+    pub fn keys(&self) -> impl Iterator<Item = &Column> {
+        self.equalities.iter().flatten()
     }
 }
 

@@ -92,6 +92,8 @@ fn bind(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
         may_have_times: input.may_have_times || sets_times || function.has_timers(),
         is_stream: input.is_stream || (function.info.can("splittable") && function.info.can("unbounded")),
         windowing,
+        // A splittable function makes very many rows of few.
+        estimate: input.estimate.clone().filter(|_| !function.info.can("splittable")),
         ..input.clone()
     };
     let output = |port, schema| rows.derive(fallible[fallible.len() - 1], Port::Rows(port), schema);
