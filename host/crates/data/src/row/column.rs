@@ -52,6 +52,18 @@ pub fn values(column: &dyn Array) -> impl Iterator<Item = Value> {
     (0..column.len()).map(move |row| value_at(column, row))
 }
 
+/// The numbers of a column of integers, dates or timestamps. That of a null is arbitrary.
+pub fn integers(values: &dyn Array) -> Option<ScalarBuffer<i64>> {
+    let widened = |narrow: &[i32]| narrow.iter().map(|&number| i64::from(number)).collect();
+    match values.data_type() {
+        DataType::Int64 => Some(values.as_primitive::<Int64Type>().values().clone()),
+        DataType::Timestamp(..) => Some(values.as_primitive::<TimestampMicrosecondType>().values().clone()),
+        DataType::Int32 => Some(widened(values.as_primitive::<Int32Type>().values())),
+        DataType::Date32 => Some(widened(values.as_primitive::<Date32Type>().values())),
+        _ => None,
+    }
+}
+
 /// The children or bytes that `rows` cover.
 #[inline]
 pub fn extent(offsets: &[i32], rows: Range<usize>) -> Range<usize> {

@@ -50,11 +50,24 @@ impl Decimal {
 
     #[inline]
     pub fn to_float(self) -> f64 {
-        format!("{}e-{}", self.units, self.scale).parse().unwrap_or(f64::NAN)
+        self.quotient_of_floats(1)
+            .unwrap_or_else(|| format!("{}e-{}", self.units, self.scale).parse().unwrap_or(f64::NAN))
+    }
+
+    /// The quotient, if both of its terms are exact as floats, so that their division is the only rounding.
+    #[inline]
+    fn quotient_of_floats(self, divisor: i64) -> Option<f64> {
+        const EXACT: i64 = 1 << f64::MANTISSA_DIGITS;
+        let units = i64::try_from(self.units).ok()?;
+        let divisor = 10i64.checked_pow(self.scale.into())?.checked_mul(divisor)?;
+        ((-EXACT..=EXACT).contains(&units) && (1..=EXACT).contains(&divisor)).then(|| units as f64 / divisor as f64)
     }
 
     /// The quotient, rounded to a float only after the division. So 0.3 divided by 3 is 0.1.
     pub fn divided_by(self, divisor: i64) -> f64 {
+        if let Some(quotient) = self.quotient_of_floats(divisor) {
+            return quotient;
+        }
         let Some(units) = self.widened(Self::MAX_DIGITS).checked_div(divisor.into()) else { return f64::NAN };
         format!("{units}e-{}", self.scale + Self::MAX_DIGITS).parse().unwrap_or(f64::NAN)
     }
@@ -110,6 +123,14 @@ mod tests {
         for text in ["", ".", "1.-5", "1e999", "100000000000000000000000000000000000000", "NaN"] {
             assert_eq!(Decimal::parse(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn a_float_is_the_nearest_to_the_text() {
+        for text in ["0.1", "-12.345", "0.000000000000007", "9007199254740.993", "123456789012345678901.5"] {
+            assert_eq!(Decimal::parse(text).unwrap().to_float(), text.parse::<f64>().unwrap());
+        }
+        assert_eq!(Decimal::parse("0.3").unwrap().divided_by(3), 0.1);
     }
 
     #[test]

@@ -5,7 +5,6 @@
 //! neither may change.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
@@ -69,9 +68,11 @@ impl Keys {
                     let texts = column.as_string::<i32>();
                     Box::new(|row, out| sized(Tag::String, texts.value(row).as_bytes(), out))
                 }
-                DataType::Int64 if column.null_count() == 0 => {
-                    let numbers = column.as_primitive::<Int64Type>();
-                    Box::new(|row, out| fixed(Tag::Integer, numbers.value(row).to_le_bytes(), out))
+                DataType::Int32 | DataType::Int64
+                    if column.null_count() == 0
+                        && let Some(numbers) = column::integers(column) =>
+                {
+                    Box::new(move |row, out| fixed(Tag::Integer, numbers[row].to_le_bytes(), out))
                 }
                 _ => Box::new(|row, out| encode(&column::value_at(column, row), out)),
             }
@@ -135,9 +136,12 @@ fn encode(value: &Value, out: &mut Vec<u8>) {
 }
 
 fn encode_decimal(number: Decimal, out: &mut Vec<u8>) {
+    // A float keeps any 15 digits.
+    let is_float =
+        || number.units.unsigned_abs() < 10u128.pow(15) || Decimal::from_float(number.to_float()) == Some(number);
     match i64::try_from(number.units) {
         Ok(whole) if number.scale == 0 => fixed(Tag::Integer, whole.to_le_bytes(), out),
-        _ if number.scale > 0 && Decimal::from_float(number.to_float()) == Some(number) => {
+        _ if number.scale > 0 && is_float() => {
             fixed(Tag::Float, number.to_float().to_le_bytes(), out);
         }
         _ => {

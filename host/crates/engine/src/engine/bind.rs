@@ -172,7 +172,13 @@ fn bind_transform(
             let source = earlier.get(*transform).ok_or_else(|| Error::invalid("an input is from another pipeline"))?;
             let (tag, collection) = source.output(output).map_err(|error| error.at(*span))?;
             let position = (input.role == Role::Main).then_some(binder.inputs.len());
-            read.push(Read { transform: *transform, tag: tag.to_owned(), outlet: collection.outlet, role: input.role, position });
+            read.push(Read {
+                transform: *transform,
+                tag: tag.to_owned(),
+                outlet: collection.outlet,
+                role: input.role,
+                position,
+            });
             // An error handler gathers dead letters from anywhere, so their windows must not matter.
             sources.push(match output {
                 OutputName::Errors => Collection {

@@ -169,7 +169,8 @@ pub fn bind_once(
 ) -> Result<Bound> {
     let (environment, transforms) = bind::bind(pipeline, options, inferred_schemas, context)?;
     pushdown::select_rows(&environment.plan, &environment.passages);
-    let Environment { plan, used_files, written, watched, writes_at_once, appends_elsewhere, estimates, .. } = environment;
+    let Environment { plan, used_files, written, watched, writes_at_once, appends_elsewhere, estimates, .. } =
+        environment;
     let takes_checkpoints = options.checkpoint_folder.is_some();
     // Rows that wait in a checkpoint may meet a fixed function that reads more of them.
     let saves_rows = |step: &Step| step.signature.as_ref().is_some_and(StateSignature::has_rows);

@@ -92,8 +92,13 @@ impl Job {
         let is_planned_alike = checkpoint::saved_estimates(Some(folder)) == self.bound.estimates;
         let replanned = (!is_planned_alike).then(|| bind_widest(&self.pipeline, &options, &self.inferred_schemas));
         let replanned = replanned.transpose()?;
-        checkpoint::check_fit(folder, replanned.as_ref().unwrap_or(&self.bound), is_continuous, &options.droppable_state)
-            .map_err(|error| self.refuse(error))
+        checkpoint::check_fit(
+            folder,
+            replanned.as_ref().unwrap_or(&self.bound),
+            is_continuous,
+            &options.droppable_state,
+        )
+        .map_err(|error| self.refuse(error))
     }
 
     /// A handle on the job's figures, which outlives the job.

@@ -22,7 +22,8 @@ pub fn awaited(plan: &Plan, side_inputs: &[usize], feeds_side_input: &[bool]) ->
             let is_needed = reached(plan, side, |step| {
                 plan.steps[step].inputs.iter().map(|edge| edge.from.step).chain(awaited[step].iter().copied())
             });
-            for source in (0..plan.steps.len()).filter(|&step| is_source(step) && feeds_step[step] && !is_needed[step]) {
+            for source in (0..plan.steps.len()).filter(|&step| is_source(step) && feeds_step[step] && !is_needed[step])
+            {
                 awaited[source].push(side);
             }
         }

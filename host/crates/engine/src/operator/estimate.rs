@@ -69,7 +69,8 @@ impl Estimate {
 
     /// The groups that these fields make.
     pub fn grouped<'a>(&self, key: impl IntoIterator<Item = &'a str>) -> Self {
-        let groups: f64 = key.into_iter().map(|field| self.distinct(field).unwrap_or(self.rows * EQUAL_SHARE)).product();
+        let groups: f64 =
+            key.into_iter().map(|field| self.distinct(field).unwrap_or(self.rows * EQUAL_SHARE)).product();
         self.with_rows(groups.min(self.rows).max(1.0))
     }
 
@@ -90,7 +91,8 @@ impl Estimate {
 
     fn share(&self, predicate: &Predicate, schema: &Schema) -> f64 {
         let of = |column: usize| schema.names().nth(column).and_then(|name| self.columns.get(name));
-        let equal = |column| of(column).and_then(|column| column.distinct).map_or(EQUAL_SHARE, |all| 1.0 / all.max(1.0));
+        let equal =
+            |column| of(column).and_then(|column| column.distinct).map_or(EQUAL_SHARE, |all| 1.0 / all.max(1.0));
         let has_range = |column| of(column).is_some_and(|column| column.range.is_some());
         let share = match predicate {
             Predicate::And(parts) => {

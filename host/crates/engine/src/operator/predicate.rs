@@ -239,7 +239,8 @@ mod tests {
     fn a_range_is_ruled_out_exactly_if_none_of_its_values_passes() {
         for sign in SIGNS {
             for (least, greatest) in [(0, 1), (1, 2), (2, 2), (1, 3), (2, 3), (3, 4)] {
-                let range = ColumnRange { greatest: Some(Value::Int(greatest)), ..ColumnRange::only(Value::Int(least)) };
+                let range =
+                    ColumnRange { greatest: Some(Value::Int(greatest)), ..ColumnRange::only(Value::Int(least)) };
                 let predicate = Predicate::Compare { column: 0, sign, value: Value::Int(2) };
                 let passes = (least..=greatest).any(|number| holds(sign, number, 2));
                 assert_eq!(predicate.may_hold(&|_| Some(range.clone())), passes, "{sign:?} in {least}..={greatest}");

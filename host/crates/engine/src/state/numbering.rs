@@ -3,9 +3,10 @@
 use std::hash::{BuildHasher, Hash};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
+use arrow_array::types::Decimal128Type;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
+use cofferdam_data::row::column;
 use cofferdam_data::row::key::Keys;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
@@ -23,16 +24,31 @@ pub struct Numbering {
 
 impl Numbering {
     pub fn of(keys: &[ArrayRef], rows: usize) -> Self {
-        match keys {
-            [] => Self { ids: vec![0; rows], distinct: rows.min(1) },
-            [key] if key.null_count() == 0 && *key.data_type() == DataType::Utf8 => {
+        let [first, others @ ..] = keys else { return Self { ids: vec![0; rows], distinct: rows.min(1) } };
+        let mut so_far = Self::of_column(first);
+        // A pair of numbers is one integer, so no row's key is ever put together.
+        for key in others {
+            if so_far.distinct == rows {
+                break;
+            }
+            let next = Self::of_column(key);
+            let pairs =
+                so_far.ids.iter().zip(next.ids).map(|(&a, b)| i64::from(a) * next.distinct as i64 + i64::from(b));
+            so_far = Self::of_integers(&pairs.collect::<Vec<_>>());
+        }
+        so_far
+    }
+
+    fn of_column(key: &ArrayRef) -> Self {
+        let has_nulls = key.null_count() > 0;
+        match key.data_type() {
+            DataType::Utf8 if !has_nulls => {
                 let texts = key.as_string::<i32>();
                 Self::of_texts(texts.value_offsets(), texts.value_data())
             }
-            [key] if key.null_count() == 0 && *key.data_type() == DataType::Int64 => {
-                Self::of_integers(key.as_primitive::<Int64Type>().values())
-            }
-            _ => Self::hashed(Keys::of(keys, rows).iter()),
+            DataType::Decimal128(..) => Self::hashed(key.as_primitive::<Decimal128Type>().iter()),
+            _ if !has_nulls && let Some(integers) = column::integers(key) => Self::of_integers(&integers),
+            _ => Self::hashed(Keys::of(std::slice::from_ref(key), key.len()).iter()),
         }
     }
 
@@ -150,15 +166,19 @@ pub fn sort_by_id(ids: &[u32], distinct: usize) -> (Vec<u32>, Vec<u32>) {
 mod tests {
     use std::sync::Arc;
 
-    use arrow_array::{Int64Array, StringArray};
+    use arrow_array::{Decimal128Array, Int64Array, StringArray};
 
     use super::*;
 
     fn assert_numbers_as_encoded(column: ArrayRef) {
-        let own = Numbering::of(std::slice::from_ref(&column), column.len());
-        let plain = Keys::of(std::slice::from_ref(&column), column.len());
-        let plain = Numbering::hashed(plain.iter());
-        assert_eq!((own.ids, own.distinct), (plain.ids, plain.distinct), "{column:?}");
+        let rows = column.len();
+        let tenths = Decimal128Array::from_iter((0..rows as i128).map(|row| (row % 5 > 0).then_some(row % 3)));
+        let tenths: ArrayRef = Arc::new(tenths.with_precision_and_scale(38, 1).unwrap());
+        for columns in [vec![column.clone()], vec![column.clone(), tenths.clone()], vec![tenths, column]] {
+            let own = Numbering::of(&columns, rows);
+            let plain = Numbering::hashed(Keys::of(&columns, rows).iter());
+            assert_eq!((own.ids, own.distinct), (plain.ids, plain.distinct), "{columns:?}");
+        }
     }
 
     #[test]

@@ -20,8 +20,8 @@ use crate::functions::{LimitSettings, Loader};
 use crate::graph::{Node, Settings};
 use crate::monitor::Monitor;
 use crate::operator::{
-    Collection, Edge, Emitter, Exchange, OnCluster, Operator, Passage, Plan, Port, Projection, Sink, Source, SourceEstimates, StateSignature,
-    Stateless, Step, Stream, Work,
+    Collection, Edge, Emitter, Exchange, OnCluster, Operator, Passage, Plan, Port, Projection, Sink, Source,
+    SourceEstimates, StateSignature, Stateless, Step, Stream, Work,
 };
 use crate::quarantine::Quarantining;
 use crate::resolver::Resolver;
@@ -177,7 +177,8 @@ impl<'a> Binder<'a> {
         // A stream's late rows are kept whole.
         let takes_whole_rows = input.is_stream
             || ["error_handling", LateRows::KEY, output_schema::KEY].iter().any(|key| self.config.get(key).is_some());
-        self.reads = (input.schema != Schema::Open && !takes_whole_rows).then_some(Reads::One { projection, passes_rest });
+        self.reads =
+            (input.schema != Schema::Open && !takes_whole_rows).then_some(Reads::One { projection, passes_rest });
     }
 
     /// Says what the transform uses of each of its inputs. None is everything.

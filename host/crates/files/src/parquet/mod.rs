@@ -3,6 +3,7 @@
 mod read;
 mod remote;
 mod sizes;
+mod statistics;
 mod types;
 mod write;
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_schema::SchemaRef;
-use cofferdam_data::base::Result;
-use cofferdam_data::row::Batch;
+use cofferdam_data::base::{Result, sync};
+use cofferdam_data::row::{Batch, Type};
+use cofferdam_engine::operator::ColumnRange;
 use cofferdam_engine::registry::TransformType;
 use cofferdam_engine::transforms::{Binder, Outputs};
 use parquet::arrow::ProjectionMask;
@@ -22,7 +23,7 @@ use parquet::file::statistics::Statistics;
 
 use super::remote::Remote;
 use super::sizes::{self, LimitedPages};
-use super::types;
+use super::{statistics, types};
 use crate::read::tables::{self, Batches, Table};
 use crate::storage::{InputFile, Place, Storage};
 
@@ -76,6 +77,15 @@ impl Table for Footer {
     fn parts(&self) -> Vec<u64> {
         let groups = self.row_groups().iter();
         groups.scan(0, |rows, group| Some(std::mem::replace(rows, *rows + group.num_rows() as u64))).collect()
+    }
+
+    fn rows(&self) -> Option<u64> {
+        Some(self.row_groups().iter().fold(0, |rows, group| rows.saturating_add(group.num_rows().unsigned_abs())))
+    }
+
+    fn ranges(&self, position: usize, ty: &Type, parts: Range<usize>) -> Option<Vec<ColumnRange>> {
+        // The `parquet` crate panics on some damaged statistics, and the rows can be read without them.
+        sync::catch_panic(|| Ok(statistics::ranges(&self.metadata, position, ty, parts))).ok()?
     }
 
     fn read(

@@ -8,10 +8,12 @@ use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::errors::Result;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
-/// Asks for INT96 in microseconds, since nanoseconds wrap around outside the years 1677 to 2262.
+/// Asks for INT96 in microseconds, since nanoseconds wrap around outside the years 1677 to 2262. Asks for text as it is
+/// kept here, which spares a copy.
 pub fn for_decoding(footer: ArrowReaderMetadata) -> Result<ArrowReaderMetadata> {
     let schema = rewrite(&footer, |field, leaf| match leaf.physical_type() {
         PhysicalType::INT96 => field.with_data_type(DataType::Timestamp(TimeUnit::Microsecond, None)),
+        _ if *field.data_type() == DataType::Utf8View => field.with_data_type(DataType::Utf8),
         _ => field,
     });
     if schema.fields() == footer.schema().fields() {

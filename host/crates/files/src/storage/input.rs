@@ -165,6 +165,12 @@ impl InputFile {
         Ok(Box::new(Counted(raw, progress)))
     }
 
+    /// For a format that does not say how many rows a file has.
+    pub fn guessed_rows(&self) -> f64 {
+        const ROW_BYTES: f64 = 80.0;
+        self.bytes as f64 / ROW_BYTES
+    }
+
     pub fn is_compressed(&self) -> Result<bool> {
         let (start, _) = peek(self.open_raw(0..4, Arc::default())?, 4).map_err(|error| self.failure(&error))?;
         Ok(Compression::of_start(&start) != Compression::None)

@@ -171,6 +171,9 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         (LargeBinary, Type::Any) => {
             each(&|row| cbor::decode_checked(values.as_binary::<i64>().value(row), &mut { usize::MAX }).ok())
         }
+        (Decimal128(..), Type::Decimal { .. }) if are_short(values.as_primitive::<Decimal128Type>().values()) => {
+            Ok(Arc::new(values.as_primitive::<Decimal128Type>().clone().with_data_type(ty.to_arrow())))
+        }
         (Decimal128(..), Type::Decimal { scale }) => {
             change::<Decimal128Type, Decimal128Type>(values, ty, |units| Some(Decimal::new(units, *scale)?.units))
                 .map_err(too_long)
@@ -243,6 +246,11 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         (BinaryView, _) => narrow::byte_views(values.as_binary_view()),
         (other, _) => Err(Error::invalid(format!("a batch has {other} where its schema has {ty}"))),
     }
+}
+
+/// Whether all are far below 38 digits, which takes fewer steps to see than whether each is below.
+fn are_short(units: &[i128]) -> bool {
+    units.iter().fold(0, |bits, units| bits | ((units >> 64) as i64).unsigned_abs()) < 1 << 60
 }
 
 type Micros = TimestampMicrosecondType;

@@ -112,7 +112,8 @@ impl KeyAudit {
                 edges.push(groups.forward());
             }
             let is_stream = inputs.iter().any(|rows| rows.is_stream);
-            let groups = Collection { is_stream, ..Collection::untimed(binder.pass_through("keys", edges), Schema::Open) };
+            let groups =
+                Collection { is_stream, ..Collection::untimed(binder.pass_through("keys", edges), Schema::Open) };
             let audit = Self { column: 0, names: vec![left.label.clone(), right.label.clone()], span: left.span };
             binder.audit(&groups, [Box::new(audit) as Box<dyn Audit>]);
         }

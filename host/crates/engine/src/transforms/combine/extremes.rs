@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::types::{Decimal128Type, Float64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_schema::DataType;
 use cofferdam_data::base::Result;
@@ -64,10 +64,12 @@ impl Extreme {
 impl Aggregate for Extreme {
     fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
         let rows = match values.data_type() {
-            DataType::Int64 | DataType::Timestamp(..) => {
-                let integers = values.as_primitive_opt::<Int64Type>().map(|integers| integers.values());
-                let numbers = integers.unwrap_or_else(|| values.as_primitive::<TimestampMicrosecondType>().values());
+            _ if let Some(numbers) = column::integers(values) => {
                 self.best_rows(values, groups, |row| numbers[row], i64::cmp)
+            }
+            DataType::Decimal128(..) => {
+                let units = values.as_primitive::<Decimal128Type>().values();
+                self.best_rows(values, groups, |row| units[row], i128::cmp)
             }
             DataType::Float64 => {
                 let numbers = values.as_primitive::<Float64Type>().values();

@@ -125,6 +125,17 @@ impl Sum {
         }
     }
 
+    /// The totals of integers or decimals in the sum's own type. None unless they all fit it.
+    fn narrowed(&self, totals: &dyn Array) -> Option<ArrayRef> {
+        if let Type::Decimal { scale } = self.0 {
+            let narrow = |total: i256| total.to_i128().and_then(|units| Decimal::new(units, scale)).ok_or(());
+            let wide = totals.as_primitive::<Decimal256Type>();
+            let decimals = wide.try_unary::<_, Decimal128Type, ()>(|total| Ok(narrow(total)?.units)).ok()?;
+            return Some(Arc::new(decimals.with_data_type(self.0.to_arrow())));
+        }
+        Some(Arc::new(totals.as_primitive_opt::<Decimal128Type>()?.try_unary::<_, Int64Type, _>(i64::try_from).ok()?))
+    }
+
     /// A column of `ty` from each group's `result`. One that does not fit fails its group.
     fn results(groups: usize, ty: &Type, result: impl Fn(usize) -> Option<Value>) -> Result<(ArrayRef, Failures)> {
         let mut failures = Failures::new();
@@ -163,10 +174,8 @@ impl Aggregate for Sum {
     }
 
     fn extract(&mut self, totals: &ArrayRef, _: &[Window]) -> Result<(ArrayRef, Failures)> {
-        let narrowed =
-            totals.as_primitive_opt::<Decimal128Type>().map(|wide| wide.try_unary::<_, Int64Type, _>(i64::try_from));
-        match narrowed {
-            Some(Ok(integers)) => Ok((Arc::new(integers), Failures::new())),
+        match self.narrowed(totals) {
+            Some(sums) => Ok((sums, Failures::new())),
             _ if self.0 == Type::Float64 => Ok((totals.clone(), Failures::new())),
             _ => Self::results(totals.len(), &self.0, |group| self.total(totals, group)),
         }
@@ -183,7 +192,10 @@ struct Mean(Sum);
 impl Aggregate for Mean {
     fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
         let (totals, failures) = self.0.add(values, groups)?;
-        let count = |rows: &[u32]| rows.iter().filter(|&&row| values.is_valid(row as usize)).count() as i64;
+        let count = |rows: &[u32]| match values.nulls() {
+            Some(nulls) => rows.iter().filter(|&&row| nulls.is_valid(row as usize)).count() as i64,
+            None => rows.len() as i64,
+        };
         let counts: ArrayRef = Arc::new(Int64Array::from_iter_values(groups.iter().map(count)));
         Ok((column::record([("total", totals), ("count", counts)], groups.len(), None)?, failures))
     }

@@ -76,8 +76,9 @@ impl EquiJoin {
         let estimate = self.estimate(&keys);
         let built = if must_group { None } else { self.side_to_build(binder, &keys)? };
         if built.is_none() && self.kind == JoinKind::NullAwareAnti {
-            return Err(Error::invalid("NOT IN needs a bounded query that is not in sessions")
-                .help("write it with NOT EXISTS"));
+            return Err(
+                Error::invalid("NOT IN needs a bounded query that is not in sessions").help("write it with NOT EXISTS")
+            );
         }
         let fields: Arc<[Field]> = self.output.iter().map(|(name, column)| self.field(name, *column)).collect();
         let pairing = Pairing {
@@ -112,8 +113,10 @@ impl EquiJoin {
         if let Some(table) = lookup_table(&self.left, &self.right) {
             if self.kind.gives_lone_rows(table) {
                 let others = if inputs[table.other() as usize].is_stream { "a stream" } else { "rows in windows" };
-                return Err(Error::invalid(format!("a table that is joined with {others} cannot be the side that is kept"))
-                    .help("make it an inner join, or keep only the other side's unmatched rows"));
+                return Err(Error::invalid(format!(
+                    "a table that is joined with {others} cannot be the side that is kept"
+                ))
+                .help("make it an inner join, or keep only the other side's unmatched rows"));
             }
             return Ok(Some(table));
         }

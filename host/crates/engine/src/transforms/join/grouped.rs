@@ -18,7 +18,11 @@ pub fn add_steps(binder: &mut Binder<'_>, join: Keyed) -> Result<Joined> {
     let key_names: Vec<_> = (0..keys[0].len()).map(|index| format!("key {index}")).collect();
     // A late row is kept whole.
     let is_stream = inputs.iter().any(|rows| rows.is_stream);
-    let kept = if is_stream { inputs.each_ref().map(|rows| (0..rows.schema.fields().len()).collect()) } else { pairing.used() };
+    let kept = if is_stream {
+        inputs.each_ref().map(|rows| (0..rows.schema.fields().len()).collect())
+    } else {
+        pairing.used()
+    };
     let mut sides = Vec::new();
     for (((name, rows), keys), kept) in ["left", "right"].into_iter().zip(inputs).zip(keys).zip(&kept) {
         let unused = rows.schema.names().enumerate().filter(|(position, _)| !kept.contains(position));
@@ -71,9 +75,11 @@ fn emit(pairing: &Pairing, nulls_match: bool, groups: &Batch, out: &mut dyn Emit
 fn items(groups: &Batch, lists: &ListArray) -> Result<Batch> {
     let extent = column::extent(lists.offsets(), 0..lists.len());
     let spread = |stamps: &PerRow| match stamps {
-        PerRow::Each(each) if each.len() > 1 => {
-            each.iter().zip(lists.offsets().lengths()).flat_map(|(&stamp, rows)| std::iter::repeat_n(stamp, rows)).collect()
-        }
+        PerRow::Each(each) if each.len() > 1 => each
+            .iter()
+            .zip(lists.offsets().lengths())
+            .flat_map(|(&stamp, rows)| std::iter::repeat_n(stamp, rows))
+            .collect(),
         _ => PerRow::Same(stamps.at(0)),
     };
     Ok(Batch {

@@ -22,7 +22,7 @@ use crate::operator::{Collection, Edge, Exchange, Outlet, Passage, Port, Predica
 use crate::state::MemoryBudget;
 use crate::transforms::audit::KeyAudit;
 use crate::transforms::group::{SideKey, first_present};
-use crate::transforms::{Binder, window_into};
+use crate::transforms::{Binder, origins, window_into};
 
 /// What all the steps of one hash join share, on all threads.
 pub struct HashJoin {
@@ -118,6 +118,9 @@ pub fn add_steps(binder: &mut Binder<'_>, keyed: Keyed, built: JoinSide) -> Resu
     for rows in inputs.iter().filter(|_| by_window) {
         window_into::require_windows(binder, rows)?;
     }
+    for field in keys.iter().flatten().flat_map(|key| &key.fields) {
+        origins::check_key(&field.ty, &field.origins).map_err(|error| error.at(binder.config.span))?;
+    }
     let key_types: Vec<Type> = keys[0].iter().zip(&keys[1]).map(|(left, right)| united_type([left, right])).collect();
     let join = Arc::new(HashJoin {
         built,
@@ -144,7 +147,8 @@ pub fn add_steps(binder: &mut Binder<'_>, keyed: Keyed, built: JoinSide) -> Resu
     let shared = join.clone();
     let is_stream = probing_rows.is_stream;
     let edges = vec![probing_rows.forward(), awaiting(build)];
-    let probe = binder.stateful("probe", edges, signature(probing), move || Probe::new(TableUser::new(&shared), is_stream));
+    let probe =
+        binder.stateful("probe", edges, signature(probing), move || Probe::new(TableUser::new(&shared), is_stream));
     binder.describe(probe, passage(&join));
 
     let mut rows = Collection { key: Vec::new(), ..probing_rows.derive(probe, Port::MAIN, schema) };
@@ -173,7 +177,10 @@ fn signature(join: &HashJoin, side: JoinSide, rows: &Collection, keys: &[SideKey
     StateSignature::of_windows(rows)
         .and("join", format!("{side:?} side of {:?}", join.whole.kind).to_lowercase())
         .and("key", Schema::Fixed(key.collect()))
-        .and("joined fields", Schema::Fixed(used.iter().map(|&position| rows.schema.fields()[position].clone()).collect()))
+        .and(
+            "joined fields",
+            Schema::Fixed(used.iter().map(|&position| rows.schema.fields()[position].clone()).collect()),
+        )
 }
 
 /// What the probing step does with each row.

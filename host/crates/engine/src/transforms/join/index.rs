@@ -23,7 +23,11 @@ pub struct Index {
 enum Numbers {
     Ranked(Bitmap),
     /// The table has a row of each key, and the key's number.
-    Hashed { table: HashTable<(u32, u32)>, keys: JoinKeys, hasher: DefaultHashBuilder },
+    Hashed {
+        table: HashTable<(u32, u32)>,
+        keys: JoinKeys,
+        hasher: DefaultHashBuilder,
+    },
 }
 
 /// The rows of a batch whose keys are in an index, and the numbers of those keys.

@@ -6,12 +6,12 @@
 use std::hash::{BuildHasher, Hash};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Decimal128Type, Int32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::types::Decimal128Type;
 use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_buffer::{NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use cofferdam_data::row::key::Keys;
-use cofferdam_data::row::{Batch, PerRow};
+use cofferdam_data::row::{Batch, PerRow, column};
 use hashbrown::DefaultHashBuilder;
 
 /// What a join's rows are matched by.
@@ -102,7 +102,7 @@ impl JoinKeys {
 
 fn add_columns(values: &ArrayRef, columns: &mut Vec<KeyColumn>) {
     match values.data_type() {
-        _ if let Some(integers) = integers(values) => columns.push(KeyColumn::Integers(integers)),
+        _ if let Some(integers) = column::integers(values) => columns.push(KeyColumn::Integers(integers)),
         DataType::Utf8 => columns.push(KeyColumn::Bytes(values.as_string::<i32>().clone().into())),
         DataType::Binary => columns.push(KeyColumn::Bytes(values.as_binary::<i32>().clone())),
         DataType::Decimal128(..) => {
@@ -112,17 +112,5 @@ fn add_columns(values: &ArrayRef, columns: &mut Vec<KeyColumn>) {
             }
         }
         _ => columns.push(KeyColumn::Encoded(Keys::of(std::slice::from_ref(values), values.len()))),
-    }
-}
-
-/// The numbers of a column of integers, dates or timestamps. That of a null is arbitrary.
-pub fn integers(values: &dyn Array) -> Option<ScalarBuffer<i64>> {
-    let widened = |narrow: &[i32]| narrow.iter().map(|&number| i64::from(number)).collect();
-    match values.data_type() {
-        DataType::Int64 => Some(values.as_primitive::<Int64Type>().values().clone()),
-        DataType::Timestamp(..) => Some(values.as_primitive::<TimestampMicrosecondType>().values().clone()),
-        DataType::Int32 => Some(widened(values.as_primitive::<Int32Type>().values())),
-        DataType::Date32 => Some(widened(values.as_primitive::<Date32Type>().values())),
-        _ => None,
     }
 }

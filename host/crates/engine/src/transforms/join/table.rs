@@ -14,7 +14,7 @@ use cofferdam_data::window::Window;
 
 use super::hashed::HashJoin;
 use super::index::{Found, Index};
-use super::keys::{self, JoinKeys};
+use super::keys::JoinKeys;
 use super::kind::JoinKind;
 use super::pairs::{Meeting, rows_at_once, unmatched, widest_row};
 use super::partitions::{self, Partitions};
@@ -178,12 +178,19 @@ impl Table {
         // A row that has one partner is copied once, so its size is no more than it was.
         let pair_bytes = part.widest_row + if part.index.has_repeated_keys() { widest_row(rows) } else { 0 };
         let meeting = Meeting { side, rows, partners: &part.rows, pair_bytes };
-        let candidates = found.into_iter().zip(numbers).map(|(row, number)| (row, part.index.rows_of(number).iter().copied()));
+        let candidates =
+            found.into_iter().zip(numbers).map(|(row, number)| (row, part.index.rows_of(number).iter().copied()));
         pairing.emit_pairs(&meeting, candidates, &mut on_match, out)
     }
 
     /// Emits the probing rows that the join gives by themselves, once they have met all of the table.
-    fn finish(&self, join: &HashJoin, rows: &Batch, mut matched: BooleanBufferBuilder, out: &mut dyn Emitter) -> Result<()> {
+    fn finish(
+        &self,
+        join: &HashJoin,
+        rows: &Batch,
+        mut matched: BooleanBufferBuilder,
+        out: &mut dyn Emitter,
+    ) -> Result<()> {
         let pairing = join.pairing();
         if pairing.kind == JoinKind::NullAwareAnti {
             for row in 0..rows.rows {
@@ -214,7 +221,7 @@ fn among(values: &dyn Array) -> Predicate {
     if values.len() <= LISTED_ROWS && column::bytes(values, 0..values.len()) <= LISTED_BYTES {
         return Predicate::one_of(0, column::values(values));
     }
-    let Some(integers) = keys::integers(values) else { return Predicate::ALWAYS };
+    let Some(integers) = column::integers(values) else { return Predicate::ALWAYS };
     let nulls = values.nulls();
     let present = (0..values.len()).filter(|&row| nulls.is_none_or(|nulls| nulls.is_valid(row)));
     let bound = |sign, row: Option<usize>| match row.map_or(Value::Null, |row| column::value_at(values, row)) {

@@ -60,11 +60,13 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
             .help("CoGroupByKey takes any number of such inputs"));
     }
     let may_be_late = grouped.len() > 1 && grouped.iter().any(|(_, rows)| rows.is_stream);
-    let carries_whole_rows = may_be_late || settings.get(LateRows::KEY).is_some() || binder.environment.estimates.is_none();
+    let carries_whole_rows =
+        may_be_late || settings.get(LateRows::KEY).is_some() || binder.environment.estimates.is_none();
     let join = Join::parse(binder, settings)?;
     let mut joining = Joining { join, inputs, has_lookups, carries_whole_rows, late: Vec::new(), optional: Vec::new() };
 
-    let mut partials: Vec<Partial> = joining.chain()?.into_iter().map(|input| joining.enter(binder, input)).collect::<Result<_>>()?;
+    let mut partials: Vec<Partial> =
+        joining.chain()?.into_iter().map(|input| joining.enter(binder, input)).collect::<Result<_>>()?;
     while partials.len() > 1 {
         let (left, right) = joining.cheapest_pair(&partials).unwrap_or((0, 1));
         let right = partials.remove(right);
@@ -86,10 +88,12 @@ impl Joining {
     fn chain(&self) -> Result<Vec<usize>> {
         let mut chain = vec![self.join.first];
         while let Some(first) = (0..self.inputs.len()).find(|input| !chain.contains(input)) {
-            let is_linked = |input: &usize| !chain.contains(input) && self.join.links(&chain, &[*input]).next().is_some();
+            let is_linked =
+                |input: &usize| !chain.contains(input) && self.join.links(&chain, &[*input]).next().is_some();
             let Some(next) = (0..self.inputs.len()).find(is_linked) else {
                 let [unlinked, start] = [first, self.join.first].map(|input| &self.inputs[input].0);
-                return Err(Error::invalid(format!("no equality links `{unlinked}` to `{start}`")).at(self.join.equalities_span));
+                return Err(Error::invalid(format!("no equality links `{unlinked}` to `{start}`"))
+                    .at(self.join.equalities_span));
             };
             chain.push(next);
         }
@@ -101,7 +105,9 @@ impl Joining {
         let schema = rows.schema.clone();
         let rows = if self.carries_whole_rows {
             let wrapped = Schema::Fixed([Field::new(input.to_string(), schema.row_type())].into());
-            binder.stateless("wrap", rows, wrapped, move |batch, out| out.emit(batch.with_columns(vec![schema.rows(&batch)?])))
+            binder.stateless("wrap", rows, wrapped, move |batch, out| {
+                out.emit(batch.with_columns(vec![schema.rows(&batch)?]))
+            })
         } else {
             let columns = self.join.fields.iter().map(|(_, column)| column).chain(self.join.keys());
             let own = columns.filter(|column| column.input == input).map(|column| (column.path(), &column.name));
@@ -152,7 +158,8 @@ impl Joining {
     fn join_two(&mut self, binder: &mut Binder<'_>, left: &Partial, right: &Partial) -> Result<Partial> {
         let inputs = [&left.inputs[..], &right.inputs].concat();
         let others: Vec<usize> = (0..self.inputs.len()).filter(|input| !inputs.contains(input)).collect();
-        let later_keys: Vec<String> = self.join.links(&inputs, &others).flat_map(|[own, _]| own).map(Column::path).collect();
+        let later_keys: Vec<String> =
+            self.join.links(&inputs, &others).flat_map(|[own, _]| own).map(Column::path).collect();
         let mut output = Vec::new();
         let mut optional = Vec::new();
         for (side, Partial { rows, .. }) in JoinSide::BOTH.into_iter().zip([left, right]) {
@@ -185,7 +192,13 @@ impl Joining {
     }
 
     /// Gives late rows a field for each input that they may be from, under that input's name.
-    fn name_late_rows(&self, binder: &mut Binder<'_>, late: &Collection, left: &Partial, right: &Partial) -> Result<Collection> {
+    fn name_late_rows(
+        &self,
+        binder: &mut Binder<'_>,
+        late: &Collection,
+        left: &Partial,
+        right: &Partial,
+    ) -> Result<Collection> {
         let mut fields = Vec::new();
         for (side, Partial { inputs, .. }) in [("left", left), ("right", right)] {
             for &input in inputs {
@@ -220,7 +233,12 @@ fn select(rows: &Collection, column: &Column) -> Result<Selector> {
 }
 
 /// Adds a step that gives some fields of `rows`, under new names.
-fn project(binder: &mut Binder<'_>, role: &'static str, rows: &Collection, fields: Vec<(String, Selector)>) -> Collection {
+fn project(
+    binder: &mut Binder<'_>,
+    role: &'static str,
+    rows: &Collection,
+    fields: Vec<(String, Selector)>,
+) -> Collection {
     let schema = Schema::Fixed(fields.iter().map(|(name, field)| field.to_field(name)).collect());
     let renamings = fields.iter().filter_map(|(name, field)| Some((name.as_str(), field.field(&rows.schema)?)));
     let estimate = rows.estimate.as_ref().map(|estimate| estimate.renamed(renamings));

@@ -1,8 +1,10 @@
 //! Reading formats that carry their own schema. Files may differ in their columns, which are united by name.
 
+mod skipping;
 mod source;
 mod watched;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -10,6 +12,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use cofferdam_data::base::{Error, ErrorKind, Result, Span, sync};
 use cofferdam_data::row::{Field, Nulls, Schema, TimeUnit, Type, check_fit, foreign};
+use cofferdam_engine::operator::ColumnRange;
 use cofferdam_engine::schema;
 use cofferdam_engine::tenancy::Access;
 use cofferdam_engine::transforms::{Binder, InferredSchema, Outputs, event_times};
@@ -37,6 +40,16 @@ pub trait Table: Send + Sync + Sized + 'static {
     /// For each part that can be read apart from the others, how many rows come before it.
     fn parts(&self) -> Vec<u64> {
         vec![0]
+    }
+
+    /// How many rows it has, if it says.
+    fn rows(&self) -> Option<u64> {
+        None
+    }
+
+    /// For each of `parts`, what its statistics say of the field at `position`, whose type is `ty`.
+    fn ranges(&self, _position: usize, _ty: &Type, _parts: Range<usize>) -> Option<Vec<ColumnRange>> {
+        None
     }
 
     /// Reads at least `columns`, which are in rising order. It adds the bytes that it gets through to `progress`.
@@ -104,6 +117,16 @@ struct Types {
     is_declared: bool,
     /// That of the numbers which `schema` makes times.
     unit: TimeUnit,
+}
+
+impl Types {
+    /// Whether `schema` forbids null in the field at this place, or anywhere inside it.
+    fn forbids_null(&self, place: usize) -> bool {
+        fn forbids_any(nulls: &Nulls) -> bool {
+            nulls.forbidden || nulls.children.iter().any(forbids_any)
+        }
+        self.row.nulls.children.get(place).is_some_and(forbids_any)
+    }
 }
 
 impl<T: Table> Tables<T> {

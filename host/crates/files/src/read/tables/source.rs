@@ -3,14 +3,15 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::{ArrayRef, RecordBatch, new_null_array};
+use arrow_array::{ArrayRef, RecordBatch};
 use cofferdam_data::base::Result;
 use cofferdam_data::row::{
-    Batch, ConversionErrors, Field, Nulls, Schema, Type, Value, convert_column_in, foreign, json,
+    Batch, ConversionErrors, Field, Schema, Type, Value, column, convert_column_in, foreign, json,
 };
-use cofferdam_engine::operator::{Emitter, Fingerprint, Position, Projection, Source};
+use cofferdam_engine::operator::{Emitter, Estimate, Fingerprint, Position, Predicate, Projection, Source};
 use cofferdam_engine::splits::{Parts, Split, SplittableSource};
 
+use super::skipping::{self, Known};
 use super::{Batches, Table, Tables, Types, guarded};
 use crate::read::delivery::Delivery;
 use crate::read::pool::{self, Pool};
@@ -25,13 +26,10 @@ pub struct TableSource<T> {
     pub(super) pool: Pool<(usize, u64, Batches)>,
     schema: Schema,
     projection: OnceLock<Projection>,
+    wanted: OnceLock<Predicate>,
     batch_rows: usize,
     delivery: Delivery,
     bytes_read: Arc<AtomicU64>,
-}
-
-fn forbids_any(nulls: &Nulls) -> bool {
-    nulls.forbidden || nulls.children.iter().any(forbids_any)
 }
 
 impl<T: Table> TableSource<T> {
@@ -49,6 +47,7 @@ impl<T: Table> TableSource<T> {
             pool,
             schema,
             projection: OnceLock::new(),
+            wanted: OnceLock::new(),
             batch_rows,
             delivery,
             bytes_read: Default::default(),
@@ -58,12 +57,16 @@ impl<T: Table> TableSource<T> {
     /// A part's rows, without the first `skipped`.
     fn open(&self, part: usize, mut skipped: usize) -> Result<Batches> {
         let (index, part, _) = self.parts[part];
+        let known = Known { tables: &self.tables, types: &self.types, schema: &self.schema, file: index };
+        if self.wanted.get().is_some_and(|wanted| known.rules_out(part, &wanted.resolved())) {
+            self.delivery.count("row groups or files skipped", 1);
+            return Ok(Box::new(std::iter::empty()));
+        }
         let mut columns = Vec::new();
         for (place, Field { name, ty, .. }) in self.schema.fields().iter().enumerate() {
             let Some((position, own)) = self.types.own[index].get(name) else { continue };
             // Whether a row fits the `schema` must not depend on which of its fields are used.
-            let is_checked = self.types.is_declared
-                && (own != ty || self.types.row.nulls.children.get(place).is_some_and(forbids_any));
+            let is_checked = self.types.is_declared && (own != ty || self.types.forbids_null(place));
             if is_checked || self.projection.get().is_none_or(|projection| projection.has(name)) {
                 columns.push(*position);
             }
@@ -121,14 +124,15 @@ impl<T: Table> Source for TableSource<T> {
         let mut conversion_errors = ConversionErrors::new();
         for field in self.schema.fields() {
             let found = table.column_by_name(&field.name).zip(self.types.own[index].get(&field.name));
-            let absent = || Ok((new_null_array(&field.ty.to_arrow(), batch.rows), ConversionErrors::new()));
+            let absent = || Ok((column::nulls(&field.ty.to_arrow(), batch.rows), ConversionErrors::new()));
             let (values, more) = found.map_or_else(absent, |(values, (_, own))| self.convert(values, own, field))?;
             batch.columns.push(values);
             conversion_errors.extend(more);
         }
         conversion_errors.extend(partitions::fill(&self.tables.0[index].0, &self.schema, self.types.unit, &mut batch)?);
-        let rows = self.schema.rows(&batch)?;
-        conversion_errors.extend(self.types.row.nulls.check_column(&self.types.row.ty, &rows));
+        if self.types.is_declared {
+            conversion_errors.extend(self.types.row.nulls.check_column(&self.types.row.ty, &self.schema.rows(&batch)?));
+        }
         conversion_errors.sort_by_key(|(row, _)| *row);
         conversion_errors.dedup_by_key(|(row, _)| *row);
         let place = |row| (rows_before + u64::from(row) + 1, self.text(index, &table, row));
@@ -150,6 +154,14 @@ impl<T: Table> Source for TableSource<T> {
 
     fn narrow(&self, projection: Projection) -> bool {
         self.projection.get_or_init(|| projection).leaves_out_some(&self.schema)
+    }
+
+    fn select(&self, wanted: Predicate) {
+        self.wanted.get_or_init(|| wanted);
+    }
+
+    fn estimate(&self) -> Option<Estimate> {
+        Some(skipping::estimate(&self.tables, &self.types, &self.schema))
     }
 
     fn bytes(&self) -> Option<(u64, u64)> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::{Batch, Schema};
-use cofferdam_engine::operator::{Emitter, Fingerprint, Position, Projection, Source};
+use cofferdam_engine::operator::{Emitter, Estimate, Fingerprint, Position, Projection, Source};
 use cofferdam_engine::splits::{Parts, Split, SplittableSource, WideningRecord};
 use cofferdam_engine::transforms::{InferredSchemas, Preference};
 use cofferdam_sandbox::wire::Declared;
@@ -17,7 +17,7 @@ use super::{Parsed, RowType};
 use crate::read::chunks::{Chunk, Framing};
 use crate::read::delivery::Delivery;
 use crate::read::pool;
-use crate::storage::{self, partitions};
+use crate::storage::{self, InputFile, partitions};
 
 pub struct TextSource {
     input: Arc<TextInput>,
@@ -139,6 +139,10 @@ impl Source for TextSource {
     fn narrow(&self, projection: Projection) -> bool {
         !projection.quotes_rows
             && self.projection.get_or_init(|| projection).leaves_out_some(&Schema::of(&self.bound.declared.ty))
+    }
+
+    fn estimate(&self) -> Option<Estimate> {
+        Some(Estimate::of_rows(self.input.files.iter().map(InputFile::guessed_rows).sum()))
     }
 
     fn fingerprints(&self) -> Result<Vec<Fingerprint>> {
