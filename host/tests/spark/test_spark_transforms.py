@@ -117,3 +117,17 @@ class Transforms(SparkTest):
         for job in self.compare(pipeline, *splits_of("200k")):
             warnings = [line for line in job.stderr.splitlines() if "warn:" in line]
             self.assertEqual(warnings, ["[Sums] warn: no row had a field `amont`; did you mean `amount`?"])
+
+    def test_sorted_rows_reach_shards_and_stdout_in_order(self) -> None:
+        pipeline = [
+            *self.read,
+            step("Sort", "Sorted", "Read", by="n", reverse=True),
+            step("Top", "Best", "Sorted", n=5, by="n"),
+            step("LogForTesting", "Print", "Best"),
+            step("Combine", "Largest", "Sorted", group_by=[], combine={"n": "max"}),
+            step("Map", "Offset", "Sorted", fn=fixture("plus_offset"), side_inputs={"offset": "Largest"}),
+            sink("Offset", "out/Offset", num_shards=3),
+        ]
+        local, remote = self.compare(pipeline, *splits_of("200k"))
+        self.assertEqual([row["n"] for row in self.rows("out/Offset")], [n + ROWS - 1 for n in reversed(range(ROWS))])
+        self.assertEqual(remote.stdout, local.stdout)

@@ -10,7 +10,7 @@ use cofferdam_data::window::Window;
 use cofferdam_sandbox::wire::Declared;
 use cofferdam_sandbox::{Combiner, FunctionKind, InstancePool};
 
-use super::{distinct, extremes, latest, lists, quantile, sums};
+use super::{extremes, latest, lists, once_each, quantile, sums};
 use crate::context::TextDigest;
 use crate::graph::{Node, Settings};
 use crate::operator::Projection;
@@ -85,7 +85,7 @@ const BUILTINS: [(&str, ForType); 13] = [
     ("all", extremes::all),
     ("group", lists::group),
     ("concat", lists::concat),
-    ("count_distinct", distinct::count_distinct),
+    ("count_distinct", once_each::count_distinct),
     ("latest", latest::latest),
     ("median", quantile::median),
     // Its `q` is read as it is bound.

@@ -8,7 +8,6 @@ mod aggregate;
 mod any_totals;
 mod batch_sizer;
 mod combining;
-mod distinct;
 mod extremes;
 mod fanout;
 mod latest;

@@ -1,18 +1,17 @@
-//! SQL's DISTINCT within any aggregate. The accumulator lists each of a group's values once, and the aggregate itself sees
-//! them only when the group is complete.
+//! `count_distinct`, and SQL's DISTINCT within any aggregate. The accumulator lists each of a group's values once, and the
+//! aggregate itself sees them only when the group is complete.
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Int64Array};
-use cofferdam_data::base::Result;
+use cofferdam_data::base::{Error, Result};
 use cofferdam_data::failure::{Failures, merge_failures};
-use cofferdam_data::row::{Batch, column};
+use cofferdam_data::row::{Type, Value, column};
 use cofferdam_data::window::Window;
 
-use super::aggregate::{Aggregate, Aggregation};
+use super::aggregate::{Aggregate, Aggregation, Builtin, MakeAggregate};
 use super::lists;
-use crate::state::Groups;
+use crate::state::{Groups, Numbering};
 
 impl Aggregation {
     /// The same, but equal values are added once.
@@ -26,34 +25,56 @@ impl Aggregation {
 
 struct OnceEach(Box<dyn Aggregate>);
 
-/// The lists without their repeated items. One null stays, so that no list is empty.
-fn without_repeats(lists: &ArrayRef) -> Result<(ArrayRef, Failures)> {
-    let lists = lists.as_list::<i32>();
-    let items = lists.values();
-    let owners = (0..).zip(lists.offsets().lengths()).flat_map(|(list, length)| std::iter::repeat_n(list, length));
-    let owners = Int64Array::from_iter_values(owners);
-    let pairs = Groups::of(&Batch::new(vec![Arc::new(owners.clone()), items.clone()], items.len()), 2, false);
-    let mut kept: Vec<u32> = pairs.iter().map(|equal| equal[0]).collect();
-    kept.sort_unstable();
-    let lengths = kept.chunk_by(|a, b| owners.value(*a as usize) == owners.value(*b as usize)).map(<[u32]>::len);
-    Ok((column::list(column::offsets(lengths)?, column::take(items, &kept)?, None)?, Failures::new()))
+/// `count_distinct`, which skips nulls.
+pub fn count_distinct(ty: &Type) -> Option<Builtin> {
+    let make: MakeAggregate = Box::new(|_| Box::new(OnceEach(Box::new(CountPresent))));
+    Some(Builtin { input: ty.clone(), result: Type::Int64, empty: Value::Int(0), make })
+}
+
+/// Counts the values of a complete group, so it has nothing to merge.
+struct CountPresent;
+
+impl Aggregate for CountPresent {
+    fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
+        let count = |rows: &[u32]| rows.iter().filter(|&&row| values.is_valid(row as usize)).count() as i64;
+        Ok((Arc::new(Int64Array::from_iter_values(groups.iter().map(count))), Failures::new()))
+    }
+
+    fn merge(&mut self, _: &ArrayRef, _: &Groups) -> Result<(ArrayRef, Failures)> {
+        Err(Error::internal("counts of distinct values cannot be merged"))
+    }
 }
 
 impl Aggregate for OnceEach {
+    /// Values are equal as keys are. One null stays, so that no list is empty.
     fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
-        without_repeats(&lists::gather(values, groups)?)
+        let Numbering { ids, distinct } = Numbering::of(std::slice::from_ref(values), values.len());
+        // For each value, the last group that had it.
+        let mut seen_in = vec![u32::MAX; distinct];
+        let mut kept = Vec::new();
+        let mut lengths = Vec::with_capacity(groups.len());
+        for (group, rows) in (0..).zip(groups.iter()) {
+            let before = kept.len();
+            for &row in rows {
+                if std::mem::replace(&mut seen_in[ids[row as usize] as usize], group) != group {
+                    kept.push(row);
+                }
+            }
+            lengths.push(kept.len() - before);
+        }
+        Ok((column::list(column::offsets(lengths)?, column::take(values, &kept)?, None)?, Failures::new()))
     }
 
     fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
-        without_repeats(&lists::join(accumulators, groups)?)
+        let (values, groups) = lists::items(&lists::join(accumulators, groups)?);
+        self.add(&values, &groups)
     }
 
     /// A value that the aggregate rejects fails its whole group, since the rows that had it are gone.
     fn extract(&mut self, accumulators: &ArrayRef, windows: &[Window]) -> Result<(ArrayRef, Failures)> {
-        let lists = accumulators.as_list::<i32>();
-        let items = column::extent(lists.offsets(), 0..lists.len());
-        let groups = Groups::consecutive(lists.offsets().lengths().zip(windows.iter().copied()));
-        let (added, rejected) = self.0.add(&lists.values().slice(items.start, items.len()), &groups)?;
+        let (values, groups) = lists::items(accumulators);
+        let groups = Groups { windows: windows.to_vec(), ..groups };
+        let (added, rejected) = self.0.add(&values, &groups)?;
         let group_of = |item: u32| groups.offsets.partition_point(|&start| start <= item) as u32 - 1;
         let mut failures: Failures = rejected.into_iter().map(|(item, failure)| (group_of(item), failure)).collect();
         failures.sort_by_key(|(group, _)| *group);
