@@ -9,6 +9,7 @@ use cofferdam_data::base::{Error, Result};
 use crate::functions::Distribution;
 use crate::graph::Node;
 use crate::tenancy::{Connection, System};
+use crate::transforms::expression::SqlLanguage;
 use crate::transforms::late::LateRows;
 use crate::transforms::{self, Bind, output_schema};
 
@@ -52,13 +53,16 @@ pub struct Registry {
     /// What fetches components and checks their signatures, if this build has that.
     #[doc(hidden)]
     pub distribution: Option<&'static dyn Distribution>,
+    /// What binds `language: sql`, if this build has that.
+    #[doc(hidden)]
+    pub sql: Option<SqlLanguage>,
 }
 
 impl Registry {
     /// The transforms that read and write nothing outside the job.
     pub fn core() -> Self {
         let types = transforms::ALL.iter().map(|ty| (ty.name, *ty)).collect();
-        Self { types, left_out: BTreeMap::new(), connections: Vec::new(), distribution: None }
+        Self { types, left_out: BTreeMap::new(), connections: Vec::new(), distribution: None, sql: None }
     }
 
     /// Adds a type, in the place of any other of that name.

@@ -12,6 +12,7 @@ use cofferdam_sandbox::{InstancePool, Limits};
 use super::audit::{Audit, Audits, FieldAudit};
 use super::call::Language;
 use super::errors::{RowCheck, SinkChecks};
+use super::expression::SqlLanguage;
 use super::late::{LateOutlet, LateRows};
 use super::side_inputs::SideInput;
 use super::{InferredSchemas, SharedRowSet, order, output_schema};
@@ -34,6 +35,7 @@ pub type Matcher = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 pub struct Environment {
     pub plan: Plan,
     pub loader: Loader,
+    pub sql: Option<SqlLanguage>,
     /// The pipeline's text, for the lines of its inline code.
     pub files: Vec<SourceFile>,
     /// The places of the values that stand in none of those files.

@@ -97,6 +97,13 @@ impl Call {
         })
     }
 
+    /// A call on batches whose one column holds all that `function` takes.
+    pub fn on_values(function: Arc<Function>, ty: Type) -> Result<Self> {
+        let input = InputMap::of_value(&function.info.name, &function.input().ty, Selector::column(0, ty))?;
+        let inputs = [(input, function.input().clone())].into();
+        Ok(Self { function, is_expression: false, inputs, unit: TimeUnit::default() })
+    }
+
     /// The same function on batches of the key's fields, which are `schema`, and then a timer.
     pub fn for_timers(&self, key: &[String], schema: &Schema) -> Result<Self> {
         let fields = [("family", Type::Int32), ("tag", Type::String), ("time", Type::Timestamp)];

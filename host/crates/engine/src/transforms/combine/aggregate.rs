@@ -8,7 +8,7 @@ use cofferdam_data::failure::{Failures, merge_failures};
 use cofferdam_data::row::{Nulls, PerRow, Schema, Selector, Type, Value, check_fit, column, json};
 use cofferdam_data::window::Window;
 use cofferdam_sandbox::wire::Declared;
-use cofferdam_sandbox::{Combiner, FunctionKind, InstancePool};
+use cofferdam_sandbox::{Combiner, Function, FunctionKind, InstancePool};
 
 use super::{extremes, latest, lists, once_each, quantile, sums};
 use crate::context::TextDigest;
@@ -70,6 +70,11 @@ impl Builtin {
     pub fn new(input: Type, result: Type, empty: Value, aggregate: impl Aggregate + Clone + Sync + 'static) -> Self {
         Self { input, result, empty, make: Box::new(move |_| Box::new(aggregate.clone())) }
     }
+}
+
+/// Whether `name` is that of a built-in combine function.
+pub fn is_builtin(name: &str) -> bool {
+    BUILTINS.iter().any(|(known, _)| *known == name)
 }
 
 /// Gives none for a type that the built-in cannot take.
@@ -154,10 +159,14 @@ impl Aggregation {
             let settings = settings("a combine function", &["type", "config", "args", "output_type"])?;
             FunctionSpec::of_type(named, settings, language.interpreter(named)?)
         };
-        let function = spec.bind(binder, found.clone(), policy, Usage::of(&[FunctionKind::Combine]))?;
-        check_fit(&found, &function.input().ty).map_err(|reason| {
-            Error::invalid(format!("the value does not suit `{}`: {reason}", function.info.name)).at(spec.name.span)
-        })?;
+        let function = spec.bind(binder, found, policy, Usage::of(&[FunctionKind::Combine]))?;
+        Self::sandboxed(function, value).map_err(|error| error.at(spec.name.span))
+    }
+
+    /// A CombineFn that has been bound to the type of `value`.
+    pub fn sandboxed(function: Arc<Function>, value: Expression) -> Result<Self> {
+        check_fit(value.ty(), &function.input().ty)
+            .map_err(|reason| Error::invalid(format!("the value does not suit `{}`: {reason}", function.info.name)))?;
         let input = function.input().clone();
         let result = function.result_type().clone();
         let label = Some(function.label.clone());

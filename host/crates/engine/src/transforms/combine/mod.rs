@@ -30,6 +30,7 @@ use cofferdam_data::base::{Error, Result};
 use cofferdam_data::row::Schema;
 use cofferdam_data::window::Windowing;
 
+use super::call::Language;
 use super::late::LateRows;
 use super::{Binder, Outputs};
 use crate::graph::{Content, Node, Settings};
@@ -55,6 +56,11 @@ pub const COMBINE_GLOBALLY: TransformType = TransformType {
 
 fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings()?;
+    if binder.language()? == Language::Sql
+        && let Some(first) = settings.entries("combine")?.iter().find_map(|(_, entry)| aggregate_in_sql(entry))
+    {
+        return (Language::sql(binder, first)?.combine)(binder);
+    }
     let mut combining = Combining::new(binder, settings)?;
     combining.group_by(binder, settings.require("group_by")?)?;
     for (name, node) in settings.require("combine")?.entries()? {
@@ -65,6 +71,13 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     }
     combining.fan_out(binder, settings.get("hot_key_fanout"))?;
     combining.finish(binder)
+}
+
+/// The function of an entry of `combine`, unless that is a built-in or a component's.
+fn aggregate_in_sql(entry: &Node) -> Option<&Node> {
+    let function = entry.get("fn").unwrap_or(entry);
+    Some(function.get("type").unwrap_or(function))
+        .filter(|named| named.spelling().is_some_and(|name| !aggregate::is_builtin(name)))
 }
 
 fn bind_per_key(binder: &mut Binder<'_>) -> Result<Outputs> {

@@ -46,18 +46,7 @@ impl Operator for Mapping {
     fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
         let mut rest = self.evaluators.iter().try_fold(batch, |batch, evaluator| evaluator.arrange(batch))?;
         while rest.rows > 0 {
-            // A function may stop short of the batch's end, and then the others' values are cut to match.
-            let mut piece = rest.clone();
-            let mut columns = Vec::new();
-            let mut failures = Failures::new();
-            for evaluator in &mut self.evaluators {
-                let (values, failed) = evaluator.evaluate_undeferred(&piece, &failures)?;
-                piece = piece.slice(0..values.len());
-                columns.push(values);
-                merge_failures(&mut failures, failed);
-            }
-            failures.retain(|(row, _)| (*row as usize) < piece.rows);
-            let columns = columns.iter().map(|values| values.slice(0, piece.rows)).collect();
+            let (piece, columns, mut failures) = evaluate_together(&mut self.evaluators, &rest)?;
             let outputs = (self.finish)(&piece, columns, &mut failures)?;
             self.catcher.divert_failures(&piece, &failures, out)?;
             for (port, batch) in outputs {
@@ -74,4 +63,25 @@ impl Operator for Mapping {
         }
         Ok(())
     }
+}
+
+/// Some of the first rows of `batch`, at least one, with each evaluator's values for them and those that failed.
+pub fn evaluate_together(evaluators: &mut [Evaluator], batch: &Batch) -> Result<(Batch, Vec<ArrayRef>, Failures)> {
+    let mut piece = batch.clone();
+    let mut columns = Vec::new();
+    let mut failures = Failures::new();
+    for evaluator in evaluators {
+        let (values, failed) = evaluator.evaluate_undeferred(&piece, &failures)?;
+        // A function may stop short of the batch's end, and then the others' values are cut to match.
+        if values.len() < piece.rows {
+            piece = piece.slice(0..values.len());
+        }
+        columns.push(values);
+        merge_failures(&mut failures, failed);
+    }
+    failures.retain(|(row, _)| (*row as usize) < piece.rows);
+    for values in columns.iter_mut().filter(|values| values.len() > piece.rows) {
+        *values = values.slice(0, piece.rows);
+    }
+    Ok((piece, columns, failures))
 }

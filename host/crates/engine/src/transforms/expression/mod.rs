@@ -1,25 +1,33 @@
-//! One value for each row: a field, a literal, a comparison, or a function's result.
+//! One value for each row: an expression of the generic language, a formula in SQL, or a function's result.
 
+mod arithmetic;
 mod comparison;
+mod formula;
 mod generic;
+mod junction;
 mod mapping;
+mod parse;
+
+use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
 use cofferdam_data::failure::Failures;
 
-pub use mapping::Mapping;
+pub use formula::{Formula, FormulaEvaluator, SqlLanguage};
+pub use junction::{Junction, take_for};
+pub use mapping::{Mapping, evaluate_together};
 
 use cofferdam_data::base::Result;
 use cofferdam_data::row::{Batch, Field, Origins, Schema, Selector, Type, check_fit, column};
-use cofferdam_sandbox::{FunctionKind, InstancePool, Processed};
+use cofferdam_sandbox::{FunctionKind, InstancePool};
 
-use self::generic::{Generic, Operand};
+use self::generic::Generic;
 use super::Binder;
 use super::audit::{Audit, FieldAudit};
 use super::call::{Call, Caller, FunctionSpec, Language, Usage};
 use super::errors::{Catcher, Policy};
 use crate::graph::Node;
-use crate::operator::Projection;
+use crate::operator::{Predicate, Projection};
 use crate::state::Reservation;
 
 /// What the expressions of one transform share.
@@ -39,6 +47,7 @@ impl<'a> Scope<'a> {
 #[derive(Clone)]
 pub enum Expression {
     Generic(Generic),
+    Formula(Arc<dyn Formula>),
     Call(Call),
 }
 
@@ -53,12 +62,15 @@ impl Expression {
             if source.is_map() {
                 source.settings("an expression", &["expression", "callable", "path", "name"])?;
             }
-            return Generic::parse(source, scope.schema).map(Self::Generic).map_err(|error| error.at(source.span));
+            return parse::parse(source, scope.schema).map(Self::Generic).map_err(|error| error.at(source.span));
         }
         // Which other values count as true is for the language to say.
         let suits = |found: &Generic| scope.usage.inline_kind != FunctionKind::Filter || *found.ty() == Type::Bool;
-        match Generic::in_any_language(source, scope.schema).filter(suits) {
+        match parse::in_any_language(source, scope.schema).filter(suits) {
             Some(generic) => Ok(Self::Generic(generic)),
+            None if language == Language::Sql && (!node.is_map() || node.get("expression").is_some()) => {
+                (Language::sql(binder, source)?.expression)(binder, node, scope)
+            }
             None => Call::bind(binder, node, scope.schema, scope.policy, scope.usage).map(Self::Call),
         }
     }
@@ -75,7 +87,7 @@ impl Expression {
     }
 
     pub fn field(selector: Selector) -> Self {
-        Self::Generic(Generic::field(selector))
+        Self::Generic(Generic::Field(selector))
     }
 
     /// A struct of several fields.
@@ -96,6 +108,7 @@ impl Expression {
     pub fn ty(&self) -> &Type {
         match self {
             Self::Generic(generic) => generic.ty(),
+            Self::Formula(formula) => formula.ty(),
             Self::Call(call) => call.function.result_type(),
         }
     }
@@ -103,13 +116,35 @@ impl Expression {
     /// The origins of the field that it passes on, if that is all that it does.
     pub fn origins(&self) -> Origins {
         match self {
-            Self::Generic(Generic::Operand(Operand::Field(selector))) => selector.origins.clone(),
+            Self::Generic(Generic::Field(selector)) => selector.origins.clone(),
             _ => Origins::default(),
+        }
+    }
+
+    /// The position of the column that it passes on, if that is all that it does.
+    pub fn column(&self) -> Option<usize> {
+        match self {
+            Self::Generic(Generic::Field(selector)) => selector.position(),
+            _ => None,
+        }
+    }
+
+    /// Two predicates: one that holds for every row for which it is true, and one for every row that may fail in it or
+    /// reach a function.
+    pub fn outcomes(&self) -> (Predicate, Predicate) {
+        match self {
+            Self::Generic(generic) => generic.outcomes(),
+            Self::Formula(formula) => formula.outcomes(),
+            Self::Call(_) => (Predicate::ALWAYS, Predicate::ALWAYS),
         }
     }
 
     pub fn projection(&self, schema: &Schema) -> Projection {
         match self {
+            Self::Formula(formula) => {
+                let fields = formula.columns().iter().filter_map(|&column| schema.fields().get(column));
+                Projection { fields: fields.map(|field| field.name.clone()).collect(), quotes_rows: self.is_call() }
+            }
             Self::Call(call) => call.projection(schema),
             Self::Generic(generic) => {
                 let fields = generic.selectors().into_iter().filter_map(|selector| selector.field(schema));
@@ -122,27 +157,33 @@ impl Expression {
     pub fn audits(&self, schema: &Schema) -> Vec<Box<dyn Audit>> {
         let fields = match self {
             Self::Call(call) => FieldAudit::of_call(call, schema),
+            Self::Formula(_) => Vec::new(),
             Self::Generic(generic) => {
                 generic.selectors().into_iter().filter_map(|field| FieldAudit::of(field, schema)).collect()
             }
         };
         let mut audits: Vec<_> = fields.into_iter().map(|field| Box::new(field) as Box<dyn Audit>).collect();
-        if let Self::Generic(Generic::Comparison(comparison)) = self
-            && comparison.needs_audit()
-        {
-            audits.push(comparison.clone());
+        if let Self::Generic(generic) = self {
+            for comparison in generic.comparisons().into_iter().filter(|comparison| comparison.needs_audit()) {
+                audits.push(Box::new(comparison.clone()));
+            }
         }
         audits
     }
 
     /// Whether it calls a function.
     pub fn is_call(&self) -> bool {
-        matches!(self, Self::Call(_))
+        match self {
+            Self::Generic(_) => false,
+            Self::Formula(formula) => formula.calls_functions(),
+            Self::Call(_) => true,
+        }
     }
 
     pub fn evaluator(&self, pool: &InstancePool) -> Evaluator {
         match self {
             Self::Generic(generic) => Evaluator::Generic(generic.clone()),
+            Self::Formula(formula) => Evaluator::Formula(formula.evaluator(pool)),
             Self::Call(call) => Evaluator::Call(Box::new(call.caller(pool))),
         }
     }
@@ -150,6 +191,7 @@ impl Expression {
 
 pub enum Evaluator {
     Generic(Generic),
+    Formula(Box<dyn FormulaEvaluator>),
     Call(Box<Caller>),
 }
 
@@ -168,7 +210,7 @@ impl Evaluator {
             // A slice costs something for each column, and a wide row may have an expression for each.
             let (values, failed) =
                 if done == 0 { self.evaluate(batch)? } else { self.evaluate(&batch.slice(done..batch.rows))? };
-            if matches!(self, Self::Call(_)) {
+            if matches!(self, Self::Call(_)) || values.len() < batch.rows {
                 memory.grow(column::bytes(&values, 0..values.len()))?;
             }
             let is_fatal = !catcher.catches(&failed);
@@ -187,6 +229,7 @@ impl Evaluator {
     pub fn arrange(&self, batch: Batch) -> Result<Batch> {
         match self {
             Self::Generic(_) => Ok(batch),
+            Self::Formula(formula) => formula.arrange(batch),
             Self::Call(caller) => caller.arrange(batch),
         }
     }
@@ -194,6 +237,7 @@ impl Evaluator {
     pub fn close(&mut self) -> Result<()> {
         match self {
             Self::Generic(_) => Ok(()),
+            Self::Formula(formula) => formula.close(),
             Self::Call(caller) => caller.close(),
         }
     }
@@ -204,19 +248,21 @@ impl Evaluator {
             .iter()
             .filter(|(row, failure)| failure.kind.is_deferral() && (*row as usize) < batch.rows)
             .peekable();
-        let (Self::Call(caller), Some(_)) = (&mut *self, deferred.peek()) else { return self.evaluate(batch) };
+        if matches!(self, Self::Generic(_)) || deferred.peek().is_none() {
+            return self.evaluate(batch);
+        }
         let rows = Batch::rows_except(batch.rows, deferred.map(|(row, _)| *row));
-        let Processed { rows: done, outputs, failures } = caller.process(&batch.take(&rows)?)?;
-        let length = rows.get(done).map_or(batch.rows, |&next| next as usize);
-        let parents: Vec<u32> = outputs[0].parents.iter().map(|&parent| rows[parent as usize]).collect();
+        let (values, failures) = self.evaluate(&batch.take(&rows)?)?;
+        let length = rows.get(values.len()).map_or(batch.rows, |&next| next as usize);
         let failures = failures.into_iter().map(|(row, failure)| (rows[row as usize], failure));
-        Ok((column::scatter(&outputs[0].values, &parents, length)?, failures.collect()))
+        Ok((column::scatter(&values, &rows[..values.len()], length)?, failures.collect()))
     }
 
     /// The values for some of the first rows of `batch`, at least one, with null where a row failed.
     pub fn evaluate(&mut self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
         match self {
             Self::Generic(generic) => generic.evaluate(batch),
+            Self::Formula(formula) => formula.evaluate(batch),
             Self::Call(caller) => {
                 let processed = caller.process(batch)?;
                 let output = &processed.outputs[0];
