@@ -50,7 +50,7 @@ const ESTIMATES: [(&str, Estimate); 17] = [
     ("range", Arguments::series),
     ("generate_series", Arguments::series),
     ("array_repeat", |row| row.slot(0) * row.count(1)),
-    ("array_resize", |row| row.slot(2).max(row.item_slot(0)) * row.count(1)),
+    ("array_resize", |row| row.slot(2).max(row.null_slot(0)) * row.count(1)),
     ("array_replace_all", |row| row.items(0) * row.slot(2)),
     ("array_replace_n", |row| row.items(0).min(row.count(3)) * row.slot(2)),
     ("array_to_string", |row| row.items(0) * (row.bytes(1) + row.bytes(2))),
@@ -186,12 +186,18 @@ impl Arguments {
 
     /// What the value takes as an item of a list, even if it is null.
     fn slot(&self, argument: usize) -> f64 {
-        self.get(argument).map_or(0, |(values, row)| bytes(values, row..row + 1)).max(8) as f64
+        self.get(argument).map_or(0.0, |(values, row)| bytes(values, row..row + 1) as f64).max(self.null_slot(argument))
     }
 
-    /// What a null takes in a list, at a guess that is high for a struct with many fields.
-    fn item_slot(&self, list: usize) -> f64 {
-        self.columns.get(list).map_or(0, |lists| lists.data_type().size() / 32) as f64
+    fn null_slot(&self, argument: usize) -> f64 {
+        fn width(ty: &DataType) -> usize {
+            match ty {
+                DataType::Struct(fields) => fields.iter().map(|field| width(field.data_type())).sum(),
+                DataType::List(item) => width(item.data_type()),
+                _ => ty.primitive_width().unwrap_or(4),
+            }
+        }
+        self.columns.get(argument).map_or(0, |values| width(values.data_type())) as f64
     }
 
     fn integer(&self, argument: usize) -> Option<i64> {

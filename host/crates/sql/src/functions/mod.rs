@@ -97,6 +97,6 @@ impl Functions {
         }
         let function = declared.bound_to(binder, &ty)?;
         let aggregation = Aggregation::sandboxed(function, compiler.value(binder, &argument, schema)?)?;
-        Ok(Some(aggregation.skipping_nulls().giving(declared.result.clone())))
+        Ok(Some(aggregation.for_sql(declared.result.clone())))
     }
 }

@@ -94,6 +94,11 @@ impl<'a> FunctionSpec<'a> {
         matches!(self.origin, Origin::Inline(_, Form::Expression(_)))
     }
 
+    /// Whether it is code for an interpreter, be that in the pipeline, in a script or on a server.
+    pub fn is_inline(&self, binder: &Binder<'_>) -> Result<bool> {
+        Ok(matches!(self.resolve(binder)?, Origin::Inline(..)))
+    }
+
     /// The function of `component` that is meant. With no `name` it is the command, which goes by its `file`.
     pub(super) fn choose(&self, component: &Component, file: &str, usage: Usage<'_>) -> Result<FunctionInfo> {
         let mut info = match self.settings.get("name") {

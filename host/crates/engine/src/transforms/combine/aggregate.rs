@@ -10,6 +10,7 @@ use cofferdam_data::window::Window;
 use cofferdam_sandbox::wire::Declared;
 use cofferdam_sandbox::{Combiner, Function, FunctionKind, InstancePool};
 
+use super::sandboxed::InSql;
 use super::{extremes, latest, lists, once_each, quantile, sums};
 use crate::context::TextDigest;
 use crate::graph::{Node, Settings};
@@ -129,7 +130,7 @@ impl Aggregation {
         };
         let found = value.ty().clone();
         let named = function.get("type").unwrap_or(function);
-        let is_builtin = BUILTINS.iter().any(|(name, _)| named.spelling() == Some(name));
+        let is_builtin = named.spelling().is_some_and(is_builtin);
         let settings =
             |owner, keys| if function.is_map() { function.settings(owner, keys) } else { Ok(Settings::NONE) };
         let spec = if named.is_map() {
@@ -179,6 +180,14 @@ impl Aggregation {
             encoding: format!("a function with the fingerprint {}", function.fingerprint()),
             make: Box::new(move |pool| Box::new(Combiner::in_pool(function.clone(), pool))),
         })
+    }
+
+    /// The same CombineFn as SQL wants an aggregate: it never sees a null, and its results are of the type that was planned.
+    pub fn for_sql(mut self, result: Type) -> Self {
+        self.input.nulls.forbidden = false;
+        self.result = result.clone();
+        let make = self.make;
+        Self { make: Box::new(move |pool| Box::new(InSql { inner: make(pool), result: result.clone() })), ..self }
     }
 
     /// The built-in that a pipeline calls `name`.

@@ -1,9 +1,9 @@
 //! A sandboxed CombineFn as an [`Aggregate`].
 
-use arrow_array::ArrayRef;
+use arrow_array::{Array, ArrayRef};
 use cofferdam_data::base::Result;
-use cofferdam_data::failure::{Failures, merge_failures};
-use cofferdam_data::row::{Type, column};
+use cofferdam_data::failure::{Failure, Failures, merge_failures};
+use cofferdam_data::row::{Type, column, convert_column};
 use cofferdam_data::window::Window;
 use cofferdam_sandbox::Combiner;
 
@@ -79,5 +79,45 @@ impl Aggregate for Combiner {
 
     fn close(&mut self) -> Result<()> {
         Combiner::close(self)
+    }
+}
+
+/// See [`Aggregation::for_sql`](super::Aggregation::for_sql).
+pub struct InSql {
+    pub inner: Box<dyn Aggregate>,
+    pub result: Type,
+}
+
+impl Aggregate for InSql {
+    fn add(&mut self, values: &ArrayRef, groups: &Groups) -> Results {
+        if values.null_count() == 0 {
+            return self.inner.add(values, groups);
+        }
+        // A group may be left empty, which a sandboxed function can take though a built-in cannot.
+        let mut present = Groups { rows: Vec::new(), offsets: vec![0], windows: groups.windows.clone() };
+        for rows in groups.iter() {
+            present.rows.extend(rows.iter().filter(|&&row| values.is_valid(row as usize)));
+            present.offsets.push(present.rows.len() as u32);
+        }
+        self.inner.add(values, &present)
+    }
+
+    fn merge(&mut self, accumulators: &ArrayRef, groups: &Groups) -> Results {
+        self.inner.merge(accumulators, groups)
+    }
+
+    fn extract(&mut self, accumulators: &ArrayRef, windows: &[Window]) -> Results {
+        let (results, mut failures) = self.inner.extract(accumulators, windows)?;
+        let (results, conversion_errors) = convert_column(&results, &self.result)?;
+        merge_failures(&mut failures, Failure::of_conversion_errors(conversion_errors));
+        Ok((results, failures))
+    }
+
+    fn create(&mut self, window: Window) -> Result<Option<ArrayRef>> {
+        self.inner.create(window)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.inner.close()
     }
 }
