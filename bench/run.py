@@ -21,6 +21,7 @@ import bench_sessions
 import bench_soak
 import bench_spark
 import bench_spill
+import bench_sql
 import bench_start
 import bench_streaming
 import bench_timeout
@@ -37,6 +38,7 @@ BENCHMARKS: dict[str, Callable[[Bench], bool]] = {
     "model": bench_model.run,
     "languages": bench_languages.run,
     "inline": bench_inline.run,
+    "sql": bench_sql.run,
     "spill": bench_spill.run,
     "sessions": bench_sessions.run,
     "streaming": bench_streaming.run,

@@ -64,13 +64,6 @@ transforms:
 - {type: Create, config: {elements: [{s: a}]}}
 - {type: MapToFields, config: {language: java, fields: {s: {expression: s.toUpperCase()}}}}
 
---- # SQL in a Combine
-# exit 2
-# says code in `language: sql` cannot run here
-# at "count(*)"
-- {type: Create, config: {elements: [{s: a}]}}
-- {type: Combine, config: {language: sql, group_by: s, combine: {n: {value: s, fn: "count(*)"}}}}
-
 --- # code with no language
 # exit 2
 # says add `language: python` or `language: javascript`

@@ -209,12 +209,12 @@ transforms:
 # at user ==
 - {type: Create, config: {elements: [{user: a, n: 1}]}}
 - {type: Filter, config: {keep: user == 1}}
---- # more than a comparison
+--- # more than the generic language has
 # exit 2
-# says `n + 1` is not a field or a literal
-# at n + 1
+# says `abs(n)` is not a field or a literal
+# at abs(n)
 - {type: Create, config: {elements: [{user: a, n: 1}]}}
-- {type: Filter, config: {keep: n + 1 > 2}}
+- {type: Filter, config: {keep: abs(n) > 2}}
 --- # a field that is appended twice
 # exit 2
 # says the input already has a field `n`

@@ -84,6 +84,58 @@ fn in_two_fields_of_one_row() {
     check_rows(20..23, "MapToFields", json!({"fields": fields, "limits": limits()}), &["T"]);
 }
 
+/// A row may fail in a built-in, a filter, a map or a CombineFn, or in several. Those under a guard must not.
+#[test]
+fn in_a_query() {
+    const QUERY: &str = "
+        select id % 3 as k, count(*) as n, sum(case when guarded then 0 else f(id, of_map) + 0 * (1 / divisor) end) as ids,
+            sum(cast(digits as bigint)) as ones, combined(of_combiner) as counted
+        from PCOLLECTION where guarded or keep(id, of_filter) group by 1";
+    let functions = json!({
+        "f": function("misbehaving", "map_fn", json!({})),
+        "keep": function("misbehaving", "filter_fn", json!({})),
+        "combined": function("misbehaving", "combine_fn", json!({})),
+    });
+    let config = json!({"query": QUERY, "functions": functions, "limits": limits()});
+    for seed in 50..53 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut rows = Vec::new();
+        let mut dead = Vec::new();
+        let mut groups = BTreeMap::<usize, (usize, usize)>::new();
+        for (id, (act, kind)) in random_acts(seed).into_iter().enumerate() {
+            let place = ["of_filter", "of_map", "of_combiner"][random.usize(..3)];
+            let is_guarded = random.usize(..4) == 0;
+            let divisor = usize::from(random.usize(..10) > 0);
+            let digits = if random.usize(..10) > 0 { "1" } else { "one" };
+            let mut row = json!({"id": id, "guarded": is_guarded, "divisor": divisor, "digits": digits});
+            for field in ["of_filter", "of_map", "of_combiner"] {
+                row[field] = if field == place { act } else { "fine" }.into();
+            }
+            rows.push(row);
+            let fails_in_function = kind.is_some() && (place == "of_combiner" || !is_guarded);
+            if fails_in_function || digits == "one" || (divisor == 0 && !is_guarded) {
+                dead.push(json!([id]));
+                continue;
+            }
+            let (count, ids) = groups.entry(id % 3).or_default();
+            *count += 1;
+            *ids += if is_guarded { 0 } else { id };
+        }
+        let expected = sorted(groups.iter().map(|(k, (count, ids))| json!([k, count, ids, count, count])));
+        let project = Project::new();
+        for flags in CONFIGURATIONS {
+            project.run(&around(rows.clone().into(), "Sql", config.clone(), &["T"]), &flags).exits(0);
+            let found = pick(&project.rows("out"), &["/k", "/n", "/ids", "/ones", "/counted"]);
+            assert_eq!(found, json!(expected), "seed {seed}, {flags:?}");
+            assert_eq!(
+                pick(&project.rows("dead"), &["/element/id"]),
+                json!(sorted(dead.clone())),
+                "seed {seed}, {flags:?}"
+            );
+        }
+    }
+}
+
 /// A rejected row joins no aggregate, not even a built-in one, and does not bridge two sessions.
 #[test]
 #[ignore = "slow"]

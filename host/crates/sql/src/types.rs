@@ -62,7 +62,8 @@ pub fn schema_of(schema: &DFSchema) -> Result<Schema> {
 }
 
 pub fn to_record_batch(batch: &Batch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let columns = batch.columns.iter().zip(schema.fields()).map(|(values, field)| to_planned(values, field.data_type()));
+    let columns =
+        batch.columns.iter().zip(schema.fields()).map(|(values, field)| to_planned(values, field.data_type()));
     let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
     Ok(RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_>>()?, &options)?)
 }
@@ -98,7 +99,8 @@ pub fn to_ours(values: &ArrayRef) -> Result<(ArrayRef, Failures)> {
 
 /// The reverse of [`to_ours`].
 pub fn to_planned(values: &ArrayRef, planned: &DataType) -> Result<ArrayRef> {
-    let cast = |values: &dyn Array| cast_with_options(values, planned, &CastOptions { safe: false, ..Default::default() });
+    let cast =
+        |values: &dyn Array| cast_with_options(values, planned, &CastOptions { safe: false, ..Default::default() });
     Ok(match (values.data_type(), planned) {
         (ty, _) if ty == planned => values.clone(),
         (DataType::Null, _) | (_, DataType::Null) => new_null_array(planned, values.len()),

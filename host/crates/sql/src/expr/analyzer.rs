@@ -90,7 +90,8 @@ impl ExprPlanner for Planner {
 impl TypePlanner for Planner {
     /// DataFusion's own TIMESTAMP counts nanoseconds, and so ends in the year 2262.
     fn plan_type_field(&self, written: &ast::DataType) -> Result<Option<FieldRef>> {
-        let is_timestamp = matches!(written, ast::DataType::Timestamp(None | Some(6), _) | ast::DataType::Datetime(None));
+        let is_timestamp =
+            matches!(written, ast::DataType::Timestamp(None | Some(6), _) | ast::DataType::Datetime(None));
         Ok(is_timestamp.then(|| Type::Timestamp.to_arrow().into_nullable_field_ref()))
     }
 }

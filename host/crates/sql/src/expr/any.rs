@@ -34,7 +34,9 @@ const PASSING_ON: [&str; 11] = [
 /// Refuses an operation that would look into an operand of type `any`.
 pub fn check_use(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     let passes_on = match &expr {
-        Expr::Alias(_) | Expr::Cast(_) | Expr::TryCast(_) | Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::Case(_) => true,
+        Expr::Alias(_) | Expr::Cast(_) | Expr::TryCast(_) | Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::Case(_) => {
+            true
+        }
         Expr::ScalarFunction(call) => Functions::is_scalar(call) || PASSING_ON.contains(&call.name()),
         Expr::AggregateFunction(call) => {
             call.params.order_by.iter().try_for_each(|key| refuse(&key.expr, schema))?;

@@ -75,11 +75,9 @@ impl ScalarUDFImpl for Checked {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let [left, right] = &call.args[..] else { return internal_err!("an operator needs two operands") };
-        apply(left, right, |left, right| {
-            match of_short_decimals(self.operator, left, right, call.return_type()) {
-                Some(results) => Ok(results),
-                None => self.calculate(left, right),
-            }
+        apply(left, right, |left, right| match of_short_decimals(self.operator, left, right, call.return_type()) {
+            Some(results) => Ok(results),
+            None => self.calculate(left, right),
         })
     }
 }

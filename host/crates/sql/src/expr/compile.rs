@@ -41,7 +41,13 @@ impl Compiler<'_> {
         self.compile(binder, &as_bool(expr, schema)?, schema, true)
     }
 
-    fn compile(&self, binder: &mut Binder<'_>, expr: &Expr, schema: &DFSchema, is_condition: bool) -> Result<Expression> {
+    fn compile(
+        &self,
+        binder: &mut Binder<'_>,
+        expr: &Expr,
+        schema: &DFSchema,
+        is_condition: bool,
+    ) -> Result<Expression> {
         let expr = expr.clone().unalias_nested().data;
         let mut tree = Tree { compiler: self, binder, schema, calls: Vec::new() };
         let root = tree.node(&expr, is_condition)?;
@@ -83,7 +89,8 @@ impl Tree<'_, '_> {
             }
             _ => self.single_kernel(expr)?,
         };
-        let mut columns = expr.column_refs().into_iter().map(|column| self.position(column)).collect::<Result<Vec<_>>>()?;
+        let mut columns =
+            expr.column_refs().into_iter().map(|column| self.position(column)).collect::<Result<Vec<_>>>()?;
         columns.sort_unstable();
         Ok(Node { operation, ty: expr.get_type(self.schema).map_err(mistake)?, columns })
     }
@@ -98,7 +105,8 @@ impl Tree<'_, '_> {
             split_binary(expr, operator).into_iter().partition(|operand| cannot_fail(operand, self.schema));
         others.sort_by_cached_key(|operand| Functions::is_called_in(operand));
         let safe = safe.into_iter().cloned().reduce(|left, right| binary_expr(left, operator, right));
-        let operands = safe.iter().chain(others).map(|operand| self.node(&as_bool(operand, self.schema)?, is_condition));
+        let operands =
+            safe.iter().chain(others).map(|operand| self.node(&as_bool(operand, self.schema)?, is_condition));
         let junction = match operator {
             Operator::Or => Junction::Or,
             _ if is_condition => Junction::AndInCondition,
@@ -111,7 +119,8 @@ impl Tree<'_, '_> {
         let subject = case.expr.as_deref().map(|subject| self.node(subject, false)).transpose()?;
         let mut branches = Vec::new();
         for (when, then) in &case.when_then_expr {
-            let when = if subject.is_some() { self.node(when, false) } else { self.node(&as_bool(when, self.schema)?, true) };
+            let when =
+                if subject.is_some() { self.node(when, false) } else { self.node(&as_bool(when, self.schema)?, true) };
             branches.push((when?, self.node(then, false)?));
         }
         let otherwise = case.else_expr.as_deref().map(|otherwise| self.node(otherwise, false)).transpose()?;
@@ -134,7 +143,8 @@ impl Tree<'_, '_> {
         let mut operands = Vec::new();
         let replace = |operand: Expr| {
             // Some functions take only a constant in some places.
-            let is_constant = !operand.any_column_refs() && !operand.is_volatile() && cannot_fail(&operand, self.schema);
+            let is_constant =
+                !operand.any_column_refs() && !operand.is_volatile() && cannot_fail(&operand, self.schema);
             Ok(if is_constant { Transformed::no(operand) } else { stand_in(operand, &mut operands) })
         };
         let body = expr.clone().map_children(replace).map_err(mistake)?.data;
@@ -144,7 +154,8 @@ impl Tree<'_, '_> {
     /// `body` is `expr` with stand-ins for its `operands`.
     fn kernel(&mut self, expr: &Expr, body: &Expr, operands: &[Expr]) -> Result<Operation> {
         let operands = operands.iter().map(|operand| self.node(operand, false)).collect::<Result<Vec<_>>>()?;
-        let fields = operands.iter().enumerate().map(|(name, node)| Field::new(name.to_string(), node.ty.clone(), true));
+        let fields =
+            operands.iter().enumerate().map(|(name, node)| Field::new(name.to_string(), node.ty.clone(), true));
         let schema = DFSchema::try_from(Schema::new(fields.collect::<Vec<_>>())).map_err(mistake)?;
         let physical = create_physical_expr(body, &schema, self.compiler.props, &PhysicalPlanningContext::default());
         let mut literal_bytes = 0;

@@ -14,7 +14,9 @@ use cofferdam_data::base::units::format_size;
 use cofferdam_data::row::{Batch, column};
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::SessionStateDefaults;
-use datafusion::logical_expr::{ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature};
+use datafusion::logical_expr::{
+    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+};
 
 /// The most that an operation may make at once, beyond the size of its largest operand.
 pub const MOST_BYTES: usize = Batch::BYTES;
@@ -44,7 +46,9 @@ const ESTIMATES: [(&str, Estimate); 17] = [
     ("replace", |row| row.occurrences(1, 0) * row.bytes(2)),
     ("concat_ws", |row| row.bytes(0) * row.columns.len() as f64),
     // These two take every byte for a match, and every pair of bytes for a step. That is seldom so, hence the allowance.
-    ("regexp_replace", |row| if row.text(3).contains('g') { row.bytes(0) * row.bytes(2) / 16.0 } else { row.groups(2, '\\') }),
+    ("regexp_replace", |row| {
+        if row.text(3).contains('g') { row.bytes(0) * row.bytes(2) / 16.0 } else { row.groups(2, '\\') }
+    }),
     ("levenshtein", |row| row.bytes(0) * row.bytes(1) / 16.0),
     ("regexp_match", |row| row.groups(1, '(')),
     ("range", Arguments::series),
@@ -54,7 +58,9 @@ const ESTIMATES: [(&str, Estimate); 17] = [
     ("array_replace_all", |row| row.items(0) * row.slot(2)),
     ("array_replace_n", |row| row.items(0).min(row.count(3)) * row.slot(2)),
     ("array_to_string", |row| row.items(0) * (row.bytes(1) + row.bytes(2))),
-    ("arrays_zip", |row| (0..row.columns.len()).map(|list| row.items(list) * 8.0).fold(0.0, f64::max) * row.columns.len() as f64),
+    ("arrays_zip", |row| {
+        (0..row.columns.len()).map(|list| row.items(list) * 8.0).fold(0.0, f64::max) * row.columns.len() as f64
+    }),
     ("string_to_array", |row| row.occurrences(1, 0) * 4.0),
 ];
 

@@ -177,7 +177,8 @@ mod tests {
             assert!(numbers.as_primitive::<Int64Type>().values().iter().all(|n| n % every != 0), "a multiple");
             Ok(arguments[0].clone())
         };
-        let function = create_udf("fragile", vec![DataType::Int64], DataType::Int64, Volatility::Immutable, Arc::new(fragile));
+        let function =
+            create_udf("fragile", vec![DataType::Int64], DataType::Int64, Volatility::Immutable, Arc::new(fragile));
         let operands = Arc::new(Schema::new(vec![Field::new("n", DataType::Int64, true)]));
         let expr = logical2physical(&function.call(vec![col("n")]), &operands);
         let kernel = Kernel { expr, operands, ty: DataType::Int64, literal_bytes: 0 };

@@ -28,7 +28,11 @@ pub enum Operation {
     Kernel(Kernel, Vec<Node>),
     Junction(Junction, Vec<Node>),
     /// With a `subject`, the first of each pair is a value to compare that with. Otherwise it is a condition.
-    Case { subject: Option<Box<Node>>, branches: Vec<(Node, Node)>, otherwise: Option<Box<Node>> },
+    Case {
+        subject: Option<Box<Node>>,
+        branches: Vec<(Node, Node)>,
+        otherwise: Option<Box<Node>>,
+    },
     Coalesce(Vec<Node>),
     /// A sandboxed function, by its position among the callers, and all that it takes.
     Call(usize, Box<Node>),

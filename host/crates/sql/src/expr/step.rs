@@ -51,7 +51,11 @@ pub fn add_step(
 fn passage(keep: Option<&Expression>, values: &[Expression]) -> Passage {
     let (keeps, fails) = keep.map_or((Predicate::ALWAYS, Predicate::NEVER), Expression::outcomes);
     let fails_later = Predicate::all([keeps.clone(), Predicate::any(values.iter().map(|value| value.outcomes().1))]);
-    Passage { keeps, fails: Predicate::any([fails, fails_later]), columns: values.iter().map(Expression::column).collect() }
+    Passage {
+        keeps,
+        fails: Predicate::any([fails, fails_later]),
+        columns: values.iter().map(Expression::column).collect(),
+    }
 }
 
 fn columns_of(value: &Expression, schema: &Schema) -> Vec<usize> {
@@ -85,7 +89,10 @@ impl Select {
         while rest.rows > 0 && self.shared.catcher.catches(&failures) {
             let (piece, columns, failed) = evaluate_together(&mut self.values, &rest)?;
             let made = piece.with_columns(columns).without(failed.iter().map(|(row, _)| *row))?;
-            merge_failures(&mut failures, failed.into_iter().map(|(row, failure)| (kept[done + row as usize], failure)));
+            merge_failures(
+                &mut failures,
+                failed.into_iter().map(|(row, failure)| (kept[done + row as usize], failure)),
+            );
             if self.shared.catcher.catches(&failures) {
                 out.emit(made)?;
             }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use arrow_array::StructArray;
 use arrow_schema::DataType;
 use cofferdam_data::base::{Error, Result, sync, text};
 use cofferdam_data::row::{Field, Type};
@@ -10,7 +11,7 @@ use cofferdam_engine::transforms::Binder;
 use cofferdam_engine::transforms::call::{FunctionSpec, Language, Usage};
 use cofferdam_engine::transforms::errors::Policy;
 use cofferdam_sandbox::{Function, FunctionKind};
-use datafusion::common::DFSchema;
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::functions::core::expr_fn::named_struct;
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit};
 
@@ -105,12 +106,12 @@ impl DeclaredFunction {
 
     /// The value that it is given for `arguments`, and the type of that.
     pub fn argument(&self, arguments: &[Expr], schema: &DFSchema) -> Result<(Expr, Type)> {
-        let type_of = |expr: &Expr| types::type_of(&expr.get_type(schema).map_err(|error| Error::invalid(cause(&error)))?);
+        let type_of =
+            |expr: &Expr| types::type_of(&expr.get_type(schema).map_err(|error| Error::invalid(cause(&error)))?);
         let types = arguments.iter().map(type_of).collect::<Result<Vec<_>>>()?;
         let arguments = if self.is_inline { with_plain_numbers(arguments, &types) } else { arguments.to_vec() };
         let is_spread = self.is_inline && self.kind != FunctionKind::Combine;
         let names: Option<Vec<String>> = match (&self.takes, &types[..]) {
-            (_, []) => return Err(self.miscounted("at least one argument", 0)),
             _ if is_spread => Some((1..=types.len()).map(|place| format!("arg{place}")).collect()),
             (Type::Struct(fields), [only]) if is_row_for(only, fields) => None,
             (Type::Struct(fields), _) if fields.len() == types.len() => {
@@ -126,7 +127,10 @@ impl DeclaredFunction {
             _ => return Err(self.miscounted("1 argument", types.len())),
         };
         let argument = match names {
-            Some(names) => named_struct(names.into_iter().zip(arguments).flat_map(|(name, value)| [lit(name), value]).collect()),
+            Some(names) if names.is_empty() => lit(ScalarValue::Struct(StructArray::new_empty_fields(1, None).into())),
+            Some(names) => {
+                named_struct(names.into_iter().zip(arguments).flat_map(|(name, value)| [lit(name), value]).collect())
+            }
             None => arguments[0].clone(),
         };
         let ty = type_of(&argument)?;
@@ -139,7 +143,8 @@ impl DeclaredFunction {
 
     /// The engine's refusal of an argument's type, without its advice on readers.
     pub fn unsuited(&self, refusal: &Error) -> Error {
-        Error::invalid(format!("in the call of `{}`, {}", self.name, refusal.message())).help("CAST changes an argument's type")
+        Error::invalid(format!("in the call of `{}`, {}", self.name, refusal.message()))
+            .help("CAST changes an argument's type")
     }
 }
 

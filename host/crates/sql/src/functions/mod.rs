@@ -88,8 +88,11 @@ impl Functions {
         let Some(stand_in) = call.func.inner().downcast_ref::<StandIn>() else { return Ok(None) };
         let declared = &self.declared[stand_in.position];
         if call.params.distinct || !call.params.order_by.is_empty() {
-            return Err(Error::invalid(format!("`{}` is a CombineFn, so it takes no DISTINCT or ORDER BY", declared.name))
-                .help("for distinct values, select those in a subquery"));
+            return Err(Error::invalid(format!(
+                "`{}` is a CombineFn, so it takes no DISTINCT or ORDER BY",
+                declared.name
+            ))
+            .help("for distinct values, select those in a subquery"));
         }
         let (mut argument, ty) = declared.argument(&call.params.args, schema)?;
         if let Some(filter) = &call.params.filter {

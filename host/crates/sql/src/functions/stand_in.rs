@@ -4,7 +4,8 @@ use arrow_schema::DataType;
 use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{
-    Accumulator, AggregateUDFImpl, ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature, TypeSignature, Volatility,
+    Accumulator, AggregateUDFImpl, ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature, TypeSignature,
+    Volatility,
 };
 
 use super::declared::DeclaredFunction;
@@ -21,7 +22,8 @@ pub struct StandIn {
 impl StandIn {
     pub fn new(position: usize, function: &DeclaredFunction) -> Self {
         // The optimiser neither copies nor folds what is volatile.
-        let signature = Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], Volatility::Volatile);
+        let signature =
+            Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], Volatility::Volatile);
         Self { position, name: function.name.clone(), result: function.result.to_arrow(), signature }
     }
 }
@@ -58,6 +60,9 @@ impl AggregateUDFImpl for StandIn {
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        plan_err!("`{}` is a CombineFn, which works only with a plain GROUP BY, beside the common aggregates", self.name)
+        plan_err!(
+            "`{}` is a CombineFn, which works only with a plain GROUP BY, beside the common aggregates",
+            self.name
+        )
     }
 }

@@ -16,7 +16,8 @@ pub fn read(config: &Node) -> Result<Vec<Requirement>> {
     let items = config.get(KEY).map(Node::one_or_many).unwrap_or_default();
     // Each of a query's functions may have a language of its own.
     let functions = config.get("functions").map(Node::entries).transpose()?.unwrap_or_default();
-    let is_python = |owner: &Node| Language::of(owner).map(|language| language == Language::Inline(Interpreter::Python));
+    let is_python =
+        |owner: &Node| Language::of(owner).map(|language| language == Language::Inline(Interpreter::Python));
     if let Some(first) = items.first()
         && !is_python(config)?
         && !functions.iter().any(|(_, function)| is_python(function).unwrap_or(false))

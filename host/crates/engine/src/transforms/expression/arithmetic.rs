@@ -143,7 +143,9 @@ impl Arithmetic {
         let operation = self.operation;
         let mut failed = Vec::new();
         let values = match self.ty {
-            Type::Int64 => self.each(integers(&left), integers(&right), &mut failed, |a, b| operation.of_integers(a, b)),
+            Type::Int64 => {
+                self.each(integers(&left), integers(&right), &mut failed, |a, b| operation.of_integers(a, b))
+            }
             Type::Float64 => self.each(floats(&left), floats(&right), &mut failed, |a, b| operation.of_floats(a, b)),
             Type::Decimal { .. } => {
                 let (lefts, left_scale) = units(&left);

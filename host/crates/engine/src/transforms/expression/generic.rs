@@ -99,9 +99,11 @@ impl Generic {
                 let (values, failures) = operand.evaluate_as_bools(batch)?;
                 Ok((Arc::new(BooleanArray::new(!values.as_boolean().values(), values.nulls().cloned())), failures))
             }
-            Self::Junction(junction, operands) => junction.evaluate(batch.rows, operands, |(operand, columns), rows| {
-                operand.evaluate_as_bools(&take_for(batch, columns, rows)?)
-            }),
+            Self::Junction(junction, operands) => {
+                junction.evaluate(batch.rows, operands, |(operand, columns), rows| {
+                    operand.evaluate_as_bools(&take_for(batch, columns, rows)?)
+                })
+            }
         }
     }
 
