@@ -95,7 +95,7 @@ pub fn bind(
     let mut environment = Environment {
         plan: Plan::default(),
         loader: options.loader(job),
-        sql: options.registry.as_ref().and_then(|registry| registry.sql),
+        sql: options.transform_types().sql,
         files: graph.files.clone(),
         generated: graph.generated.clone(),
         limits: limits(Limits::default())?,
