@@ -90,7 +90,8 @@ fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
     let settings = binder.settings()?;
     let schema = binder.input()?.schema;
     let is_open = schema == Schema::Open;
-    if !is_open && schema.fields().len() != 1 {
+    let in_folders = settings.get(write::PARTITION_KEY).map_or(0, |names| names.one_or_many().len());
+    if !is_open && schema.fields().len() != 1 + in_folders {
         return Err(Error::invalid(format!("WriteToText needs rows of exactly one field, but a row here is {schema}"))
             .help("pick the field with MapToFields, or use WriteToJson"));
     }
@@ -105,5 +106,5 @@ fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
         }
         Ok(())
     };
-    write::bind(binder, settings, Encoding::of_lines(Upfront::Nothing, move |_| (Vec::new(), Box::new(encode))))
+    write::bind(binder, settings, Encoding::of_lines(".txt", Upfront::Nothing, move |_| (Vec::new(), Box::new(encode))))
 }

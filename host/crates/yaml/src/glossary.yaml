@@ -204,6 +204,7 @@ keys:
   lines: {about: Whether each row is on a line of its own., is: flag}
   num_shards: How many files share the rows. The default is 1.
   file_name_suffix: The end of each file's name, such as `.json.gz`.
+  partition_by: The fields whose values name the folders of a table, as in Hive.
   windowed_writes: {about: Writes each window to files of its own., is: flag}
   allow_duplicates: {about: Goes on where rows that are already written cannot be ruled out., is: flag}
   guard_formulas: {about: Keeps a spreadsheet from taking a cell for a formula., is: flag}

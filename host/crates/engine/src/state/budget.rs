@@ -13,6 +13,7 @@ use super::spill::{SpillFile, Stored};
 /// The bytes that one job may keep in memory, and the file for what goes beyond them.
 pub struct MemoryBudget {
     limit: usize,
+    threads: usize,
     work_bytes: usize,
     used: AtomicUsize,
     /// The part of `used` that cannot go to disk.
@@ -25,6 +26,7 @@ impl MemoryBudget {
         let work_bytes = (limit / (8 * threads)).clamp(64 << 10, 256 << 20);
         Arc::new(Self {
             limit,
+            threads,
             work_bytes,
             used: AtomicUsize::default(),
             pinned: AtomicUsize::default(),
@@ -34,6 +36,11 @@ impl MemoryBudget {
 
     pub fn limit(&self) -> usize {
         self.limit
+    }
+
+    /// How many threads may each have their [`work_bytes`](Self::work_bytes) at once.
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     /// How many bytes of rows one thread may work on at once. It makes a few copies of them, which are not counted.

@@ -54,6 +54,7 @@ fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
             block_bytes: BLOCK_BYTES,
             upfront: Upfront::Types,
             name_rule: Some(refuse_name),
+            extension: ".avro",
         },
     )
 }

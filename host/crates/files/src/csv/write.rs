@@ -52,7 +52,7 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         };
         (header, Box::new(encode))
     };
-    write::bind(binder, settings, Encoding::of_lines(Upfront::Names, start))
+    write::bind(binder, settings, Encoding::of_lines(".csv", Upfront::Names, start))
 }
 
 /// What a cell may need beyond its own characters.

@@ -40,5 +40,5 @@ fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
         };
         (Vec::new(), Box::new(encode))
     };
-    write::bind(binder, settings, Encoding::of_lines(Upfront::Nothing, start))
+    write::bind(binder, settings, Encoding::of_lines(".json", Upfront::Nothing, start))
 }

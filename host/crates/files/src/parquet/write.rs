@@ -52,7 +52,13 @@ fn bind_write(binder: &mut Binder<'_>) -> Result<Outputs> {
     write::bind(
         binder,
         settings,
-        Encoding { start: Box::new(start), block_bytes: ROW_GROUP_BYTES, upfront: Upfront::Types, name_rule: None },
+        Encoding {
+            start: Box::new(start),
+            block_bytes: ROW_GROUP_BYTES,
+            upfront: Upfront::Types,
+            name_rule: None,
+            extension: ".parquet",
+        },
     )
 }
 

@@ -19,7 +19,7 @@ use crate::network;
 
 const PART_BYTES: u64 = 8 << 20;
 const PARTS_IN_FLIGHT: usize = 3;
-const REQUESTS_AT_ONCE: usize = 16;
+pub const REQUESTS_AT_ONCE: usize = 16;
 
 /// What a bucket's client is made from.
 #[derive(Clone, Copy)]
@@ -142,18 +142,21 @@ impl Bucket {
 
     /// The objects in `folder`, and with `is_deep` those in its folders.
     pub fn list(&self, folder: &str, is_deep: bool) -> io::Result<Vec<ObjectMeta>> {
+        if is_deep {
+            return self.list_up_to(folder, usize::MAX);
+        }
         let folder = path(folder)?;
         let listing = self.request(move |store| {
             let folder = folder.clone();
-            async move {
-                if is_deep {
-                    store.list(Some(&folder)).try_collect().await
-                } else {
-                    Ok(store.list_with_delimiter(Some(&folder)).await?.objects)
-                }
-            }
+            async move { Ok(store.list_with_delimiter(Some(&folder)).await?.objects) }
         });
         listing.wait()
+    }
+
+    /// The first so many objects in `folder` and its folders.
+    pub fn list_up_to(&self, folder: &str, most: usize) -> io::Result<Vec<ObjectMeta>> {
+        let folder = path(folder)?;
+        self.request(move |store| store.list(Some(&folder)).take(most).try_collect()).wait()
     }
 
     /// An object that has changed since it was listed is an error, and not a mix of two versions.

@@ -14,7 +14,7 @@ pub mod table_formats;
 mod version;
 
 pub use age::has_file_from;
-pub use bucket::{Bucket, Upload};
+pub use bucket::{Bucket, REQUESTS_AT_ONCE, Upload};
 pub use cofferdam_engine::paths::resolved;
 pub use compression::Compression;
 pub use input::{InputFile, Place, Reader, peek};

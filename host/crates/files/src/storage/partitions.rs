@@ -11,7 +11,7 @@ use cofferdam_data::row::{
 };
 use cofferdam_engine::transforms::Preference;
 use indexmap::IndexMap;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 use super::InputFile;
 
@@ -20,6 +20,29 @@ const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// A file's keys, each with its value or none for null.
 pub type Partitions = IndexMap<String, Option<String>>;
+
+/// The name of the folder of `value`, or of null. It is spelled as Hive and Spark spell it, so that a partition of theirs and
+/// one of ours are the same folder.
+pub fn folder_name(key: &str, value: Option<&str>) -> String {
+    let Some(value) = value else { return format!("{}={NULL_FOLDER}", escape(key)) };
+    // DuckDB also takes `NULL` for null, but neither word once a letter of it is escaped.
+    if value == NULL_FOLDER || value.eq_ignore_ascii_case("null") {
+        return format!("{}=%{:02X}{}", escape(key), value.as_bytes()[0], &value[1..]);
+    }
+    format!("{}={}", escape(key), escape(value))
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() || "\"#%'*/:=?\\{[]^".contains(letter) {
+            escaped.extend(letter.encode_utf8(&mut [0; 4]).bytes().map(percent_encode_byte));
+        } else {
+            escaped.push(letter);
+        }
+    }
+    escaped
+}
 
 /// The folders between `path`, or its part before any wildcard, and the file called `name`.
 pub fn between(path: &str, name: &str) -> Partitions {
@@ -31,7 +54,7 @@ pub fn between(path: &str, name: &str) -> Partitions {
     let decode = |text: &str| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from);
     folders
         .filter(|(key, _)| !key.is_empty())
-        .map(|(key, value)| (decode(key), (value != NULL_FOLDER && !value.is_empty()).then(|| decode(value))))
+        .map(|(key, value)| (decode(key), (value != NULL_FOLDER).then(|| decode(value))))
         .collect()
 }
 
@@ -86,6 +109,7 @@ pub fn fill(file: &InputFile, schema: &Schema, unit: TimeUnit, batch: &mut Batch
         let ty = &schema.fields()[position].ty;
         let values = match Value::parse_in(text, ty, unit) {
             Ok(value) => repeated(value, ty, batch.rows)?,
+            Err(_) if text.is_empty() => continue,
             Err(reason) => {
                 return Ok((0..batch.rows as u32).map(|row| (row, format!("folder `{key}`: {reason}"))).collect());
             }

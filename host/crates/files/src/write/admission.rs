@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use cofferdam_data::base::{Result, sync, text};
-use cofferdam_data::failure::{Failure, FailureKind, Failures};
+use cofferdam_data::failure::{Failure, FailureKind, Failures, merge_failures};
 use cofferdam_data::row::{Batch, Schema, Type, Value, column};
 
 use super::columns::Columns;
 use super::inference::{MAX_FIELDS, fields_of};
+use super::partitioned::Partitioning;
 
 /// Says why a format does not allow a field's name.
 pub type NameRule = fn(&str) -> Option<String>;
@@ -17,7 +18,9 @@ pub type NameRule = fn(&str) -> Option<String>;
 pub struct Admission {
     /// The sink's name, since the dead letters may be another transform's.
     pub sink: String,
+    /// Without the fields that only name folders.
     pub rows: Schema,
+    pub partitioning: Option<Arc<Partitioning>>,
     pub pinned: Option<Arc<Columns>>,
     /// Whether the file's columns are learned from the rows.
     pub learns_columns: bool,
@@ -30,7 +33,17 @@ pub struct Admission {
 
 impl Admission {
     pub fn check(&self, batch: &Batch) -> Result<Failures> {
-        let reasons = match &self.pinned {
+        let Some(partitioning) = &self.partitioning else { return Ok(self.failures(self.objections(batch))) };
+        let mut failures = self.failures(partitioning.objections(batch)?);
+        if self.pinned.is_some() || self.learns_columns {
+            merge_failures(&mut failures, self.failures(self.objections(&partitioning.rest_of(batch)?)));
+        }
+        Ok(failures)
+    }
+
+    /// For each row, why a file cannot hold it. It may be empty if there is no reason.
+    fn objections(&self, batch: &Batch) -> Vec<Option<String>> {
+        match &self.pinned {
             Some(pinned) if pinned.convert(batch).is_ok() => Vec::new(),
             Some(pinned) => (0..batch.rows)
                 .map(|row| pinned.convert(&batch.slice(row..row + 1)).err().map(|error| error.message().to_owned()))
@@ -40,10 +53,13 @@ impl Admission {
                 column::values(&batch.columns[0]).map(|row| self.admit_open(row)).collect()
             }
             None => self.check_open_values(batch),
-        };
+        }
+    }
+
+    fn failures(&self, reasons: Vec<Option<String>>) -> Failures {
         let failure =
             |reason| Failure::new(FailureKind::Rejected, format!("`{}` cannot write the row: {reason}", self.sink));
-        Ok((0..).zip(reasons).filter_map(|(row, reason)| Some((row, failure(reason?)))).collect())
+        (0..).zip(reasons).filter_map(|(row, reason)| Some((row, failure(reason?)))).collect()
     }
 
     fn admit_open(&self, row: Value) -> Option<String> {

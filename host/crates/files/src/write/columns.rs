@@ -28,12 +28,16 @@ impl Columns {
         Self { rows: rows.clone(), schema: Schema::of(&written) }
     }
 
-    /// Those that the setting `node` gives to such `rows`.
-    pub fn pinned(node: &Node, rows: &Schema, upfront: Upfront) -> Result<Self> {
-        let fields = match schema::parse(node)?.ty {
-            Type::Struct(fields) if !fields.is_empty() => fields.to_vec(),
-            _ => return Err(node.expected("a mapping of the file's columns to their types")),
+    /// Those that the setting `node` gives to such `rows`. It may also list the fields that are `in_folders`.
+    pub fn pinned(node: &Node, rows: &Schema, in_folders: &[String], upfront: Upfront) -> Result<Self> {
+        let mut fields = match schema::parse(node)?.ty {
+            Type::Struct(fields) => fields.to_vec(),
+            _ => Vec::new(),
         };
+        fields.retain(|field| !in_folders.contains(&field.name));
+        if fields.is_empty() {
+            return Err(node.expected("a mapping of the file's columns to their types"));
+        }
         if let Some(name) = rows.names().find(|name| fields.iter().all(|field| field.name != *name)) {
             return Err(node.error(format!("the rows have a field `{name}`, which `{KEY}` lacks")).help(ADD_OR_DROP));
         }

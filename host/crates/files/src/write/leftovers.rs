@@ -9,6 +9,7 @@ use cofferdam_engine::engine::StagedFiles;
 use cofferdam_engine::state::Records;
 
 use super::destination::Commit;
+use super::names::staged_ending;
 use super::sink::Unfinished;
 use super::staging::Staging;
 
@@ -29,6 +30,7 @@ impl StagedFiles for Leftovers {
                 _ => break,
             }
         }
+        let mut endings = Vec::from_iter(endings.iter().map(|ending| staged_ending(ending).into_owned()));
         endings.sort_unstable();
         remove_files_except(folder, &endings).map_err(|error| Error::unwritable(folder, &error))
     }

@@ -8,12 +8,15 @@ pub mod leftovers;
 mod lock;
 mod names;
 mod output;
+mod parallel;
+mod partitioned;
 mod published;
 mod ranges;
 mod receipt;
 mod replacement;
 mod sink;
 mod staging;
+mod table;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -23,6 +26,7 @@ pub use columns::{KEY as SCHEMA_KEY, schema_setting};
 pub use inference::Upfront;
 pub use names::around_shard;
 pub use output::{Buffered, Output};
+pub use partitioned::KEY as PARTITION_KEY;
 pub use receipt::CommitReceipt;
 pub use staging::Staging;
 
@@ -39,6 +43,7 @@ use cofferdam_engine::transforms::{Binder, Outputs, Shards, Written, order, wind
 use self::admission::{Admission, NameRule};
 use self::columns::Columns;
 use self::names::{Names, Shard};
+use self::partitioned::{Gatherer, Partitioning};
 use self::ranges::Ranges;
 use self::sink::FileSink;
 use super::storage::{Compression, Location};
@@ -76,6 +81,8 @@ pub struct Encoding {
     pub block_bytes: usize,
     pub upfront: Upfront,
     pub name_rule: Option<NameRule>,
+    /// How such files' names usually end.
+    pub extension: &'static str,
 }
 
 /// Encodes a batch as text.
@@ -83,13 +90,17 @@ pub type Encode = Box<dyn Fn(&Batch, &mut Vec<u8>) -> Result<()> + Send + Sync>;
 
 impl Encoding {
     /// For a format that is a header and then lines, both of which `start` gives.
-    pub fn of_lines(upfront: Upfront, start: impl Fn(&Schema) -> (Vec<u8>, Encode) + Send + Sync + 'static) -> Self {
+    pub fn of_lines(
+        extension: &'static str,
+        upfront: Upfront,
+        start: impl Fn(&Schema) -> (Vec<u8>, Encode) + Send + Sync + 'static,
+    ) -> Self {
         let start = move |schema: &Schema, output: Output| {
             let (header, encode) = start(schema);
             output.append(&header)?;
             Ok(Box::new(Lines { encode, output }) as Box<dyn Encoder>)
         };
-        Self { start: Box::new(start), block_bytes: 0, upfront, name_rule: None }
+        Self { start: Box::new(start), block_bytes: 0, upfront, name_rule: None, extension }
     }
 }
 
@@ -110,16 +121,23 @@ impl Encoder for Lines {
 
 /// The keys of every writer, besides [`Storage::KEYS`](crate::storage::Storage::KEYS).
 pub const KEYS: &[&str] =
-    &["path", "num_shards", "file_name_suffix", "windowed_writes", "allow_duplicates", "error_handling"];
+    &["path", "num_shards", "file_name_suffix", "windowed_writes", PARTITION_KEY, "allow_duplicates", "error_handling"];
 
 /// Adds the step that writes the input. The rows pass on.
 pub fn bind(binder: &mut Binder<'_>, settings: Settings<'_>, encoding: Encoding) -> Result<Outputs> {
     let input = binder.input()?;
     let path = settings.require("path")?;
-    let mut names = Names::new(Location::of(binder, settings, Access::Write)?, settings, input.windowing)?;
+    let location = Location::of(binder, settings, Access::Write)?;
+    let partitioning = Partitioning::read(binder, settings, &input)?.map(Arc::new);
+    let mut names = match &partitioning {
+        Some(partitioning) => Names::of_table(location, settings, &partitioning.names, encoding.extension)?,
+        None => Names::new(location, settings, input.windowing)?,
+    };
+    let rows = partitioning.as_ref().map_or(&input.schema, |partitioning| partitioning.rest()).clone();
     let pinned =
-        settings.read(SCHEMA_KEY, |node| Columns::pinned(node, &input.schema, encoding.upfront))?.map(Arc::new);
-    let schema = pinned.as_ref().map_or(&input.schema, |pinned| &pinned.schema).clone();
+        settings.read(SCHEMA_KEY, |node| Columns::pinned(node, &rows, &names.partition_by, encoding.upfront))?;
+    let pinned = pinned.map(Arc::new);
+    let schema = pinned.as_ref().map_or(&rows, |pinned| &pinned.schema).clone();
     let compression = if encoding.upfront == Upfront::Types { Compression::None } else { names.compression() };
     // A format refuses the types that it cannot hold before the job starts.
     (encoding.start)(&encoding.upfront.provisional(&schema), Output::discarding(names.location.name()))?;
@@ -134,9 +152,7 @@ pub fn bind(binder: &mut Binder<'_>, settings: Settings<'_>, encoding: Encoding)
         let replaces = Box::new(move |file: &std::path::Path| matcher.covers(file));
         binder.environment.written.push(Written {
             identity,
-            example: cofferdam_engine::paths::resolved(
-                names.name(&names.ending((Window::GLOBAL, 0), Some(1))).as_ref(),
-            ),
+            example: names.example(),
             folder: matches!(names.location, Location::Local(..)).then(|| names.folder()),
             transform: binder.monitor.transform.clone(),
             span: path.span,
@@ -165,7 +181,8 @@ pub fn bind(binder: &mut Binder<'_>, settings: Settings<'_>, encoding: Encoding)
     }
     let admission = Arc::new(Admission {
         sink: binder.monitor.transform.clone(),
-        rows: input.schema.clone(),
+        rows,
+        partitioning: partitioning.clone(),
         pinned: pinned.clone(),
         learns_columns: encoding.upfront.must_wait(&schema),
         is_stream: input.is_stream,
@@ -200,6 +217,7 @@ pub fn bind(binder: &mut Binder<'_>, settings: Settings<'_>, encoding: Encoding)
         sink: sink.clone(),
         admission: admission.clone(),
         catcher: catcher.clone(),
+        gatherer: partitioning.clone().map(|partitioning| Gatherer::new(partitioning, pinned.clone(), most_bytes)),
         shards,
         is_windowed,
         block_bytes,
@@ -217,6 +235,8 @@ struct Write {
     admission: Arc<Admission>,
     /// Set if the sink has `error_handling` of its own.
     catcher: Option<Arc<Catcher>>,
+    /// Takes all the rows, if the sink has partitions.
+    gatherer: Option<Gatherer>,
     shards: usize,
     /// Set if the rows are in order, and there are several shards.
     ranges: Option<Ranges<Window>>,
@@ -271,6 +291,9 @@ impl Write {
     }
 
     fn flush_all(&mut self) -> Result<()> {
+        if let Some(gatherer) = &mut self.gatherer {
+            gatherer.flush(&self.sink)?;
+        }
         for shard in self.blocks.keys().copied().collect::<Vec<_>>() {
             self.flush_shard(shard)?;
         }
@@ -287,6 +310,10 @@ impl Operator for Write {
         }
         if batch.rows == 0 {
             return Ok(());
+        }
+        if let Some(gatherer) = &mut self.gatherer {
+            gatherer.add(&batch, &self.sink)?;
+            return out.emit(batch);
         }
         match &self.admission.pinned {
             Some(pinned) => {

@@ -1,17 +1,24 @@
 //! The names of a sink's files, as Beam gives them: `PATH-START-END-SHARD-of-SHARDS`, then a suffix.
-//! In a stream, the number of the commit stands before the shard's.
+//! In a stream, the number of the commit stands before the shard's. In a partitioned table, `PATH/key=value/part` stands for
+//! the path.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::row::time::{SECOND, format_timestamp, parse_timestamp};
 use cofferdam_data::window::{Window, Windowing};
+use cofferdam_engine::context::TextDigest;
 use cofferdam_engine::graph::Settings;
+use percent_encoding::percent_decode_str;
 
-use crate::storage::{Compression, Location, resolved};
+use crate::storage::partitions::folder_name;
+use crate::storage::{Compression, Location, REQUESTS_AT_ONCE, resolved};
 
 const MAX_SHARDS: u64 = 10_000;
+/// What the names of the files in a partition start with.
+const PART: &str = "part";
 
 /// A window, and a shard's number in it.
 pub type Shard = (Window, usize);
@@ -29,20 +36,43 @@ pub struct Names {
     pub windowing: Windowing,
     /// Whether files may be written beside earlier ones that have the same rows.
     pub allows_duplicates: bool,
+    /// The fields that name a table's folders. If there are any, `location` ends in `/`, and each ending starts with those.
+    pub partition_by: Vec<String>,
     resolved_folder: PathBuf,
 }
 
 impl Names {
     pub fn new(location: Location, settings: Settings<'_>, windowing: Windowing) -> Result<Self> {
-        let name = location.name();
-        let path = settings.require("path")?;
         let prefix = match &location {
             Location::Local(_, path) | Location::Object(_, path) => path.rsplit('/').next().unwrap_or_default(),
             Location::Standard => "-",
         };
         if ["", ".", ".."].contains(&prefix) {
-            return Err(path.expected("a path that ends in a file's name"));
+            return Err(settings.require("path")?.expected("a path that ends in a file's name"));
         }
+        let prefix = prefix.to_owned();
+        let resolved_folder = resolved(&Path::new(&location.name()).with_file_name("."));
+        Ok(Self { prefix, resolved_folder, ..Self::read(location, settings, windowing)? })
+    }
+
+    /// Other tools find a table's files by their `extension`, so that is the default suffix.
+    pub fn of_table(mut location: Location, settings: Settings<'_>, keys: &[String], extension: &str) -> Result<Self> {
+        match &mut location {
+            Location::Local(_, path) | Location::Object(_, path) if path.is_empty() || path.ends_with('/') => {}
+            Location::Local(_, path) | Location::Object(_, path) => path.push('/'),
+            Location::Standard => return Err(settings.require("path")?.error("stdout has no folders to partition")),
+        }
+        let resolved_folder = resolved(&Path::new(&location.name()).join("."));
+        let mut names =
+            Self { partition_by: keys.to_vec(), resolved_folder, ..Self::read(location, settings, Windowing::Global)? };
+        if settings.get("file_name_suffix").is_none() {
+            names.suffix = extension.to_owned();
+        }
+        Ok(names)
+    }
+
+    fn read(location: Location, settings: Settings<'_>, windowing: Windowing) -> Result<Self> {
+        let path = settings.require("path")?;
         let shards = settings.read("num_shards", |node| {
             Some(node.count()?).filter(|&count| count <= MAX_SHARDS).ok_or_else(|| node.expected("at most 10,000"))
         })?;
@@ -57,26 +87,51 @@ impl Names {
         if matches!(location, Location::Standard) && (shards > 1 || is_windowed) {
             return Err(path.error("stdout is one stream, so it takes neither `num_shards` nor `windowed_writes`"));
         }
-        let resolved_folder = resolved(&Path::new(&name).with_file_name("."));
         Ok(Self {
-            prefix: prefix.to_owned(),
+            prefix: String::new(),
             suffix: suffix.unwrap_or_default().to_owned(),
             windowing: if is_windowed { windowing } else { Windowing::Global },
             allows_duplicates: settings.flag("allow_duplicates")?,
             location,
             shards,
             has_fixed_shards,
-            resolved_folder,
+            partition_by: Vec::new(),
+            resolved_folder: PathBuf::new(),
         })
     }
 
+    pub fn is_table(&self) -> bool {
+        !self.partition_by.is_empty()
+    }
+
+    /// A table has many files, each of which would otherwise wait for the bucket's answer about the last.
+    pub fn requests_at_once(&self) -> usize {
+        if self.is_table() && matches!(self.location, Location::Object(..)) { REQUESTS_AT_ONCE } else { 1 }
+    }
+
     pub fn compression(&self) -> Compression {
-        Compression::of_name(&format!("{}{}", self.prefix, self.suffix))
+        Compression::of_name(&format!("{}{}", if self.is_table() { PART } else { &self.prefix }, self.suffix))
     }
 
     /// Two sinks with the same one would replace each other's files.
     pub fn identity(&self) -> PathBuf {
-        self.resolved_folder.join(format!("{}-*{}", self.prefix, self.suffix))
+        self.resolved_folder.join(if self.is_table() {
+            "*=*".into()
+        } else {
+            format!("{}-*{}", self.prefix, self.suffix)
+        })
+    }
+
+    /// The resolved path of a file that a stream might write.
+    pub fn example(&self) -> PathBuf {
+        let folder = Vec::from_iter(self.partition_by.iter().map(|key| folder_name(key, Some("1")))).join("/");
+        resolved(self.name(&self.ending_in(&folder, (Window::GLOBAL, 0), Some(1))).as_ref())
+    }
+
+    /// What follows the path, for a file in the `folder` of a partition. That is empty if the sink has none.
+    pub fn ending_in(&self, folder: &str, shard: Shard, commit: Option<u64>) -> String {
+        let ending = self.ending(shard, commit);
+        if folder.is_empty() { ending } else { format!("{folder}/{PART}{ending}") }
     }
 
     /// What follows the path.
@@ -101,19 +156,40 @@ impl Names {
         self.parse_ending(name.strip_prefix(&self.prefix)?)
     }
 
+    /// In a table, any data file in one of its partitions has an ending, also one that another tool has written.
     pub fn parse_ending(&self, text: &str) -> Option<Ending> {
-        let (rest, "") = around_shard(text.strip_suffix(&self.suffix)?)? else { return None };
-        let (bounds, commit) = match rest.rsplit_once('-') {
-            Some((bounds, number)) if number.len() >= 8 && is_digits(number) => (bounds, Some(number.parse().ok()?)),
-            _ => (rest, None),
-        };
-        let window = if bounds.is_empty() { Window::GLOBAL } else { parse_window(bounds.strip_prefix('-')?)? };
-        Some(Ending { text: text.to_owned(), window, commit, bounds_end: bounds.len(), shard_start: rest.len() })
+        if !self.is_table() {
+            return Ending::parse(text, 0, &self.suffix);
+        }
+        let (folder, name) = text.rsplit_once('/')?;
+        let keys = folder
+            .split('/')
+            .map(|name| name.split_once('=').map(|(key, _)| percent_decode_str(key).decode_utf8_lossy()));
+        if !keys.eq(self.partition_by.iter().map(|key| Some(key.into()))) || !self.is_data_file(text) {
+            return None;
+        }
+        let suffix = around_shard(name).filter(|_| name.starts_with(PART)).map(|(_, suffix)| suffix);
+        let own = suffix.and_then(|suffix| Ending::parse(text, folder.len() + 1 + PART.len(), suffix));
+        let end = text.len();
+        own.or_else(|| {
+            Some(Ending { text: text.into(), window: Window::GLOBAL, commit: None, bounds_end: end, shard_start: end })
+        })
+    }
+
+    /// Whether a file in a table is named as this sink names its own, or has their suffix.
+    pub fn is_data_file(&self, path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        (name.starts_with(PART) && around_shard(name).is_some())
+            || (!self.suffix.is_empty() && name.ends_with(&self.suffix))
     }
 
     /// The error for a sink that cannot write its files.
     pub fn unwritable(&self, is_stream: bool, cause: &io::Error) -> Error {
-        let ending = if is_stream { "-*".into() } else { self.ending((Window::GLOBAL, 0), None) };
+        let ending = match is_stream {
+            _ if self.is_table() => String::new(),
+            true => "-*".into(),
+            false => self.ending((Window::GLOBAL, 0), None),
+        };
         Error::unwritable(Path::new(&self.name(&ending)), cause)
     }
 
@@ -130,11 +206,9 @@ impl Names {
 
     /// Whether a run would replace or remove the file at this resolved path.
     pub fn covers(&self, file: &Path) -> bool {
-        file.parent() == Some(&self.resolved_folder)
-            && file
-                .file_name()
-                .and_then(|name| self.own_ending(name.to_str()?))
-                .is_some_and(|ending| ending.commit.is_none())
+        let path = file.strip_prefix(&self.resolved_folder).ok().and_then(Path::to_str);
+        let ending = path.filter(|path| self.is_table() || !path.contains('/')).and_then(|path| self.own_ending(path));
+        ending.is_some_and(|ending| ending.commit.is_none())
     }
 }
 
@@ -148,7 +222,34 @@ pub struct Ending {
     shard_start: usize,
 }
 
+/// The folder of the partition that the file with this ending is in. It is empty if the sink has none.
+pub fn folder_of(ending: &str) -> &str {
+    ending.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// The hidden folder has no folders of its own, so a partition's file has a digest there for its ending.
+pub fn staged_ending(ending: &str) -> Cow<'_, str> {
+    if ending.contains('/') { format!("-{}", TextDigest::of(ending)).into() } else { ending.into() }
+}
+
 impl Ending {
+    /// The window, the commit and the shard follow the first `start` bytes of `text`.
+    fn parse(text: &str, start: usize, suffix: &str) -> Option<Self> {
+        let (rest, "") = around_shard(text[start..].strip_suffix(suffix)?)? else { return None };
+        let (bounds, commit) = match rest.rsplit_once('-') {
+            Some((bounds, number)) if number.len() >= 8 && is_digits(number) => (bounds, Some(number.parse().ok()?)),
+            _ => (rest, None),
+        };
+        let window = if bounds.is_empty() { Window::GLOBAL } else { parse_window(bounds.strip_prefix('-')?)? };
+        Some(Self {
+            text: text.to_owned(),
+            window,
+            commit,
+            bounds_end: start + bounds.len(),
+            shard_start: start + rest.len(),
+        })
+    }
+
     /// That of the same window and shard in another commit.
     pub fn in_commit(&self, number: u64) -> String {
         format!("{}-{number:08}{}", &self.text[..self.bounds_end], self.shard())
@@ -157,7 +258,9 @@ impl Ending {
     /// Whether a file that was staged with this ending may have been published with `other`.
     pub fn may_have_become(&self, other: &Ending) -> bool {
         let is_same_or_later = self.commit.is_some() == other.commit.is_some() && self.commit <= other.commit;
-        is_same_or_later && self.window == other.window && self.shard() == other.shard()
+        is_same_or_later
+            && self.text[..self.bounds_end] == other.text[..other.bounds_end]
+            && self.shard() == other.shard()
     }
 
     fn shard(&self) -> &str {

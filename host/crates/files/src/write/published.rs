@@ -1,12 +1,15 @@
 //! The files that are in place at a sink's path, from any run.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::time::SystemTime;
 
 use object_store::ObjectMeta;
 
-use super::names::{Ending, Names};
+use super::names::{Ending, Names, folder_of};
+use super::parallel::in_parallel;
+use super::table;
 use crate::storage::Location;
 
 pub struct Published {
@@ -17,7 +20,23 @@ pub struct Published {
     pub object: Option<ObjectMeta>,
 }
 
+/// Those that share a folder with any of `endings`. Without partitions, that is all of them.
+pub fn list_beside<'a>(names: &Names, endings: impl Iterator<Item = &'a str>) -> io::Result<Vec<Published>> {
+    if !names.is_table() {
+        return list(names);
+    }
+    let folders = Vec::from_iter(BTreeSet::from_iter(endings.map(folder_of)));
+    let lists = in_parallel(folders, names.requests_at_once(), |folder| table::list(names, folder))?;
+    Ok(lists.into_iter().flatten().collect())
+}
+
+/// Those of a table are in the order of their folders.
 pub fn list(names: &Names) -> io::Result<Vec<Published>> {
+    if names.is_table() {
+        let mut files = table::list(names, "")?;
+        files.sort_by(|a, b| folder_of(&a.ending.text).cmp(folder_of(&b.ending.text)));
+        return Ok(files);
+    }
     let mut files = Vec::new();
     if let Location::Object(bucket, key) = &names.location {
         let folder = key.rsplit_once('/').unwrap_or_default().0;

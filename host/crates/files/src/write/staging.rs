@@ -19,6 +19,9 @@ pub struct Staging {
 }
 
 impl Staging {
+    /// Past this many files, one flush of the whole file system is quicker than one of each.
+    pub const FEW: usize = 64;
+
     /// The name of the folder that a sink has in every run of a job that takes checkpoints.
     pub fn kept_name(job_id: &str, transform: &str) -> String {
         format!("{PREFIX}{job_id}-{:016x}.staged", key::hash(transform.as_bytes()))
@@ -91,12 +94,10 @@ impl Staging {
 
     /// Makes all its files durable.
     pub fn sync(&self) -> io::Result<()> {
-        /// Past this many files, one flush of the whole file system is quicker.
-        const FEW: usize = 64;
-        let files = fs::read_dir(self.path())?.take(FEW + 1).collect::<io::Result<Vec<_>>>()?;
+        let files = fs::read_dir(self.path())?.take(Self::FEW + 1).collect::<io::Result<Vec<_>>>()?;
         match files.len() {
             0 => Ok(()),
-            1..=FEW => {
+            1..=Self::FEW => {
                 for file in files {
                     File::open(file.path())?.sync_data()?;
                 }

@@ -126,7 +126,7 @@ fn keep_earlier_output(transform: &mut Transform, job: &str) -> Result<()> {
     let is_sink = transform.kind.spelling().is_some_and(|kind| kind.starts_with("WriteTo"));
     let Some(path) = transform.config.get("path").filter(|_| is_sink) else { return Ok(()) };
     let text = path.text().map_err(|_| path.error("a replay cannot write to a path that is a secret"))?;
-    if let Some((folder, name)) = text.rsplit_once('/').filter(|_| text.contains("://")) {
+    if let Some((folder, name)) = text.trim_end_matches('/').rsplit_once('/').filter(|_| text.contains("://")) {
         let path = Node::from_json(&format!("{folder}/replay-{job}/{name}").into(), path.span);
         transform.config = transform.config.with("path", path);
     }

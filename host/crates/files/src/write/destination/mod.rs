@@ -21,12 +21,15 @@ use cofferdam_engine::outage::Outage;
 use serde::{Deserialize, Serialize};
 
 use super::lock::PathLock;
-use super::names::Names;
+use super::names::{Names, folder_of, staged_ending};
+use super::parallel::in_parallel;
 use super::published::{self, Published};
 use super::receipt::CommitReceipt;
 use super::replacement::Replacement;
-use super::staging::Staging;
+use super::staging::{Staging, create_folder};
 use crate::storage::{Location, Upload};
+
+const SMALL_FILE_BYTES: u64 = 2 << 20;
 
 /// The files of one commit.
 #[derive(Default, Serialize, Deserialize)]
@@ -99,12 +102,15 @@ impl Destination {
     /// checkpoint folder, which must not show a path that is a secret.
     pub fn staged(&self, ending: &str) -> PathBuf {
         match self.names.location {
-            Location::Object(..) => self.staging.path().join(format!("object{ending}")),
+            Location::Object(..) => self.staging.path().join(format!("object{}", staged_ending(ending))),
             _ => self.staged_under_own_name(ending),
         }
     }
 
     fn staged_under_own_name(&self, ending: &str) -> PathBuf {
+        if self.names.is_table() {
+            return self.staging.path().join(format!("partition{}", staged_ending(ending)));
+        }
         self.staging.path().join(Path::new(&self.names.name(ending)).file_name().unwrap_or_default())
     }
 
@@ -180,25 +186,24 @@ impl Destination {
             self.monitor.log(LogLevel::Warn, &text);
         }
         self.move_into_place(std::mem::take(&mut commit.uploads), endings, &targets)?;
-        self.sync_folder()
+        self.sync_folders(endings)
     }
 
     fn first_taken<'a>(&self, endings: &'a [String]) -> io::Result<Option<&'a String>> {
-        for ending in endings {
-            let is_taken = match &self.names.location {
-                Location::Object(bucket, key) => match bucket.patiently(|| bucket.head(&format!("{key}{ending}"))) {
-                    Ok(object) => object.is_some(),
-                    // Credentials that may only write cannot tell.
-                    Err(error) if is_forbidden(&error) => false,
-                    Err(error) => return Err(error),
-                },
-                _ => fs::symlink_metadata(self.names.name(ending)).is_ok(),
-            };
-            if is_taken {
-                return Ok(Some(ending));
-            }
+        let are_taken =
+            in_parallel(endings.iter().collect(), self.names.requests_at_once(), |ending| self.is_taken(ending))?;
+        Ok(endings.iter().zip(are_taken).find_map(|(ending, is_taken)| is_taken.then_some(ending)))
+    }
+
+    fn is_taken(&self, ending: &str) -> io::Result<bool> {
+        let Location::Object(bucket, key) = &self.names.location else {
+            return Ok(fs::symlink_metadata(self.names.name(ending)).is_ok());
+        };
+        match bucket.patiently(|| bucket.head(&format!("{key}{ending}"))) {
+            // Credentials that may only write cannot tell.
+            Err(error) if is_forbidden(&error) => Ok(false),
+            object => Ok(object?.is_some()),
         }
-        Ok(None)
     }
 
     fn replace(&self, commit: &mut Commit, endings: &[String]) -> io::Result<()> {
@@ -209,19 +214,20 @@ impl Destination {
         self.move_into_place(std::mem::take(&mut commit.uploads), endings, endings)?;
         let own: BTreeSet<&str> = commit.all_endings().collect();
         let replacement = Replacement::new(&self.names, commit.all_endings());
-        let mut stale = published::list(&self.names)?;
+        let mut stale = published::list_beside(&self.names, commit.all_endings())?;
         stale.retain(|file| replacement.replaces(file) && !own.contains(file.ending.text.as_str()));
         let has_removed = !stale.is_empty();
         published::remove(&self.names, stale)?;
         if has_removed && matches!(self.names.location, Location::Object(..)) {
             self.check_still_there(endings.iter().chain(commit.copies.keys()))?;
         }
-        self.sync_folder()
+        self.sync_folders(&commit.endings)
     }
 
     /// Runs on two machines cannot take turns on a bucket, so each may have removed the other's files.
-    fn check_still_there<'a>(&self, endings: impl Iterator<Item = &'a String>) -> io::Result<()> {
-        let found: BTreeSet<String> = published::list(&self.names)?.into_iter().map(|file| file.ending.text).collect();
+    fn check_still_there<'a>(&self, endings: impl Iterator<Item = &'a String> + Clone) -> io::Result<()> {
+        let found = published::list_beside(&self.names, endings.clone().map(String::as_str))?;
+        let found: BTreeSet<String> = found.into_iter().map(|file| file.ending.text).collect();
         for ending in endings {
             if self.names.parse_ending(ending).is_some() && !found.contains(ending) {
                 return Err(io::Error::other("another run is replacing the same output"));
@@ -234,6 +240,9 @@ impl Destination {
     fn move_into_place(&self, uploads: Vec<Upload>, endings: &[String], targets: &[String]) -> io::Result<()> {
         let Location::Object(bucket, _) = &self.names.location else {
             for (ending, target) in endings.iter().zip(targets) {
+                if self.names.is_table() {
+                    create_folder(self.names.name(folder_of(target)).as_ref())?;
+                }
                 fs::rename(self.staged(ending), self.names.name(target))?;
             }
             return Ok(());
@@ -244,10 +253,7 @@ impl Destination {
                 Some(uploads) => uploads,
                 None => self.upload(endings, targets)?,
             };
-            for upload in uploads {
-                upload.complete()?;
-            }
-            Ok(())
+            in_parallel(uploads, self.names.requests_at_once(), Upload::complete).map(drop)
         })?;
         for ending in endings {
             fs::remove_file(self.staged(ending))?;
@@ -256,25 +262,36 @@ impl Destination {
     }
 
     fn upload(&self, endings: &[String], targets: &[String]) -> io::Result<Vec<Upload>> {
-        let mut uploads = Vec::new();
-        if let Location::Object(bucket, key) = &self.names.location {
-            for (ending, target) in endings.iter().zip(targets) {
-                let key = format!("{key}{target}");
-                uploads.push(bucket.patiently(|| bucket.upload(&key, File::open(self.staged(ending))?))?);
-            }
-        }
-        Ok(uploads)
+        let Location::Object(bucket, key) = &self.names.location else { return Ok(Vec::new()) };
+        // A large file is sent in several parts at once, which are in memory meanwhile.
+        let is_large =
+            |ending: &String| fs::metadata(self.staged(ending)).is_ok_and(|file| file.len() > SMALL_FILE_BYTES);
+        let at_once = if endings.iter().any(is_large) { 1 } else { self.names.requests_at_once() };
+        in_parallel(endings.iter().zip(targets).collect(), at_once, |(ending, target)| {
+            bucket.patiently(|| bucket.upload(&format!("{key}{target}"), File::open(self.staged(ending))?))
+        })
     }
 
-    fn sync_folder(&self) -> io::Result<()> {
-        match self.names.location {
-            Location::Local(..) => File::open(self.names.folder())?.sync_all(),
-            _ => Ok(()),
+    /// Makes the names of the files with these `endings` durable.
+    fn sync_folders(&self, endings: &[String]) -> io::Result<()> {
+        if !matches!(self.names.location, Location::Local(..)) {
+            return Ok(());
         }
+        let root = self.names.folder();
+        let folders = endings.iter().flat_map(|ending| Path::new(folder_of(ending)).ancestors());
+        let folders = BTreeSet::from_iter(folders.chain([Path::new("")]));
+        if folders.len() > Staging::FEW {
+            return Ok(rustix::fs::syncfs(File::open(root)?)?);
+        }
+        for folder in folders {
+            File::open(root.join(folder))?.sync_all()?;
+        }
+        Ok(())
     }
 
     fn check_replacement(&self, commit: &Commit) -> Result<()> {
-        let earlier: Vec<Published> = published::list(&self.names).map_err(|error| self.failure(commit, error))?;
+        let earlier = published::list_beside(&self.names, commit.all_endings());
+        let earlier: Vec<Published> = earlier.map_err(|error| self.failure(commit, error))?;
         let replacement = Replacement::new(&self.names, commit.all_endings());
         replacement.check(&self.names, &earlier)?;
         if let Some(file) = replacement.overlapping(&earlier).filter(|_| !self.names.allows_duplicates) {

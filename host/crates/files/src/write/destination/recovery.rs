@@ -13,6 +13,7 @@ use cofferdam_data::log::LogLevel;
 use super::{Commit, Destination, Stamp};
 use crate::storage::Location;
 use crate::write::CommitReceipt;
+use crate::write::names::folder_of;
 use crate::write::published::{self, Published};
 
 impl Destination {
@@ -90,7 +91,10 @@ impl Destination {
     /// The files that a staged one may have become: that of its name, and the same shard in later commits.
     fn candidates<'a>(&self, ending: &str, earlier: &'a [Published]) -> impl Iterator<Item = &'a Published> + use<'a> {
         let own = self.names.parse_ending(ending);
-        earlier.iter().filter(move |file| own.as_ref().is_some_and(|own| own.may_have_become(&file.ending)))
+        let folder = folder_of(ending);
+        let start = earlier.partition_point(|file| folder_of(&file.ending.text) < folder);
+        let end = earlier.partition_point(|file| folder_of(&file.ending.text) <= folder);
+        earlier[start..end].iter().filter(move |file| own.as_ref().is_some_and(|own| own.may_have_become(&file.ending)))
     }
 
     fn is_upload_of(&self, ending: &str, file: &Published) -> io::Result<bool> {

@@ -19,11 +19,16 @@ use super::{FileSink, MAX_FILES, Settings};
 
 use crate::write::destination::Destination;
 use crate::write::inference::Observed;
+use crate::write::names::folder_of;
+use crate::write::parallel::in_parallel;
+use crate::write::table;
 
 /// A file that a task has handed over.
 #[derive(Serialize, Deserialize)]
 struct Given {
     window: (i64, i64),
+    /// That of its partition, if the sink has any.
+    folder: String,
     name: String,
 }
 
@@ -62,29 +67,43 @@ impl SharedSink {
     }
 
     fn hand_over(&self) -> Result<()> {
-        for ((window, _), file) in self.local.finish_all()? {
-            let staged = self.destination()?.staged(&file.ending);
-            let name = format!("{:032x}", rand::random::<u128>());
-            self.handover.give(&staged, &name).map_err(|error| self.local.failure(error))?;
-            sync::lock(&self.given).push(Given { window: (window.start, window.end), name });
-        }
+        let given = in_parallel(
+            self.local.finish_files()?,
+            self.local.settings.names.requests_at_once(),
+            |(window, ending)| {
+                let name = format!("{:032x}", rand::random::<u128>());
+                self.handover
+                    .give(&self.destination()?.staged(&ending), &name)
+                    .map_err(|error| self.local.failure(error))?;
+                Ok::<_, Error>(Given {
+                    window: (window.start, window.end),
+                    folder: folder_of(&ending).to_owned(),
+                    name,
+                })
+            },
+        )?;
+        sync::lock(&self.given).extend(given);
         Ok(())
     }
 
-    /// Gives each window its shards, with empty ones where fewer tasks had rows than the pipeline asks for files.
+    /// Gives each window or partition its shards, with empty ones where fewer tasks had rows than the pipeline asks for files.
     fn number_files(&self) -> Result<()> {
         let Settings { names, is_windowed, encoding, schema, .. } = &self.local.settings;
-        let mut windows = BTreeMap::<_, Vec<String>>::from_iter((!is_windowed).then(|| (Window::GLOBAL, Vec::new())));
-        for Given { window: (start, end), name } in sync::lock(&self.given).drain(..) {
-            windows.entry(Window { start, end }).or_default().push(name);
+        let mut windows = BTreeMap::<(String, Window), Vec<String>>::new();
+        if !is_windowed && !names.is_table() {
+            windows.insert((String::new(), Window::GLOBAL), Vec::new());
         }
-        if windows.values().map(|given| given.len().max(names.shards)).sum::<usize>() >= MAX_FILES {
+        for Given { window: (start, end), folder, name } in sync::lock(&self.given).drain(..) {
+            windows.entry((folder, Window { start, end })).or_default().push(name);
+        }
+        if !names.is_table() && windows.values().map(|given| given.len().max(names.shards)).sum::<usize>() >= MAX_FILES
+        {
             return Err(Error::failed("the sink would write more than 100,000 files").help("set a low `num_shards`"));
         }
         let mut endings = Vec::new();
         let mut copies = BTreeMap::new();
         let mut numbered = names.clone();
-        for (window, given) in windows {
+        for ((partition, window), given) in windows {
             // The task that learns the columns writes all the shards, if it has any row.
             let learned =
                 encoding.upfront.must_wait(schema).then(|| Observed::default().columns(encoding.upfront, schema));
@@ -94,7 +113,7 @@ impl SharedSink {
             }
             numbered.shards = given.len().max(names.shards);
             for number in 0..numbered.shards {
-                let ending = numbered.ending((window, number), None);
+                let ending = numbered.ending_in(&partition, (window, number), None);
                 match (given.get(number), &self.handover) {
                     (Some(name), Handover::Prefix(_, prefix)) => {
                         copies.insert(ending, format!("{prefix}/{name}"));
@@ -128,6 +147,9 @@ impl Sink for SharedSink {
         let destination = if self.is_task {
             Destination::in_scratch(names, monitor, job)
         } else {
+            if names.is_table() {
+                table::check_layout(names)?;
+            }
             let hold = Handover::create(names, &self.id).map_err(|error| self.local.failure(error))?;
             self.hold.get_or_init(|| hold);
             Destination::open(names, None, monitor, job)

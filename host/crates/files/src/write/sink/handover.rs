@@ -23,7 +23,7 @@ impl Handover {
     pub fn find(names: &Names, id: &str) -> Self {
         match &names.location {
             Location::Object(bucket, key) => {
-                let folder = Path::new(key).parent().unwrap_or(Path::new(""));
+                let folder = Path::new(key.rsplit_once('/').unwrap_or_default().0);
                 Self::Prefix(bucket.clone(), Staging::shared_path(folder, id).display().to_string())
             }
             _ => Self::Folder(Staging::shared_path(&names.folder(), id)),

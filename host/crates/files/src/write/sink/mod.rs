@@ -1,10 +1,11 @@
 //! A sink's files are written to a hidden folder, and a commit moves them into place.
 //!
 //! A bounded job commits once, and a stream gives new files at each commit. Rows wait, in the checkpoint if there is one, only
-//! where the file's columns are yet to be learned from them.
+//! where the file's columns are yet to be learned from them, or where they are yet to be sorted into partitions.
 
 mod cluster;
 mod handover;
+mod partitions;
 mod resuming;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use cofferdam_data::base::{Error, Result, stdout, sync};
+use cofferdam_data::base::{Error, Result, stdout, sync, text};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::{Batch, Schema};
 use cofferdam_data::window::Window;
@@ -31,8 +32,10 @@ use super::inference::Observed;
 use super::lock::PathLock;
 use super::names::{Names, Shard};
 use super::output::Target;
+use super::partitioned::Piles;
 use super::published;
 use super::replacement::Replacement;
+use super::table;
 use super::{Encoder, Encoding, Output};
 use crate::storage::{Compression, Location};
 
@@ -61,6 +64,8 @@ pub struct FileSink {
     /// The number of a stream's last commit that had files.
     commits: AtomicU64,
     files: Mutex<BTreeMap<Shard, Arc<OutFile>>>,
+    /// Set for a partitioned table, which has no `files` between commits.
+    piles: Option<Piles>,
     observed: Mutex<Observed>,
     prepared: Mutex<Commit>,
     /// Keeps other streams off the path. It is the last field, so that it is released last.
@@ -78,7 +83,9 @@ struct OutFile {
 
 impl FileSink {
     pub fn new(settings: Settings) -> Self {
+        let partitioning = settings.admission.partitioning.clone();
         Self {
+            piles: partitioning.map(|partitioning| Piles::new(partitioning, settings.job.clone())),
             settings,
             run: OnceLock::default(),
             destination: OnceLock::default(),
@@ -158,6 +165,14 @@ impl FileSink {
         self.settings.names.unwritable(self.is_continuous(), &error)
     }
 
+    /// Writes out all the rows so far. Returns the window and the ending of each file.
+    fn finish_files(&self) -> Result<Vec<(Window, String)>> {
+        Ok(match &self.piles {
+            Some(piles) => self.finish_partitions(piles)?.into_iter().map(|ending| (Window::GLOBAL, ending)).collect(),
+            None => self.finish_all()?.into_iter().map(|((window, _), file)| (window, file.ending.clone())).collect(),
+        })
+    }
+
     /// Completes the files that have been begun, and returns them. There are none if they would have no columns.
     fn finish_all(&self) -> Result<BTreeMap<Shard, Arc<OutFile>>> {
         let Settings { encoding, schema, monitor, .. } = &self.settings;
@@ -220,7 +235,15 @@ impl FileSink {
         let Settings { names, path, monitor, job, .. } = &self.settings;
         let mut destination =
             Destination::open(names, run.checkpoints.as_ref(), monitor, job).map_err(|error| self.failure(error))?;
-        let earlier = published::list(names).map_err(|error| self.failure(error))?;
+        let earlier = if run.is_continuous {
+            published::list(names)
+        } else {
+            published::list_beside(names, commit.endings.iter().map(String::as_str))
+        };
+        let earlier = earlier.map_err(|error| self.failure(error))?;
+        if names.is_table() && number == 0 {
+            table::check_layout(names)?;
+        }
         self.commits.store(destination.recover(commit, number, &earlier, unfinished)?, Relaxed);
         if run.is_continuous {
             destination.wait_out(Outage::new(path.clone(), monitor, job));
@@ -237,6 +260,8 @@ impl Sink for FileSink {
     fn signature(&self, run: &Run) -> StateSignature {
         let Settings { path, schema, names, is_windowed, .. } = &self.settings;
         let signature = StateSignature::of("path", format!("`{path}`")).and("suffix", format!("`{}`", names.suffix));
+        let keys = text::quoted_list(&names.partition_by);
+        let signature = if names.is_table() { signature.and("`partition_by`", keys) } else { signature };
         if run.is_continuous {
             signature
         } else {
@@ -310,11 +335,15 @@ impl Sink for FileSink {
                 sync::lock(&self.observed).restore(record.note()?, schema);
                 continue;
             }
+            if self.piles.is_some() {
+                self.write_partitioned(&record.rows()?)?;
+                continue;
+            }
             let (start, end, number) = record.note()?;
             self.write((Window { start, end }, number), vec![record.rows()?])?;
         }
         sync::lock(&self.settings.admission.names).extend(sync::lock(&self.observed).names());
-        if *is_windowed || run.is_continuous || run.is_finished {
+        if *is_windowed || self.piles.is_some() || run.is_continuous || run.is_finished {
             Ok(())
         } else {
             self.file((Window::GLOBAL, 0)).map(drop)
@@ -323,10 +352,9 @@ impl Sink for FileSink {
 
     fn prepare(&self, is_last: bool) -> Result<()> {
         if is_last || (self.is_continuous() && !self.prints_lines()) {
-            let files = self.finish_all()?;
-            self.commits.fetch_add(u64::from(!files.is_empty()), Relaxed);
+            let endings = Vec::from_iter(self.finish_files()?.into_iter().map(|(_, ending)| ending));
+            self.commits.fetch_add(u64::from(!endings.is_empty()), Relaxed);
             if let Some(destination) = self.destination.get() {
-                let endings = files.values().map(|file| file.ending.clone()).collect();
                 *sync::lock(&self.prepared) = destination.prepare(endings, BTreeMap::new(), !self.is_continuous())?;
             }
         }
@@ -338,6 +366,9 @@ impl Sink for FileSink {
 
     fn save(&self, saver: &mut Saver) -> Result<()> {
         let Settings { encoding, schema, .. } = &self.settings;
+        if let Some(piles) = self.piles.as_ref().filter(|piles| !piles.is_empty()) {
+            return piles.save_new(saver);
+        }
         let files = sync::lock(&self.files);
         if files.is_empty() {
             saver.start_afresh();

@@ -37,7 +37,7 @@ impl FileSink {
     pub(super) fn is_resumable(&self) -> bool {
         let Settings { encoding, schema, .. } = &self.settings;
         let may_resume = self.run.get().is_some_and(|run| run.checkpoints.is_some() && !run.is_continuous);
-        may_resume && !self.prints() && !encoding.upfront.must_wait(schema)
+        may_resume && self.piles.is_none() && !self.prints() && !encoding.upfront.must_wait(schema)
     }
 
     pub(super) fn save_unfinished(&self, (window, number): Shard, file: &OutFile, saver: &mut Saver) -> Result<()> {
