@@ -1,0 +1,90 @@
+//! Names the columns that have no AS, as Beam does: a struct's field keeps its own name, and any other expression is
+//! `EXPR$` and its position. DataFusion would name it by its own spelling of the expression.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    AccessExpr, Expr, Ident, Query, Select, SelectItem, TableFactor, Visit, VisitMut, Visitor, VisitorMut,
+};
+
+pub fn name_columns(query: &mut Query) {
+    let mut tables = Tables::default();
+    let ControlFlow::Continue(()) = Visit::visit(query, &mut tables);
+    let ControlFlow::Continue(()) = VisitMut::visit(query, &mut tables);
+}
+
+/// Every name that stands for a table somewhere in the query. They tell `table.column` from `column.field`.
+#[derive(Default)]
+struct Tables(HashSet<String>);
+
+impl Visitor for Tables {
+    type Break = Infallible;
+
+    fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<Infallible> {
+        let name = match table {
+            TableFactor::Table { alias: Some(alias), .. }
+            | TableFactor::Derived { alias: Some(alias), .. }
+            | TableFactor::NestedJoin { alias: Some(alias), .. }
+            | TableFactor::UNNEST { alias: Some(alias), .. } => Some(&alias.name),
+            TableFactor::Table { name, .. } => name.0.last().and_then(|part| part.as_ident()),
+            _ => None,
+        };
+        self.0.extend(name.map(|name| name.value.clone()));
+        ControlFlow::Continue(())
+    }
+}
+
+impl Tables {
+    /// None for a table's column, which keeps its name.
+    fn name_of(&self, expr: &Expr, position: usize) -> Option<String> {
+        match expr {
+            Expr::Identifier(_) => None,
+            Expr::Nested(inner) => self.name_of(inner, position),
+            Expr::CompoundIdentifier(names) if names.len() == 2 && self.0.contains(&names[0].value) => None,
+            Expr::CompoundIdentifier(names) => names.last().map(|field| field.value.clone()),
+            Expr::CompoundFieldAccess { access_chain, .. }
+                if let Some(AccessExpr::Dot(Expr::Identifier(field))) = access_chain.last() =>
+            {
+                Some(field.value.clone())
+            }
+            _ => Some(format!("EXPR${position}")),
+        }
+    }
+}
+
+impl VisitorMut for Tables {
+    type Break = Infallible;
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Infallible> {
+        let given = select.projection.iter().filter_map(|item| match item {
+            SelectItem::ExprWithAlias { alias: name, .. } | SelectItem::UnnamedExpr(Expr::Identifier(name)) => Some(name),
+            SelectItem::UnnamedExpr(expr @ Expr::CompoundIdentifier(names)) if self.name_of(expr, 0).is_none() => {
+                names.last()
+            }
+            _ => None,
+        });
+        let mut taken: HashSet<String> = given.map(|name| name.value.clone()).collect();
+        for (position, item) in select.projection.iter_mut().enumerate() {
+            if let SelectItem::UnnamedExpr(expr) = item
+                && let Some(name) = self.name_of(expr, position)
+            {
+                let alias = Ident::new(unused_name(&name, &mut taken));
+                *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// Takes `name`, or else the first of `name0`, `name1` and so on that is free, as Beam does.
+pub fn unused_name(name: &str, taken: &mut HashSet<String>) -> String {
+    let mut candidate = name.to_owned();
+    let mut number = 0;
+    while !taken.insert(candidate.clone()) {
+        candidate = format!("{name}{number}");
+        number += 1;
+    }
+    candidate
+}
