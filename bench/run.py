@@ -25,12 +25,14 @@ import bench_sql
 import bench_start
 import bench_streaming
 import bench_timeout
+import bench_tpch
 from harness import Bench, WrongResultError
 from workloads import WORKLOADS
 
 # Each prints its figures, and returns whether it met its targets.
 BENCHMARKS: dict[str, Callable[[Bench], bool]] = {
     "engines": bench_engines.run,
+    "tpch": bench_tpch.run,
     "boundary": bench_boundary.run,
     "start": bench_start.run,
     "failures": bench_failures.run,

@@ -296,10 +296,10 @@ lacks_tools=3
 # Installs one of the tests' tools, if need be, and prints its program, or the folder of its jars.
 tool() (
   local name=$1 needed=$1
-  case $name in pytest | beam) needed=python ;; esac
+  case $name in pytest | beam | tpch) needed=python ;; esac
   if [ -z "${needs[$needed]:-}" ] || [ "$name" = python ] || [ "$name" = flink ]; then
     echo "error: there is no tool \`$name\`; there are: pytest beam bigquery s3 oras registry kafka java chromium js c go" \
-      "postgres mysql mariadb wasip2 zig assemblyscript cpp kotlin" >&2
+      "postgres mysql mariadb wasip2 zig assemblyscript cpp kotlin tpch" >&2
     exit 2
   fi
   take_turn "tool-$name"
@@ -307,6 +307,7 @@ tool() (
   case $name in
     pytest) folder=$(python_tools host/tests/requirements.txt) && echo "$folder/bin/pytest" ;;
     beam) folder=$(python_tools host/tests/beam/requirements.txt) && echo "$folder/bin/python" ;;
+    tpch) folder=$(python_tools bench/peers/tpch/requirements.txt) && echo "$folder/bin/python" ;;
     bigquery) echo "$bigquery_emulator/bin/python" ;;
     s3) echo "$seaweedfs/bin/weed" ;;
     oras) echo "$oras/bin/oras" ;;
