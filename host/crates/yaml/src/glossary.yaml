@@ -347,6 +347,11 @@ types:
       equalities: "A field that all inputs have, `{alias: field}`, or a list of those."
       type: {about: "Whose rows are all kept, matched or not.", often: [inner, left, right, outer]}
       fields: "`{alias: [field]}` or `{alias: {new name: field}}`."
+  Sql:
+    about: Runs a query on its inputs, in each window.
+    keys:
+      query: One `SELECT`. Each input's name is a table, and a single input is `PCOLLECTION`.
+      functions: Sandboxed functions for the query to call, by name.
   CoGroupByKey: {about: "Gives a row for each key and window, with a list of each input's rows."}
   Flatten: {about: Gives the rows of all its inputs.}
   FlattenWith: {about: A Flatten for a chain., keys: {others: One or more further inputs.}}

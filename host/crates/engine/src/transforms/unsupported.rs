@@ -8,8 +8,7 @@ const OWN_FUNCTION: &str = "write it as a function of a ParDo, inline or in a pr
 const MODEL: &str = "a function in Rust, C or pure Python can read a model from its `files`, and run it in a ParDo";
 
 /// A type, why it cannot run here, and what to use.
-const TRANSFORMS: [(&str, &str, &str); 7] = [
-    ("Sql", "there is no SQL engine", "use Filter, MapToFields, Combine and Join"),
+const TRANSFORMS: [(&str, &str, &str); 6] = [
     ("PyTransform", "a function cannot build a part of the pipeline", OWN_FUNCTION),
     ("MLTransform", "it needs native Python packages", MODEL),
     ("RunInference", "it needs native Python packages", MODEL),

@@ -1,0 +1,71 @@
+"""Each kind of plan gives what DuckDB gives, on small tables that are full of nulls and ties."""
+
+import random
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support.running import JobTest
+
+QUERIES = [line for line in Path(__file__).with_name("shapes.sql").read_text().splitlines() if line[:2] != "--"]
+
+
+def table(seed: int, rows: int) -> Any:
+    chance = random.Random(seed)
+
+    def column(values: list[Any], kind: Any) -> Any:
+        return pa.array([chance.choice([*values, None]) for _ in range(rows)], kind)
+
+    columns = {
+        "id": pa.array(range(rows), pa.int64()),
+        "k": column([1, 2, 3, 4 + seed], pa.int32()),
+        "n": column([0, 1, 2, 3, 5, 8], pa.int64()),
+        "d": column([Decimal("0.10"), Decimal("-2.25"), Decimal("300.07")], pa.decimal128(10, 2)),
+        "f": column([0.5, 1.25, -3.0, 7.0, 11.5], pa.float64()),
+        "s": column(["a", "b", "", "é"], pa.string()),
+        "xs": column([[], [1], [2, None, 9]], pa.list_(pa.int64())),
+    }
+    return pa.table(columns)
+
+
+def comparable(result: Any) -> list[str]:
+    """Numbers are compared by value, whatever their types. A correlation that is not defined may be null or NaN."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+            return value
+        return round(float(value), 9) + 0.0 if value == value else None
+
+    return sorted(repr(list(map(cell, row))) for row in zip(*(each.to_pylist() for each in result.columns), strict=True))
+
+
+class Shapes(JobTest):
+    def check(self, *flags: str) -> None:
+        db = duckdb.connect()
+        transforms: list[dict[str, Any]] = []
+        for name, rows in {"t": table(0, 40), "u": table(1, 25)}.items():
+            pq.write_table(rows, self.folder / f"{name}.parquet", row_group_size=8)
+            db.from_arrow(rows).create(name)
+            transforms.append({"type": "ReadFromParquet", "name": name, "config": {"path": f"{name}.parquet"}})
+        for number, query in enumerate(QUERIES):
+            name = f"Q{number}"
+            transforms.append({"type": "Sql", "name": name, "input": {"t": "t", "u": "u"}, "config": {"query": query}})
+            sink = {"path": f"{name}/rows.parquet"}
+            transforms.append({"type": "WriteToParquet", "name": f"Write{name}", "input": name, "config": sink})
+        self.start(transforms, *flags).wait()
+        for number, query in enumerate(QUERIES):
+            with self.subTest(query):
+                found = pq.read_table(self.folder / f"Q{number}")
+                self.assertEqual(comparable(found), comparable(db.sql(query).to_arrow_table()))
+
+    @pytest.mark.quick
+    def test_in_memory(self) -> None:
+        self.check()
+
+    def test_on_a_cluster_of_threads(self) -> None:
+        self.check("--runner=threads")
