@@ -18,6 +18,8 @@ pub fn registry() -> Registry {
     cofferdam_bigquery::register(&mut registry);
     #[cfg(feature = "http")]
     cofferdam_http::register(&mut registry);
+    #[cfg(feature = "sql")]
+    cofferdam_sql::register(&mut registry);
     #[cfg(feature = "server")]
     cofferdam_server::register(&mut registry);
     #[cfg(feature = "distribution")]
@@ -26,7 +28,7 @@ pub fn registry() -> Registry {
 }
 
 /// The types that each feature adds, so that a build without it can say where one is.
-const FEATURES: [(&str, &[&str]); 5] = [
+const FEATURES: [(&str, &[&str]); 6] = [
     (
         "files",
         &[
@@ -46,6 +48,7 @@ const FEATURES: [(&str, &[&str]); 5] = [
     ("kafka", &["ReadFromKafka", "WriteToKafka"]),
     ("bigquery", &["ReadFromBigQuery", "WriteToBigQuery"]),
     ("http", &["CallHttp", "WriteToHttp"]),
+    ("sql", &["Sql"]),
     ("server", &["ReadFromHttp"]),
 ];
 

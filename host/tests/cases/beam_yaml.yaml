@@ -95,10 +95,10 @@ transforms:
 --- # what cannot run is named together with a missing file
 # exit 2
 # says cannot read absent.csv
-# says Beam's `Sql` cannot run here: there is no SQL engine
-# says use Filter, MapToFields, Combine and Join
+# says Beam's `MLTransform` cannot run here: it needs native Python packages
+# says can read a model from its `files`
 - {type: ReadFromCsv, config: {path: absent.csv}}
-- {type: Sql, config: {query: select 1}}
+- {type: MLTransform}
 
 --- # a connector that we lack
 # exit 2

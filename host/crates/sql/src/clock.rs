@@ -11,7 +11,8 @@ use datafusion::logical_expr::{
 };
 
 pub fn is_time(function: &ScalarUDF) -> bool {
-    function.signature().volatility == Volatility::Stable && ["now", "current_date", "current_time"].contains(&function.name())
+    function.signature().volatility == Volatility::Stable
+        && ["now", "current_date", "current_time"].contains(&function.name())
 }
 
 /// One of DataFusion's functions of the time, which the optimiser can no longer make a constant.
@@ -45,7 +46,8 @@ impl ScalarUDFImpl for Running {
     }
 
     fn invoke_with_args(&self, arguments: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let moment = SimplifyContext::builder().with_config_options(arguments.config_options).with_current_time().build();
+        let moment =
+            SimplifyContext::builder().with_config_options(arguments.config_options).with_current_time().build();
         match self.fixed.simplify(Vec::new(), &moment)? {
             ExprSimplifyResult::Simplified(Expr::Literal(time, _)) => Ok(ColumnarValue::Scalar(time)),
             _ => internal_err!("{} gave no time", self.name()),

@@ -13,17 +13,22 @@
 
 mod aggregates;
 mod clock;
+mod expr;
 mod fallback;
+mod functions;
+mod language;
 mod lower;
 mod optimize;
 mod session;
 mod syntax;
 mod text;
 mod transform;
+mod types;
 
 use cofferdam_engine::registry::Registry;
 
-/// Adds the `Sql` transform.
+/// Adds the `Sql` transform, and `language: sql`.
 pub fn register(registry: &mut Registry) {
     registry.add(transform::SQL);
+    registry.sql = Some(language::SQL_LANGUAGE);
 }

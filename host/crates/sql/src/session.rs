@@ -75,7 +75,7 @@ impl Session {
             functions: HashMap::new(),
             aggregates: HashMap::new(),
             windows: HashMap::new(),
-            planners: SessionStateDefaults::default_expr_planners(),
+            planners: [vec![expr::expr_planner()], SessionStateDefaults::default_expr_planners()].concat(),
         };
         for function in expr::scalar_functions() {
             let function = function.inner().with_updated_config(&session.options).map_or(function, Arc::new);
@@ -138,9 +138,11 @@ impl Session {
         let planned = SqlToRel::new(self).sql_to_expr(written, schema, &mut PlannerContext::new());
         let expression = planned.map_err(|error| text.error(error))?;
         if expression.exists(|part| Ok(needs_other_rows(part))).map_err(|error| text.error(error))? {
-            return Err(Error::invalid("an expression sees one row, so it cannot have an aggregate, OVER, UNNEST or a subquery")
-                .at(text.span())
-                .help("use the Sql transform"));
+            return Err(Error::invalid(
+                "an expression sees one row, so it cannot have an aggregate, OVER, UNNEST or a subquery",
+            )
+            .at(text.span())
+            .help("use the Sql transform"));
         }
         let row = LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: true, schema: Arc::new(schema.clone()) });
         let simplifier = Optimizer::with_rules(vec![Arc::new(SimplifyExpressions::new())]);

@@ -68,7 +68,8 @@ impl SqlText {
         let word = word.to_ascii_lowercase();
         let is_letter = |c: char| c.is_alphanumeric() || c == '_';
         let mut places = sql.match_indices(&word).map(|(start, _)| start..start + word.len());
-        places.find(|at| !at.is_empty() && !sql[..at.start].ends_with(is_letter) && !sql[at.end..].starts_with(is_letter))
+        places
+            .find(|at| !at.is_empty() && !sql[..at.start].ends_with(is_letter) && !sql[at.end..].starts_with(is_letter))
     }
 
     /// Points `error` at some bytes of the SQL, or else at the whole setting.
@@ -144,13 +145,15 @@ pub fn cause(error: &DataFusionError) -> String {
         DataFusionError::NotImplemented(message) => format!("this is not supported: {message}"),
         other => other.message().into_owned(),
     };
-    text::shorten(message.lines().next().unwrap_or_default(), 600).to_string()
+    // DataFusion knows our type `any` only by its layout.
+    text::shorten(message.lines().next().unwrap_or_default(), 600).replace("LargeBinary", "any")
 }
 
 fn schema_mistake(cause: &SchemaError) -> Error {
     match cause {
         SchemaError::FieldNotFound { field, valid_fields } => {
-            let spelling = |column: &Column| if field.relation.is_some() { column.flat_name() } else { column.name.clone() };
+            let spelling =
+                |column: &Column| if field.relation.is_some() { column.flat_name() } else { column.name.clone() };
             let error = Error::invalid(format!("there is no column `{}`", field.flat_name())).for_lack_of(&field.name);
             let mut known: Vec<String> = Vec::new();
             for name in valid_fields.iter().map(spelling) {

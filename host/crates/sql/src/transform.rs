@@ -46,12 +46,12 @@ pub fn bind_query<'a>(binder: &mut Binder<'a>, settings: Settings<'a>, query: &N
         session.fix_time();
     }
     let plan = optimize(session.query(&text)?, &session, &binder.inputs).map_err(|error| text.error(error))?;
-    binder.details = plan.display_indent().to_string();
 
     let props = session.execution_props();
     let compiler = Compiler { props: &props, functions: &functions };
     let lowering = Lowering::new(binder, &session, &text, compiler, &errors, &plan);
     let lowered = lowering.finish(&plan).map_err(|error| error.at(text.span()))?;
-    let outputs = errors.attach(binder, &leading, &lowered.fallible, lowered.rows.into())?;
+    let outputs = Outputs { details: plan.display_indent().to_string(), ..lowered.rows.into() };
+    let outputs = errors.attach(binder, &leading, &lowered.fallible, outputs)?;
     LateRows::attach(binder, lowered.late, outputs)
 }

@@ -39,7 +39,8 @@ impl Lowering<'_, '_> {
         let name = call.func.name().to_owned();
         let call = Expr::AggregateFunction(call);
         let context = PhysicalPlanningContext::default();
-        let builder = LoweredAggregateBuilder::new(&call, &gathered, gathered.as_arrow(), self.compiler.props, &context);
+        let builder =
+            LoweredAggregateBuilder::new(&call, &gathered, gathered.as_arrow(), self.compiler.props, &context);
         let function = builder.build().map_err(|error| self.mistake(error))?;
         // Some functions check their constant arguments only here.
         function.aggregate.create_accumulator().map_err(|error| self.mistake(error))?;
@@ -121,7 +122,8 @@ impl Aggregate for Gathered {
                 }
             });
         }
-        let results = if results.is_empty() { Ok(new_empty_array(&result_type)) } else { ScalarValue::iter_to_array(results) };
+        let results =
+            if results.is_empty() { Ok(new_empty_array(&result_type)) } else { ScalarValue::iter_to_array(results) };
         let (results, misfits) = types::to_ours(&results.map_err(Error::internal)?)?;
         merge_failures(&mut failures, misfits);
         Ok((results, failures))

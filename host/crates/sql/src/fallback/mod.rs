@@ -24,24 +24,43 @@ impl Lowering<'_, '_> {
     /// Runs `node` on all the rows of each window.
     pub fn fallback(&mut self, node: &LogicalPlan) -> Result<Collection> {
         let mut all = DFSchema::empty();
-        for input in node.inputs() { all.merge(input.schema()); }
+        for input in node.inputs() {
+            all.merge(input.schema());
+        }
         if let Some(fallible) = node.expressions().iter().find(|part| !expr::cannot_fail(part, &all)) {
-            return Err(Error::invalid(format!("no row could be blamed here if `{}` failed", fallible.human_display()))
-                .help("compute it in a subquery, and use its name here"));
+            return Err(Error::invalid(format!(
+                "no row could be blamed here if `{}` failed",
+                fallible.human_display()
+            ))
+            .help("compute it in a subquery, and use its name here"));
         }
         let inputs = node.inputs().into_iter().map(|input| self.lower(input)).collect::<Result<_>>()?;
         Ok(self.run_in_fallback(node.clone(), inputs, &[])?.rows)
     }
 
     /// Runs `node` on `inputs` in the place of its own. Rows that differ in the columns `partition` must not affect each other.
-    pub fn run_in_fallback(&mut self, node: LogicalPlan, inputs: Vec<Relation>, partition: &[usize]) -> Result<Relation> {
+    pub fn run_in_fallback(
+        &mut self,
+        node: LogicalPlan,
+        inputs: Vec<Relation>,
+        partition: &[usize],
+    ) -> Result<Relation> {
         let key_names: Vec<String> = (0..partition.len()).map(|key| format!("key {key}")).collect();
         let sides = inputs.iter().enumerate().map(|(position, input)| {
             let keys = partition.iter().map(|&column| {
                 let field = &input.rows.schema.fields()[column];
-                SideKey { fields: vec![Selector::column(column, field.ty.clone())], label: format!("`{}`", field.name), span: self.text.span() }
+                SideKey {
+                    fields: vec![Selector::column(column, field.ty.clone())],
+                    label: format!("`{}`", field.name),
+                    span: self.text.span(),
+                }
             });
-            Side { name: format!("rows {position}"), rows: input.rows.clone(), keys: keys.collect(), left_out: Vec::new() }
+            Side {
+                name: format!("rows {position}"),
+                rows: input.rows.clone(),
+                keys: keys.collect(),
+                left_out: Vec::new(),
+            }
         });
         let sides = sides.collect();
         let (groups, late) = co_group(self.binder, &key_names, sides)?;
@@ -50,7 +69,8 @@ impl Lowering<'_, '_> {
         let schema = node.schema().clone();
         let rows = renamed(groups.derive(0, Port::MAIN, types::schema_of(&schema)?), &schema);
         let catcher = self.errors.for_part(self.binder, &rows).catcher;
-        let node = Arc::new(Node::new(node, self.session, self.binder.job, catcher).map_err(|error| self.mistake(error))?);
+        let node =
+            Arc::new(Node::new(node, self.session, self.binder.job, catcher).map_err(|error| self.mistake(error))?);
         node.check().map_err(|error| self.mistake(error))?;
         let step = self.binder.operator("datafusion", vec![groups.forward()], move || Runner::new(node.clone()));
         self.fallible.push(step);

@@ -14,9 +14,9 @@ use cofferdam_engine::operator::{Emitter, Inlet, Operator};
 use cofferdam_engine::transforms::errors::Catcher;
 use datafusion::arrow::compute::take_record_batch;
 use datafusion::catalog::streaming::StreamingTable;
-use datafusion::datasource::empty::EmptyTable;
 use datafusion::common::DataFusionError;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::datasource::empty::EmptyTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -43,7 +43,12 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(plan: LogicalPlan, session: &Session, job: &Arc<JobContext>, catcher: Arc<Catcher>) -> Result<Self, DataFusionError> {
+    pub fn new(
+        plan: LogicalPlan,
+        session: &Session,
+        job: &Arc<JobContext>,
+        catcher: Arc<Catcher>,
+    ) -> Result<Self, DataFusionError> {
         let environment = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(BudgetPool::new(&job.memory)))
             .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled));
@@ -66,7 +71,12 @@ impl Node {
             let rows = Arc::new(Rows { rows, schema: schema.clone(), job: self.job.clone() });
             let table = provider_as_source(Arc::new(StreamingTable::try_new(schema, vec![rows])?));
             // The node knows its columns by their own tables' names, and two may differ only in those.
-            let mut scan = LogicalPlanBuilder::scan("rows", provider_as_source(Arc::new(EmptyTable::new(Arc::new(Schema::empty())))), None)?.build()?;
+            let mut scan = LogicalPlanBuilder::scan(
+                "rows",
+                provider_as_source(Arc::new(EmptyTable::new(Arc::new(Schema::empty())))),
+                None,
+            )?
+            .build()?;
             if let LogicalPlan::TableScan(scan) = &mut scan {
                 scan.source = table;
                 scan.projected_schema = input.schema().clone();
@@ -81,8 +91,10 @@ impl Node {
             DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
             DataFusionError::ResourcesExhausted(_) => {
                 let limit = format_size(self.job.memory.limit() as u64);
-                Error::failed(format!("the rows of one partition of the query need more than the job's {limit} of memory"))
-                    .help("give OVER a PARTITION BY with more values, or raise the budget with `--memory`")
+                Error::failed(format!(
+                    "the rows of one partition of the query need more than the job's {limit} of memory"
+                ))
+                .help("give OVER a PARTITION BY with more values, or raise the budget with `--memory`")
             }
             other => Error::failed(cause(other)),
         }

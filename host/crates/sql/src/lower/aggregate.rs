@@ -64,7 +64,11 @@ impl Lowering<'_, '_> {
             for (key, field) in aggregate.schema.fields()[..keys.len()].iter().enumerate() {
                 id = id << 1 | u64::from(!set.contains(&key));
                 let null = ScalarValue::try_new_null(field.data_type()).map_err(|error| self.mistake(error))?;
-                exprs.push(if set.contains(&key) { key_columns[key].clone() } else { lit(null).alias(self.new_column().name) });
+                exprs.push(if set.contains(&key) {
+                    key_columns[key].clone()
+                } else {
+                    lit(null).alias(self.new_column().name)
+                });
             }
             let id = ScalarValue::from(id).cast_to(aggregate.schema.field(keys.len()).data_type());
             exprs.push(lit(id.map_err(|error| self.mistake(error))?));

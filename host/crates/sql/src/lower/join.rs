@@ -89,7 +89,8 @@ impl Lowering<'_, '_> {
     /// Adds the steps of one join, which gives the columns of `output`.
     pub fn pair(&mut self, pairing: &Pairing, kind: JoinKind, output: &DFSchema) -> Result<Collection> {
         let Pairing { left, right, .. } = pairing;
-        let keys = pairing.keys.iter().map(|(of_left, of_right)| Ok((left.position(of_left)?, right.position(of_right)?)));
+        let keys =
+            pairing.keys.iter().map(|(of_left, of_right)| Ok((left.position(of_left)?, right.position(of_right)?)));
         let columns = super::columns(output).into_iter().map(|column| pairing.find(&column));
         let residual = pairing.condition.as_ref().map(|condition| self.residual(pairing, condition)).transpose()?;
         let has_residual = residual.is_some();
@@ -115,7 +116,9 @@ impl Lowering<'_, '_> {
         let columns: Vec<JoinColumn> = used.iter().map(|column| pairing.find(column)).collect();
         let fields = columns.iter().zip(field_names(&schema)).map(|(column, name)| match *column {
             JoinColumn::Left(position) => Ok(Field::new(name, pairing.left.rows.schema.fields()[position].ty.clone())),
-            JoinColumn::Right(position) => Ok(Field::new(name, pairing.right.rows.schema.fields()[position].ty.clone())),
+            JoinColumn::Right(position) => {
+                Ok(Field::new(name, pairing.right.rows.schema.fields()[position].ty.clone()))
+            }
             JoinColumn::Mark => Err(Error::internal("a join's condition has lost a column")),
         });
         let pairs = Collection { schema: Schema::Fixed(fields.collect::<Result<_>>()?), ..pairing.left.rows.clone() };

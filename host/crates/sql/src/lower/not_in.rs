@@ -20,7 +20,13 @@ use super::{Lowering, Relation, columns};
 
 impl Lowering<'_, '_> {
     /// The first `values` keys are what IN compares. The others choose the subquery's rows for each row.
-    pub fn null_aware(&mut self, pairing: Pairing, kind: JoinKind, values: usize, output: &DFSchema) -> Result<Collection> {
+    pub fn null_aware(
+        &mut self,
+        pairing: Pairing,
+        kind: JoinKind,
+        values: usize,
+        output: &DFSchema,
+    ) -> Result<Collection> {
         let is_anti = matches!(kind, JoinKind::Anti);
         let is_plain = |side: &Relation| !side.rows.is_stream && side.rows.windowing == Windowing::Global;
         let is_local = !self.binder.is_distributed() && is_plain(&pairing.left) && is_plain(&pairing.right);
@@ -32,8 +38,15 @@ impl Lowering<'_, '_> {
             disjunction(values.iter().map(|pair| side(pair).clone().is_null())).unwrap_or(lit(false))
         };
         // With one value, a null on either side is doubt enough.
-        let may_equal = values.iter().filter(|_| values.len() > 1).map(|(left, right)| left.clone().eq(right.clone()).is_not_false());
-        let doubt = Pairing { keys: scope.to_vec(), condition: conjunction(may_equal.chain(pairing.condition.clone())), ..pairing.clone() };
+        let may_equal = values
+            .iter()
+            .filter(|_| values.len() > 1)
+            .map(|(left, right)| left.clone().eq(right.clone()).is_not_false());
+        let doubt = Pairing {
+            keys: scope.to_vec(),
+            condition: conjunction(may_equal.chain(pairing.condition.clone())),
+            ..pairing.clone()
+        };
 
         let (left, is_equal) = self.mark(&pairing)?;
         let nulls = self.step(&pairing.right, Some(&has_null(|pair| &pair.1)), &pairing.right.columns())?;
@@ -50,14 +63,19 @@ impl Lowering<'_, '_> {
         }
         let mark = when(is_equal, lit(true)).when(in_doubt, lit(ScalarValue::Boolean(None))).otherwise(lit(false));
         let mark = mark.map_err(|error| self.mistake(error))?;
-        let exprs = columns(output).into_iter().map(|column| if marked.position(&column).is_ok() { column } else { mark.clone() });
+        let exprs = columns(output)
+            .into_iter()
+            .map(|column| if marked.position(&column).is_ok() { column } else { mark.clone() });
         Ok(self.step(&marked, None, &exprs.collect::<Vec<_>>())?.rows)
     }
 
     /// The left rows, and a new column that says which have a match.
     fn mark(&mut self, pairing: &Pairing) -> Result<(Relation, Expr)> {
         let column = self.new_column();
-        let mark = DFSchema::from_unqualified_fields(vec![Field::new(&column.name, DataType::Boolean, true)].into(), Default::default());
+        let mark = DFSchema::from_unqualified_fields(
+            vec![Field::new(&column.name, DataType::Boolean, true)].into(),
+            Default::default(),
+        );
         let schema = mark.and_then(|mark| pairing.left.schema.join(&mark)).map_err(|error| self.mistake(error))?;
         let rows = self.pair(pairing, JoinKind::Mark, &schema)?;
         Ok((Relation { rows, schema: Arc::new(schema) }, Expr::Column(column)))

@@ -53,7 +53,8 @@ impl Lowering<'_, '_> {
             named_calls.push(Expr::from(self.for_datafusion(call, &input.schema)?).alias(&column.name));
             results.push(cast(Expr::Column(column), field.data_type().clone()).alias(field.name()));
         }
-        let node = Window::try_new(named_calls, Arc::new(placeholder(&input.schema))).map_err(|error| self.mistake(error))?;
+        let node =
+            Window::try_new(named_calls, Arc::new(placeholder(&input.schema))).map_err(|error| self.mistake(error))?;
         let rows = self.run_in_fallback(LogicalPlan::Window(node), vec![input], &partition)?;
         Ok(self.step(&rows, None, &[kept, results].concat())?.rows)
     }
@@ -61,9 +62,19 @@ impl Lowering<'_, '_> {
     /// DataFusion's `sum` wraps around, so it gets a type in which no total can. The cast back fails the rows that overflow.
     fn for_datafusion(&self, mut call: WindowFunction, schema: &DFSchema) -> Result<WindowFunction> {
         let WindowFunctionDefinition::AggregateUDF(function) = &mut call.fun else { return Ok(call) };
-        if Functions::is_aggregate(&AggregateFunction::new_udf(function.clone(), Vec::new(), false, None, Vec::new(), None)) {
+        if Functions::is_aggregate(&AggregateFunction::new_udf(
+            function.clone(),
+            Vec::new(),
+            false,
+            None,
+            Vec::new(),
+            None,
+        )) {
             let error = Error::invalid(format!("`{}` is sandboxed, so it cannot have OVER", function.name()));
-            return Err(self.text.point(error, self.text.find_word(function.name())).help("use GROUP BY, and join with the result"));
+            return Err(self
+                .text
+                .point(error, self.text.find_word(function.name()))
+                .help("use GROUP BY, and join with the result"));
         }
         let [argument] = &mut call.params.args[..] else { return Ok(call) };
         let wider = match (function.name(), argument.get_type(schema).map_err(|error| self.mistake(error))?) {

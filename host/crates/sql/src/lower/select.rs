@@ -52,7 +52,12 @@ impl Lowering<'_, '_> {
     }
 
     /// As [`rows_for`](Self::rows_for), with a column for each of `wanted` too. Returns those columns.
-    pub fn with_columns(&mut self, plan: &LogicalPlan, used: &[Expr], wanted: &[Expr]) -> Result<(Relation, Vec<Expr>)> {
+    pub fn with_columns(
+        &mut self,
+        plan: &LogicalPlan,
+        used: &[Expr],
+        wanted: &[Expr],
+    ) -> Result<(Relation, Vec<Expr>)> {
         let mut computed = Vec::new();
         let mut names = Vec::new();
         for expr in wanted {
@@ -100,7 +105,8 @@ impl Lowering<'_, '_> {
     /// An input with all its columns. Those that the query does not read may be null.
     fn scan(&mut self, scan: &TableScan, name: &TableReference) -> Result<Relation> {
         let input = Input::of(scan)?;
-        self.fields_read[input.position].extend(scan.projected_schema.fields().iter().map(|field| field.name().clone()));
+        self.fields_read[input.position]
+            .extend(scan.projected_schema.fields().iter().map(|field| field.name().clone()));
         let schema = DFSchema::try_from_qualified_schema(name.clone(), &scan.source.schema());
         Ok(Relation { rows: input.rows.clone(), schema: Arc::new(schema.map_err(|error| self.mistake(error))?) })
     }

@@ -25,7 +25,9 @@ impl Lowering<'_, '_> {
         let input = self.lower(&unnest.input)?;
         let structs = unnest.struct_type_columns.clone();
         let schema = types::schema_of(&unnest.schema)?;
-        let rows = self.binder.stateless("unnest", &input.rows, schema, move |batch, out| expand(&batch, &lists, &structs, out));
+        let rows = self
+            .binder
+            .stateless("unnest", &input.rows, schema, move |batch, out| expand(&batch, &lists, &structs, out));
         Ok(renamed(rows, &unnest.schema))
     }
 }
@@ -50,8 +52,10 @@ fn expand(batch: &Batch, lists: &[usize], structs: &[usize], out: &mut dyn Emitt
         let mut repeated = std::mem::take(&mut expanded.columns).into_iter();
         for (column, values) in batch.columns.iter().enumerate() {
             if lists.contains(&column) {
-                let picked: UInt32Array =
-                    run.clone().map(|new| items(column, rows[new] as usize).nth(positions[new]).map(|item| item as u32)).collect();
+                let picked: UInt32Array = run
+                    .clone()
+                    .map(|new| items(column, rows[new] as usize).nth(positions[new]).map(|item| item as u32))
+                    .collect();
                 expanded.columns.push(take(values.as_list::<i32>().values(), &picked, None)?);
                 continue;
             }

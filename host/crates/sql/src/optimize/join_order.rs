@@ -30,7 +30,11 @@ fn reorder_with(plan: LogicalPlan, sizes: &Sizes) -> Result<LogicalPlan> {
         }
         let columns = node.schema().columns().into_iter().map(Expr::Column).collect();
         let Some(joined) = parts.join(sizes)? else { return Ok(Transformed::no(node)) };
-        Ok(Transformed::new(LogicalPlan::Projection(Projection::try_new(columns, joined)?), true, TreeNodeRecursion::Jump))
+        Ok(Transformed::new(
+            LogicalPlan::Projection(Projection::try_new(columns, joined)?),
+            true,
+            TreeNodeRecursion::Jump,
+        ))
     })
     .data()
 }
@@ -71,7 +75,9 @@ impl Parts {
                 self.conditions.extend(join.on.iter().map(|(left, right)| left.clone().eq(right.clone())));
                 self.conditions.extend(join.filter.iter().flat_map(split_conjunction).cloned());
             }
-            LogicalPlan::Join(join) if matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti) && !is_volatile() => {
+            LogicalPlan::Join(join)
+                if matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti) && !is_volatile() =>
+            {
                 self.take_apart(&join.left);
                 self.restrictions.push(join.clone());
             }
@@ -139,7 +145,9 @@ impl Parts {
             let has_one_row = choice.tables.iter().any(|&table| tables[table].plan.max_rows() == Some(1));
             choice.join.on.is_empty() && !(has_one_row && choice.join.filter.is_some())
         };
-        Ok(choices.into_iter().min_by(|a, b| is_product(a).cmp(&is_product(b)).then(a.size.rows.total_cmp(&b.size.rows))))
+        Ok(choices
+            .into_iter()
+            .min_by(|a, b| is_product(a).cmp(&is_product(b)).then(a.size.rows.total_cmp(&b.size.rows))))
     }
 
     /// The join of two tables on every condition that needs no other.
@@ -158,7 +166,16 @@ impl Parts {
             }
         }
         let nulls = NullEquality::NullEqualsNothing;
-        Join::try_new(left.clone(), right.clone(), keys, conjunction(others), JoinType::Inner, JoinConstraint::On, nulls, false)
+        Join::try_new(
+            left.clone(),
+            right.clone(),
+            keys,
+            conjunction(others),
+            JoinType::Inner,
+            JoinConstraint::On,
+            nulls,
+            false,
+        )
     }
 }
 

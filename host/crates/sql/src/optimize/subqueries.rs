@@ -32,7 +32,8 @@ fn insist_on_one_row(expr: Expr) -> Result<Transformed<Expr>> {
         {
             let value = Expr::Column(Column::from(inner.subquery.schema().qualified_field(0)));
             let only = aggregates::only_value().call(vec![value]);
-            let subquery = Arc::new(LogicalPlan::Aggregate(Aggregate::try_new(inner.subquery, Vec::new(), vec![only])?));
+            let subquery =
+                Arc::new(LogicalPlan::Aggregate(Aggregate::try_new(inner.subquery, Vec::new(), vec![only])?));
             Ok(Transformed::yes(Expr::ScalarSubquery(Subquery { subquery, ..inner })))
         }
         other => Ok(Transformed::no(other)),

@@ -44,7 +44,9 @@ pub fn check_tokens(text: &SqlText, tokens: &[TokenWithSpan]) -> Result<()> {
         let opens_type = *token == Token::Lt && is_one_of(previous, &[Keyword::ARRAY, Keyword::STRUCT, Keyword::MAP]);
         chained += usize::from(opens_type || (previous, token) == (&Token::RBracket, &Token::LBracket));
         if brackets > MOST_BRACKETS {
-            return Err(text.error_at(*span, format!("this SQL has more than {MOST_BRACKETS} brackets within each other")));
+            return Err(
+                text.error_at(*span, format!("this SQL has more than {MOST_BRACKETS} brackets within each other"))
+            );
         }
         if parts > MOST_PARTS {
             return Err(text.error_at(*span, format!("this SQL has more than {MOST_PARTS} of SELECT, UNION and OVER")));
@@ -87,7 +89,8 @@ impl Measure {
         let Some(query) = self.queries.last_mut() else { return ControlFlow::Continue(()) };
         query.tables += tables;
         if query.tables > MOST_PARTS {
-            let message = format!("this SQL reads more than {MOST_PARTS} tables, counting those of a WITH query at each use");
+            let message =
+                format!("this SQL reads more than {MOST_PARTS} tables, counting those of a WITH query at each use");
             return ControlFlow::Break(Error::invalid(message));
         }
         ControlFlow::Continue(())
@@ -142,7 +145,11 @@ impl Visitor for Measure {
             Expr::CompoundFieldAccess { access_chain, .. } => access_chain.len(),
             _ => 0,
         };
-        if self.operands.len() + links > MOST_DEPTH { ControlFlow::Break(too_deep()) } else { ControlFlow::Continue(()) }
+        if self.operands.len() + links > MOST_DEPTH {
+            ControlFlow::Break(too_deep())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     fn post_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {

@@ -59,7 +59,9 @@ impl VisitorMut for Tables {
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Infallible> {
         let given = select.projection.iter().filter_map(|item| match item {
-            SelectItem::ExprWithAlias { alias: name, .. } | SelectItem::UnnamedExpr(Expr::Identifier(name)) => Some(name),
+            SelectItem::ExprWithAlias { alias: name, .. } | SelectItem::UnnamedExpr(Expr::Identifier(name)) => {
+                Some(name)
+            }
             SelectItem::UnnamedExpr(expr @ Expr::CompoundIdentifier(names)) if self.name_of(expr, 0).is_none() => {
                 names.last()
             }

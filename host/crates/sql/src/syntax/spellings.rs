@@ -109,9 +109,13 @@ impl VisitorMut for Spellings<'_> {
         match expr {
             Expr::Value(value) if matches!(value.value, Value::Placeholder(_)) => {
                 let error = self.text.error_at(value.span, "a query has no parameters");
-                return ControlFlow::Break(error.help("write a Jinja variable, such as `{{ day }}`, and set it with `--var`"));
+                return ControlFlow::Break(
+                    error.help("write a Jinja variable, such as `{{ day }}`, and set it with `--var`"),
+                );
             }
-            Expr::Floor { expr: time, field: CeilFloorKind::DateTimeField(unit) } if *unit != DateTimeField::NoDateTime => {
+            Expr::Floor { expr: time, field: CeilFloorKind::DateTimeField(unit) }
+                if *unit != DateTimeField::NoDateTime =>
+            {
                 let unit = Expr::value(Value::SingleQuotedString(unit.to_string().to_lowercase()));
                 *expr = call("date_trunc", vec![unit, (**time).clone()]);
             }
@@ -121,8 +125,10 @@ impl VisitorMut for Spellings<'_> {
                     function.name = ObjectName::from(vec![Ident::with_span(function.name.span(), *own)]);
                 } else if name == "mod"
                     && let FunctionArguments::List(list) = &function.args
-                    && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(left)), FunctionArg::Unnamed(FunctionArgExpr::Expr(right))] =
-                        &list.args[..]
+                    && let [
+                        FunctionArg::Unnamed(FunctionArgExpr::Expr(left)),
+                        FunctionArg::Unnamed(FunctionArgExpr::Expr(right)),
+                    ] = &list.args[..]
                 {
                     let [left, right] = [left, right].map(|operand| Box::new(operand.clone()));
                     *expr = Expr::BinaryOp { left, op: BinaryOperator::Modulo, right };
