@@ -171,9 +171,9 @@ impl<'b, 'a> Lowering<'b, 'a> {
         self.text.error(error)
     }
 
-    fn schema_of(&self, exprs: &[Expr], input: &DFSchema) -> Result<DFSchemaRef> {
+    pub fn schema_of(&self, exprs: &[Expr], input: &DFSchema) -> Result<DFSchemaRef> {
         let fields = exprs.iter().map(|expr| expr.to_field(input)).collect::<Result<_, _>>();
-        let schema = fields.and_then(|fields| DFSchema::new_with_metadata(fields, Default::default()));
+        let schema = fields.and_then(|fields| DFSchema::new_with_metadata(fields, HashMap::new()));
         schema.map(Arc::new).map_err(|error| self.mistake(error))
     }
 }

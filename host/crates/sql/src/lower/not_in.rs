@@ -4,6 +4,7 @@
 //! The engine has a join for the plainest NOT IN. Any other takes three joins that each mark the rows with a match: one for
 //! equal values, one for the subquery's nulls, and one for the nulls among the values sought.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field};
@@ -74,7 +75,7 @@ impl Lowering<'_, '_> {
         let column = self.new_column();
         let mark = DFSchema::from_unqualified_fields(
             vec![Field::new(&column.name, DataType::Boolean, true)].into(),
-            Default::default(),
+            HashMap::new(),
         );
         let schema = mark.and_then(|mark| pairing.left.schema.join(&mark)).map_err(|error| self.mistake(error))?;
         let rows = self.pair(pairing, JoinKind::Mark, &schema)?;

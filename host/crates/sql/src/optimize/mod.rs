@@ -4,6 +4,7 @@
 //! AND or a FILTER keeps from it, and so make dead letters of good rows.
 
 mod join_order;
+mod lateral;
 mod pushdown;
 mod shares;
 mod sizes;
@@ -28,7 +29,7 @@ pub fn optimize(plan: LogicalPlan, session: &Session, inputs: &[(String, Collect
     let run = |rules: Vec<Rule>, plan| Optimizer::with_rules(rules).optimize(plan, &context, |_, _| {});
     let is_bounded = inputs.iter().all(|(_, rows)| !rows.is_stream);
     let has_sessions = inputs.iter().any(|(_, rows)| rows.windowing.merges());
-    let plan = run(rules(is_bounded && !has_sessions), subqueries::prepare(plan)?)?;
+    let plan = run(rules(is_bounded && !has_sessions), subqueries::prepare(lateral::unnest_in_place(plan)?)?)?;
     // A stream's checkpoint must suit its next run, whatever has become of the tables that it joins. Sessions merge anew
     // at each join, so there the order is part of the meaning.
     if !is_bounded || has_sessions {
