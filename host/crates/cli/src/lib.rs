@@ -130,7 +130,7 @@ fn execute(registry: Arc<Registry>) -> Result<()> {
         #[cfg(feature = "spark")]
         Command::WorkForSpark => {
             run::allow_many_open_files();
-            cofferdam_spark::worker::serve(base_options()?.registry(registry), terminal::flush)
+            cofferdam_spark::worker::serve(base_options()?.registry(registry))
         }
     }
 }

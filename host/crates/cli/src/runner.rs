@@ -68,7 +68,7 @@ impl Runner {
         }
         if self.runner == Kind::Threads {
             let options = super::base_options()?.registry(job.registry());
-            return job.run_on(|job_bundle| Threads::start(job_bundle, &options));
+            return job.run_on(|job_bundle| Threads::start(&job_bundle, &options, Threads::TINY));
         }
         self.run_on_spark(job)
     }

@@ -40,11 +40,6 @@ pub fn print_rows(rows: &[u8]) -> Result<()> {
     BARS.suspend(|| stdout::print(rows))
 }
 
-#[cfg(feature = "spark")]
-pub fn flush() -> Result<()> {
-    note_failure(std::io::stdout().flush())
-}
-
 /// Fails if this write to stdout has, or any earlier one.
 fn note_failure(written: std::io::Result<()>) -> Result<()> {
     match written {

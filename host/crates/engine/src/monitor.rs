@@ -64,6 +64,11 @@ impl TransformMetrics {
         *self = Self { functions, lacks_fields: self.lacks_fields, ..Self::default() };
     }
 
+    pub fn take_logs(&mut self) -> VecDeque<(LogLevel, String)> {
+        self.log_bytes = 0;
+        std::mem::take(&mut self.logs)
+    }
+
     pub fn copy(&mut self, has_logs: bool) -> Self {
         let set_aside = if has_logs { VecDeque::new() } else { std::mem::take(&mut self.logs) };
         let copy = self.clone();

@@ -26,7 +26,7 @@ from pyspark import SparkConf, SparkFiles, TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-# The channels that are not for parcels. All but the last two are in worker.rs too.
+# The channels that are not for parcels. All but the last two are kinds of frame in the engine's protocol.
 JOB, TASK, END, RESULT, FAILURE, PRINTED, TICKET = range(-1, -8, -1)
 HEAD, HEAD_BYTES = "<iII", 12
 COLUMNS = "key int, serial int, data binary"

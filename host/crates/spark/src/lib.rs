@@ -5,7 +5,6 @@
 
 #![allow(missing_docs)]
 
-mod packing;
 mod submit;
 pub mod worker;
 
@@ -21,14 +20,12 @@ use base64::prelude::BASE64_STANDARD;
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::log::LogLevel;
 use cofferdam_engine::context::JobContext;
-use cofferdam_engine::engine::cluster::{Capacity, Executors, JobBundle, TaskResult, Wave};
+use cofferdam_engine::engine::cluster::{Capacity, Executors, JobBundle, Opening, Packed, TaskResult, Wave};
 use cofferdam_files::Staging;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use self::packing::Packed;
 use self::submit::{Submission, find_spark};
-use self::worker::Opening;
 
 /// How often a wait looks whether the job has been cancelled.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -72,7 +69,7 @@ enum Answer<T> {
 struct Request<'a> {
     files: &'a [PathBuf],
     staging: String,
-    order: Opening,
+    order: &'a Opening,
 }
 
 #[derive(Deserialize)]
@@ -103,10 +100,9 @@ impl Spark {
                 (Some(staging), place)
             }
         };
-        let packed = Packed::new(&assets)?;
         let threads = order.threads;
-        let order = Opening { order, assets: packed.names.clone() };
-        let opening = serde_json::to_value(Request { files: &packed.files, staging: place, order });
+        let packed = Packed::new(order, &assets)?;
+        let opening = serde_json::to_value(Request { files: &packed.files, staging: place, order: &packed.opening });
         let opening =
             opening.map_err(|_| Error::invalid("Spark needs the working and temporary folders' paths to be UTF-8"))?;
         let mut submission = Submission::start(&program, settings, &packed, threads)?;

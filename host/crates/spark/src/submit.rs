@@ -14,11 +14,12 @@ use cofferdam_data::base::cache::path_variable;
 use cofferdam_data::base::{Error, Result, text};
 use cofferdam_data::log::LogLevel;
 use cofferdam_engine::context::JobContext;
+use cofferdam_engine::engine::cluster::Packed;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::packing::Packed;
 use super::{POLL_INTERVAL, Settings};
 
+const DRIVER: &str = include_str!("cofferdam_driver.py");
 /// How long the driver has to tidy up.
 const GRACE: Duration = Duration::from_secs(30);
 /// What Spark logs, at intervals, for as long as no executor comes.
@@ -58,6 +59,8 @@ pub struct Submission {
 
 impl Submission {
     pub fn start(program: &Path, settings: &Settings, packed: &Packed, threads: usize) -> Result<Self> {
+        let driver = packed.folder.path().join("cofferdam_driver.py");
+        std::fs::write(&driver, DRIVER).map_err(|error| Error::unwritable(&driver, &error))?;
         let socket = packed.folder.path().join("socket");
         let listener = UnixListener::bind(&socket).map_err(|error| Error::unwritable(&socket, &error))?;
         listener.set_nonblocking(true).map_err(|error| Error::unwritable(&socket, &error))?;
@@ -77,7 +80,7 @@ impl Submission {
             "--conf",
             &format!("spark.task.cpus={threads}"),
         ]);
-        command.args(&settings.arguments).arg(packed.driver()).arg(&socket);
+        command.args(&settings.arguments).arg(driver).arg(&socket);
         // In a group of its own it gets no Ctrl-C, and so lives to tidy up.
         let child = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0).spawn();
         let child = child

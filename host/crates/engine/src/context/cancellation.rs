@@ -67,6 +67,17 @@ impl Cancellation {
         self.0.is_draining.load(Ordering::Relaxed)
     }
 
+    /// For work that may leave threads running when it ends, as a row in quarantine does.
+    pub(crate) fn cancel_on_drop(&self) -> impl Drop + '_ {
+        struct Guard<'a>(&'a Cancellation);
+        impl Drop for Guard<'_> {
+            fn drop(&mut self) {
+                self.0.cancel();
+            }
+        }
+        Guard(self)
+    }
+
     pub(crate) fn wake_with(&self, alarm: &Arc<Alarm>) {
         let mut alarms = sync::lock(&self.0.alarms);
         alarms.retain(|alarm| alarm.strong_count() > 0);

@@ -14,8 +14,6 @@ pub struct Cluster {
     pub job_id: String,
     /// A task's number in its stage. None in the coordinator.
     pub task: Option<usize>,
-    /// Whether this task reads the first rows of a source.
-    pub is_at_start: bool,
     assets: Mutex<Assets>,
 }
 
@@ -24,16 +22,11 @@ pub type Assets = BTreeMap<String, PathBuf>;
 
 impl Cluster {
     pub fn of_coordinator() -> Self {
-        Self {
-            job_id: format!("{:016x}", rand::random::<u64>()),
-            task: None,
-            is_at_start: false,
-            assets: Mutex::default(),
-        }
+        Self { job_id: format!("{:016x}", rand::random::<u64>()), task: None, assets: Mutex::default() }
     }
 
-    pub fn of_task(job_id: String, task: usize, is_at_start: bool, assets: Assets) -> Self {
-        Self { job_id, task: Some(task), is_at_start, assets: assets.into() }
+    pub fn of_task(job_id: String, task: usize, assets: Assets) -> Self {
+        Self { job_id, task: Some(task), assets: assets.into() }
     }
 
     /// Where a file that travels with the job is. Only the coordinator has to `find` it.

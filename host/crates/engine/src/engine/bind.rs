@@ -221,6 +221,7 @@ fn bind_transform(
         let is_read = |tag: &str| is_output_read(&pipeline.graph, earlier.len(), tag);
         transforms::late::keep_unread(&mut binder, is_read, is_test)?;
     }
+    binder.assign_sinks();
     if let Some(unused) = binder.side_inputs.iter().find(|side| !side.is_used()) {
         return Err(unused.name.error(format!("no function here takes the side input `{}`", unused.name.text()?)));
     }

@@ -7,8 +7,8 @@ use cofferdam_data::base::{Error, ErrorKind, Result, sync};
 
 use super::report::Statistics;
 use super::{Options, Pipeline, bind, projection, pushdown};
-use crate::context::JobContext;
-use crate::operator::{Plan, Sink, SourceEstimates, StateSignature, Step};
+use crate::context::{Cluster, JobContext};
+use crate::operator::{OnCluster, Plan, Sink, SourceEstimates, StateSignature, Step};
 use crate::transforms::{Choice, Environment, InferredSchemas, Matcher, Written};
 
 /// Each try binds the whole pipeline.
@@ -35,6 +35,31 @@ impl Bound {
     pub fn each_sink(&self, phase: impl Fn(&dyn Sink) -> Result<()>) -> Result<()> {
         for (transform, sink) in &self.plan.sinks {
             phase(sink.as_ref()).map_err(|error| self.statistics.blame(*transform, error))?;
+        }
+        Ok(())
+    }
+
+    pub fn with_sink<T>(&self, position: usize, work: impl FnOnce(&dyn Sink) -> Result<T>) -> Result<T> {
+        let (transform, sink) = &self.plan.sinks[position];
+        work(sink.as_ref()).map_err(|error| self.statistics.blame(*transform, error))
+    }
+
+    /// Puts in each sink's place what stands for it in this process of a cluster.
+    fn adapt_sinks(&mut self, cluster: &Cluster) -> Result<()> {
+        let mut absent = Vec::new();
+        for (position, (transform, sink)) in self.plan.sinks.iter_mut().enumerate() {
+            match sink.clone().on_cluster(cluster).map_err(|error| self.statistics.blame(*transform, error))? {
+                OnCluster::Itself => {}
+                OnCluster::Instead(other) => *sink = other,
+                OnCluster::Absent => absent.push(position),
+            }
+        }
+        for position in absent.into_iter().rev() {
+            self.plan.sinks.remove(position);
+            for step in &mut self.plan.steps {
+                step.sinks.retain(|&sink| sink != position);
+                step.sinks.iter_mut().filter(|sink| **sink > position).for_each(|sink| *sink -= 1);
+            }
         }
         Ok(())
     }
@@ -177,7 +202,7 @@ pub fn bind_once(
     if !takes_checkpoints || !plan.steps.iter().any(saves_rows) {
         projection::narrow_sources(&plan, &transforms, takes_checkpoints);
     }
-    Ok(Bound {
+    let mut bound = Bound {
         statistics: Arc::new(Statistics::new(&plan, transforms, context)),
         plan,
         context: context.clone(),
@@ -187,7 +212,11 @@ pub fn bind_once(
         writes_at_once,
         appends_elsewhere,
         estimates,
-    })
+    };
+    if let Some(cluster) = &context.cluster {
+        bound.adapt_sinks(cluster)?;
+    }
+    Ok(bound)
 }
 
 /// The sets of fields to narrow, the smallest first, since narrowing gives records up. Of very many, only some are tried.

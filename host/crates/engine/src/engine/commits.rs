@@ -114,10 +114,6 @@ impl<'scope, 'a> Commits<'scope, 'a> {
         self.worker_pool.run(Subtask::flush)?;
         bound.each_sink(|sink| sink.prepare(is_last))?;
         shared.job.check_running()?;
-        // It is for a cluster's coordinator to commit, once all tasks are done.
-        if shared.job.task().is_some() {
-            return Ok(());
-        }
         // Only a checkpoint keeps the rows that are in quarantine, or in open windows and state.
         let has_held_rows =
             bound.statistics.transforms.iter().any(|transform| transform.monitor.quarantined.load(Relaxed) > 0);

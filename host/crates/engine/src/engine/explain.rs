@@ -29,11 +29,9 @@ impl Job {
             lines.extend(transform.outputs.details.lines().map(|line| format!("    | {line}")));
         }
         lines.push(String::new());
-        for stage in 0..self.bound.statistics.schedule.stage_count() {
-            lines.push(format!("stage {}", stage + 1));
-            lines.extend(
-                self.bound.statistics.schedule.steps_of(stage).map(|step| format!("    {}", self.step_name(step))),
-            );
+        for (position, stage) in self.bound.statistics.schedule.graph.stages.iter().enumerate() {
+            lines.push(format!("stage {}", position + 1));
+            lines.extend(stage.steps.iter().map(|&step| format!("    {}", self.step_name(step))));
         }
         lines.iter().map(|line| format!("{}\n", printable(line))).collect()
     }
@@ -72,7 +70,7 @@ impl Job {
             Exchange::ByPartition => Some(", after a shuffle by partition"),
             Exchange::Spread | Exchange::Among(_) => Some(", after a shuffle to all threads"),
             Exchange::Await => Some(", by the watermarks of other steps"),
-            Exchange::Gather => Some(", on one thread"),
+            Exchange::Gather | Exchange::Broadcast => Some(", on one thread"),
         });
         format!("{}{role}{}", self.bound.statistics.transforms[step.transform].name, arrival.unwrap_or_default())
     }

@@ -62,7 +62,12 @@ impl Metrics {
             labels,
             transform.degraded.is_some().into(),
         );
-        self.add("quarantined_rows", "Rows that wait for slow ones or for a service.", labels, transform.quarantined as f64);
+        self.add(
+            "quarantined_rows",
+            "Rows that wait for slow ones or for a service.",
+            labels,
+            transform.quarantined as f64,
+        );
         for (kind, rows) in &transform.dead {
             self.add("dead_letters_total", "Rows that failed.", &with("kind", kind), *rows as f64);
         }

@@ -1,4 +1,4 @@
-//! Runs a graph: [`bind`] checks it and makes the plan, [`schedule`] cuts that into stages, and [`rounds`] drives
+//! Runs a graph: [`bind`] checks it and makes the plan, [`stages`] cuts that at its shuffles, and [`rounds`] drives
 //! a [`subtask`] on each thread, with [`shuffle`]s between the stages.
 
 mod bind;
@@ -26,6 +26,7 @@ mod schedule;
 mod shared;
 mod shuffle;
 mod sink_checks;
+mod stages;
 mod subtask;
 mod trial;
 mod warm;

@@ -143,13 +143,12 @@ impl Preview {
             let collector = collector.clone();
             Box::new(Stateless(move |batch: Batch, _: &mut dyn Emitter| collector.take(&batch))) as Box<dyn Operator>
         };
-        plan.steps.push(Step {
-            transform: transforms.len() - 1,
-            role: "preview",
-            inputs: vec![rows.forward()],
-            work: Work::Operator(Box::new(make)),
-            signature: None,
-        });
+        plan.steps.push(Step::new(
+            transforms.len() - 1,
+            "preview",
+            vec![rows.forward()],
+            Work::Operator(Box::new(make)),
+        ));
         *statistics = Arc::new(Statistics::new(plan, transforms, context));
         Ok(())
     }

@@ -195,7 +195,7 @@ impl Watcher {
 }
 
 /// The bytes that a cluster's tasks have moved.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Traffic {
     pub read: u64,
     pub spilled: u64,
@@ -251,6 +251,19 @@ impl Statistics {
             transform.monitor.health().check_at_end().map_err(|error| self.blame(index, error))?;
         }
         Ok(())
+    }
+
+    /// Looks at each transform's health. Returns the error of one that has passed a limit.
+    pub fn review(&self) -> Option<Error> {
+        for (index, transform) in self.transforms.iter().enumerate() {
+            if transform.data_outputs().any(|(_, rows)| rows.is_stream) {
+                transform.monitor.review_health();
+            }
+            if let Some(error) = transform.monitor.take_passed_limit() {
+                return Some(self.blame(index, error));
+            }
+        }
+        None
     }
 
     pub fn add_time(&self, transform: usize, time: Duration) {

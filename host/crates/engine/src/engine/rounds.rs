@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use cofferdam_data::base::{Error, Result, sync};
+use cofferdam_data::base::{Result, sync};
 use cofferdam_data::log::LogLevel;
 
 use super::Options;
@@ -123,15 +123,15 @@ impl Rounds<'_, '_> {
         while !shared.is_finished() {
             let started = Instant::now();
             shared.start_round()?;
-            let stages = shared.statistics.schedule.stage_count();
+            let depths = shared.statistics.schedule.depth_count();
             if is_quiet {
-                self.worker_pool.run_in_turn(stages)?;
+                self.worker_pool.run_in_turn(depths)?;
             } else {
-                (0..stages).try_for_each(|stage| self.worker_pool.run(|subtask| subtask.run_stage(stage)))?;
+                self.worker_pool.run_round(depths)?;
             }
             shared.end_round();
             self.commits.poll()?;
-            if let Some(error) = self.review() {
+            if let Some(error) = shared.statistics.review() {
                 // A commit at the job's end would make it a finished one.
                 if shared.is_periodic && !shared.is_finished() {
                     self.commit_and_end(false)?;
@@ -145,10 +145,12 @@ impl Rounds<'_, '_> {
                 self.commits.begin_if_due(self.interval)?;
             }
             let ended = Instant::now();
-            self.pause(started);
+            let until_commit =
+                if shared.is_periodic { self.commits.time_to_next(self.interval) } else { Duration::MAX };
+            pause(shared, started, until_commit);
             is_quiet = shared.was_idle() && (is_quiet || ended.elapsed() >= LONG_SLEEP);
         }
-        if shared.is_finished() && shared.job.task().is_none() {
+        if shared.is_finished() {
             shared.statistics.check_health()?;
         }
         self.worker_pool.run(Subtask::close)?;
@@ -163,20 +165,6 @@ impl Rounds<'_, '_> {
         self.commits.commit(is_last)?;
         // With no commit left to finish, the next run does not depend on what a sink's system remembers.
         self.commits.checkpoint(Moment { is_last, is_committed: true })
-    }
-
-    /// Looks at each transform's health. Returns the error of one that has passed a limit.
-    fn review(&self) -> Option<Error> {
-        let statistics = self.shared.statistics;
-        for (index, transform) in statistics.transforms.iter().enumerate() {
-            if transform.data_outputs().any(|(_, rows)| rows.is_stream) {
-                transform.monitor.review_health();
-            }
-            if let Some(error) = transform.monitor.take_passed_limit() {
-                return Some(statistics.blame(index, error));
-            }
-        }
-        None
     }
 
     /// Answers a request to stop, with a drain if the job has nowhere to keep its state.
@@ -196,14 +184,14 @@ impl Rounds<'_, '_> {
         }
         !self.drains_on_stop
     }
+}
 
-    fn pause(&self, started: Instant) {
-        let shared = self.shared;
-        if shared.was_idle() {
-            std::thread::sleep(SHORTEST_PAUSE);
-            shared.sleep(if shared.is_periodic { self.commits.time_to_next(self.interval) } else { Duration::MAX });
-        } else if shared.has_caught_up() {
-            std::thread::sleep(SHORTEST_ROUND.saturating_sub(started.elapsed()));
-        }
+/// Waits, for at most about `longest`, after a round that began at `started` and has left little to do.
+pub fn pause(shared: &Shared<'_>, started: Instant, longest: Duration) {
+    if shared.was_idle() {
+        std::thread::sleep(SHORTEST_PAUSE);
+        shared.sleep(longest);
+    } else if shared.has_caught_up() {
+        std::thread::sleep(SHORTEST_ROUND.saturating_sub(started.elapsed()));
     }
 }

@@ -1,14 +1,16 @@
-//! Cuts a plan into stages. A step's stage is the most shuffles on any path to it, and the steps of a stage are fused.
+//! The order in which a round runs the [stages](super::stages), and where each step's rows go.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::reading_order;
+use super::stages::StageGraph;
 use crate::operator::{Exchange, Outlet, Plan, Work};
 
 pub struct Schedule {
-    /// For each step.
-    pub stages: Vec<usize>,
+    pub graph: StageGraph,
+    /// The edges between stages. A cluster knows each by its position here.
+    pub channels: Vec<Channel>,
     /// The steps that gather a side input which can be completed before any stream starts.
     pub side_inputs: Vec<usize>,
     /// For each step, whether a bounded side input is made from it.
@@ -29,6 +31,15 @@ struct Routes {
 pub struct Target {
     pub step: usize,
     pub exchange: Exchange,
+    /// None within a stage.
+    pub channel: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Channel {
+    /// The step that sends on it.
+    pub from: usize,
+    pub to: Target,
 }
 
 impl Schedule {
@@ -47,29 +58,32 @@ impl Schedule {
             }
         }
         let mut schedule = Self {
-            stages: Vec::new(),
+            graph: StageGraph::of(plan),
+            channels: Vec::new(),
             awaited: reading_order::awaited(plan, &side_inputs, &feeds_side_input),
             side_inputs,
             feeds_side_input,
             routes: watched.map(|outlet| (outlet, Routes::default())).collect(),
         };
         for (step, edges) in plan.steps.iter().map(|step| &step.inputs).enumerate() {
-            let mut stage = 0;
             for edge in edges {
-                stage = stage.max(schedule.stages[edge.from.step] + usize::from(edge.exchange != Exchange::Forward));
-                schedule.routes.entry(edge.from).or_default().targets.push(Target { step, exchange: edge.exchange });
+                let is_fused = schedule.graph.stage_of(edge.from.step) == schedule.graph.stage_of(step);
+                let channel = (!is_fused).then_some(schedule.channels.len());
+                let target = Target { step, exchange: edge.exchange, channel };
+                schedule.channels.extend(channel.map(|_| Channel { from: edge.from.step, to: target }));
+                schedule.routes.entry(edge.from).or_default().targets.push(target);
             }
-            schedule.stages.push(stage);
         }
         schedule
     }
 
-    pub fn stage_count(&self) -> usize {
-        self.stages.iter().max().map_or(0, |last| last + 1)
+    /// A round runs the stages of each depth together.
+    pub fn depth_count(&self) -> usize {
+        self.graph.stages.last().map_or(0, |last| last.depth + 1)
     }
 
-    pub fn steps_of(&self, stage: usize) -> impl Iterator<Item = usize> {
-        (0..self.stages.len()).filter(move |&step| self.stages[step] == stage)
+    pub fn steps_at(&self, depth: usize) -> impl Iterator<Item = usize> {
+        (0..self.graph.step_count()).filter(move |&step| self.graph.depth_of(step) == depth)
     }
 
     /// Counts `rows` as emitted at `outlet`, and tells where they go.
@@ -83,6 +97,13 @@ impl Schedule {
     /// Those whose rows are counted.
     pub fn outlets(&self) -> impl Iterator<Item = Outlet> {
         self.routes.keys().copied()
+    }
+
+    /// For a cluster's coordinator, which hears what its workers have counted.
+    pub fn set_rows(&self, outlet: Outlet, rows: u64) {
+        if let Some(routes) = self.routes.get(&outlet) {
+            routes.rows.store(rows, Relaxed);
+        }
     }
 
     pub fn rows(&self, outlet: Outlet) -> u64 {

@@ -4,20 +4,30 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicIsize, AtomicU64, AtomicUsi
 use std::time::Duration;
 
 use cofferdam_data::base::Result;
+use cofferdam_data::row::Batch;
 use cofferdam_data::row::key::KeyGroup;
 use cofferdam_data::window::{END_OF_TIME, NO_TIME};
 
 use super::ramp::Ramp;
 use super::report::Statistics;
+use super::schedule::Target;
 use super::shuffle::Shuffle;
 use crate::context::{JobContext, wall_time};
-use crate::operator::{Exchange, Inlet, Plan, Progress, Work};
+use crate::operator::{Edge, Exchange, Inlet, Plan, Progress, Work};
 
 /// Subtasks wait for each other at the end of each stage, so a round must be long beside one slice.
 pub const SLICES_PER_SUBTASK: usize = 32;
 
 /// What moves with the clock and tells nobody, such as an audit's patience, is noticed within this time.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// The rest of a cluster, as one of its workers sees it.
+pub trait Remote: Sync {
+    /// Whether this process runs the step. The watermark of any other is what the worker sets.
+    fn runs(&self, step: usize) -> bool;
+
+    fn send(&self, channel: usize, batch: &Batch) -> Result<()>;
+}
 
 pub struct Shared<'a> {
     pub plan: &'a Plan,
@@ -55,6 +65,8 @@ pub struct Shared<'a> {
     is_endless: bool,
     /// Only a preview has one.
     pub ramp: Option<Ramp>,
+    /// Only a cluster's worker has one.
+    pub remote: Option<&'a dyn Remote>,
 }
 
 impl<'a> Shared<'a> {
@@ -67,7 +79,7 @@ impl<'a> Shared<'a> {
     ) -> Self {
         let unknown = |count: usize| (0..count).map(|_| AtomicI64::new(NO_TIME)).collect::<Vec<_>>();
         Self {
-            shuffle: Shuffle::new(statistics.schedule.stage_count(), subtasks, job.memory.clone()),
+            shuffle: Shuffle::new(statistics.schedule.depth_count(), subtasks, job.memory.clone()),
             watermarks: plan.steps.iter().map(|_| unknown(subtasks)).collect(),
             floors: unknown(plan.steps.len()),
             round_watermarks: unknown(plan.steps.len()),
@@ -93,7 +105,43 @@ impl<'a> Shared<'a> {
             is_periodic,
             is_endless: plan.has_endless_stream(),
             ramp: None,
+            remote: None,
         }
+    }
+
+    pub fn runs(&self, step: usize) -> bool {
+        self.remote.is_none_or(|remote| remote.runs(step))
+    }
+
+    /// Hands rows that another process has sent on `channel` to the threads of this one.
+    pub fn deliver(&self, channel: usize, batch: &Batch) -> Result<()> {
+        let schedule = &self.statistics.schedule;
+        let to = schedule.channels[channel].to;
+        let (exchange, most_rows) = match to.exchange {
+            Exchange::ByKey(_) => (to.exchange, batch.rows.max(1)),
+            Exchange::Forward => (Exchange::Spread, Batch::ROWS),
+            other => (other, Batch::ROWS),
+        };
+        self.was_busy.store(true, Relaxed);
+        for piece in batch.pieces(most_rows) {
+            self.shuffle.send(schedule.graph.depth_of(to.step), Target { exchange, ..to }, &piece)?;
+        }
+        Ok(())
+    }
+
+    /// Sets the watermark of a step that another process runs.
+    pub fn set_remote_watermark(&self, step: usize, watermark: i64) {
+        (0..self.subtasks).for_each(|subtask| self.set_watermark(step, subtask, watermark));
+    }
+
+    /// A step's output watermark over all subtasks when the round began.
+    pub fn floor(&self, step: usize) -> i64 {
+        self.floors[step].load(Relaxed)
+    }
+
+    /// Whether a step had a backlog in the last round.
+    pub fn has_backlog(&self) -> bool {
+        self.earlier_backlog.load(Relaxed) > 0
     }
 
     /// A step's output watermark over all subtasks.
@@ -131,7 +179,10 @@ impl<'a> Shared<'a> {
 
     /// How many subtasks run an operator.
     pub fn copies(&self, step: usize) -> usize {
-        if self.plan.steps[step].inputs.iter().any(|edge| edge.exchange == Exchange::Gather) {
+        let gathers = |edge: &Edge| matches!(edge.exchange, Exchange::Gather | Exchange::Broadcast);
+        if !self.runs(step) {
+            0
+        } else if self.plan.steps[step].inputs.iter().any(gathers) {
             1
         } else {
             self.subtasks
@@ -184,6 +235,7 @@ impl<'a> Shared<'a> {
         }
         for (index, step) in self.plan.steps.iter().enumerate().filter(|_| self.streams_are_on()) {
             if let Work::Stream(stream) = &step.work
+                && self.runs(index)
                 && self.watermark(index) < END_OF_TIME
             {
                 longest = longest.min(stream.idle_for());

@@ -22,7 +22,7 @@ pub struct ShuffleBlock {
     pub rows: Stored,
 }
 
-/// A mailbox for each stage on each subtask.
+/// A mailbox for each depth of stage on each subtask.
 pub struct Shuffle {
     mailboxes: Vec<Mutex<Vec<ShuffleBlock>>>,
     subtasks: usize,
@@ -32,19 +32,19 @@ pub struct Shuffle {
 }
 
 impl Shuffle {
-    pub fn new(stages: usize, subtasks: usize, memory: Arc<MemoryBudget>) -> Self {
+    pub fn new(depths: usize, subtasks: usize, memory: Arc<MemoryBudget>) -> Self {
         Self {
-            mailboxes: (0..stages * subtasks).map(|_| Mutex::default()).collect(),
+            mailboxes: (0..depths * subtasks).map(|_| Mutex::default()).collect(),
             subtasks,
             turn: AtomicUsize::new(0),
             memory,
         }
     }
 
-    pub fn send(&self, stage: usize, target: Target, batch: &Batch) -> Result<()> {
+    pub fn send(&self, depth: usize, target: Target, batch: &Batch) -> Result<()> {
         let post = |key_group: KeyGroup, batch: Batch| {
             let block = ShuffleBlock { step: target.step, key_group, rows: self.memory.store(batch)? };
-            sync::lock(&self.mailboxes[stage * self.subtasks + key_group.index() % self.subtasks]).push(block);
+            sync::lock(&self.mailboxes[depth * self.subtasks + key_group.index() % self.subtasks]).push(block);
             Ok(())
         };
         match target.exchange {
@@ -62,12 +62,14 @@ impl Shuffle {
                 }
                 Ok(())
             }
-            Exchange::Gather | Exchange::Forward | Exchange::Await => post(KeyGroup::default(), batch.clone()),
+            Exchange::Gather | Exchange::Broadcast | Exchange::Forward | Exchange::Await => {
+                post(KeyGroup::default(), batch.clone())
+            }
         }
     }
 
-    pub fn receive(&self, stage: usize, subtask: usize) -> Vec<ShuffleBlock> {
-        std::mem::take(&mut sync::lock(&self.mailboxes[stage * self.subtasks + subtask]))
+    pub fn receive(&self, depth: usize, subtask: usize) -> Vec<ShuffleBlock> {
+        std::mem::take(&mut sync::lock(&self.mailboxes[depth * self.subtasks + subtask]))
     }
 }
 

@@ -35,16 +35,16 @@ impl<'a> Subtask<'a> {
         Self { index, shared, operators: operators.collect() }
     }
 
-    /// This subtask's part of one stage in one round.
-    pub fn run_stage(&mut self, stage: usize) -> Result<()> {
+    /// This subtask's part, in one round, of the stages of one depth.
+    pub fn run_stages(&mut self, depth: usize) -> Result<()> {
         let shared = self.shared;
-        for ShuffleBlock { step, key_group, rows } in shared.shuffle.receive(stage, self.index) {
+        for ShuffleBlock { step, key_group, rows } in shared.shuffle.receive(depth, self.index) {
             let inlet = shared.inlet(step, key_group);
             let batch = rows.load()?;
             self.root()
                 .enter(step, |operator, out| operator.map_or(Ok(()), |operator| operator.push(inlet, batch, out)))?;
         }
-        for step in shared.statistics.schedule.steps_of(stage) {
+        for step in shared.statistics.schedule.steps_at(depth).filter(|&step| shared.runs(step)) {
             let watermark = match &shared.plan.steps[step].work {
                 Work::Source(source) => self.read(step, source.as_ref())?,
                 Work::Stream(stream) => {
@@ -94,7 +94,7 @@ impl<'a> Subtask<'a> {
     /// A bounded source says nothing of time until it ends, so no row of a batch job is late.
     fn read(&mut self, step: usize, source: &dyn Source) -> Result<i64> {
         let schedule = &self.shared.statistics.schedule;
-        let is_complete = |&side: &usize| self.shared.watermark(side) == END_OF_TIME;
+        let is_complete = |&side: &usize| self.shared.floor(side) == END_OF_TIME;
         if !schedule.awaited[step].iter().all(is_complete) {
             return Ok(NO_TIME);
         }
@@ -201,13 +201,15 @@ impl Emitter for Router<'_> {
         let schedule = &shared.statistics.schedule;
         shared.was_busy.store(true, Relaxed);
         for &target in schedule.route(Outlet { step, port }, batch.rows) {
-            if target.exchange == Exchange::Forward {
+            if let Some((remote, channel)) = shared.remote.zip(target.channel) {
+                remote.send(channel, &batch)?;
+            } else if target.exchange == Exchange::Forward {
                 let inlet = shared.inlet(target.step, KeyGroup::default());
                 self.enter(target.step, |operator, out| {
                     operator.map_or(Ok(()), |operator| operator.push(inlet, batch.clone(), out))
                 })?;
             } else {
-                shared.shuffle.send(schedule.stages[target.step], target, &batch)?;
+                shared.shuffle.send(schedule.graph.depth_of(target.step), target, &batch)?;
             }
         }
         Ok(())

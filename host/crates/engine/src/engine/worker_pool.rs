@@ -28,11 +28,16 @@ impl<'a> WorkerPool<'a> {
         })
     }
 
+    /// Runs a round's stages, those of each depth on all subtasks at once.
+    pub fn run_round(&self, depths: usize) -> Result<()> {
+        (0..depths).try_for_each(|depth| self.run(|subtask| subtask.run_stages(depth)))
+    }
+
     /// Runs a round's stages on one thread, for a round that is likely to find nothing to do. Waking each thread for each
     /// stage would be most of what an idle job costs.
-    pub fn run_in_turn(&self, stages: usize) -> Result<()> {
-        let run_stage = |stage| self.subtasks.iter().try_for_each(|subtask| sync::lock(subtask).run_stage(stage));
-        self.pool.install(|| sync::catch_panic(|| (0..stages).try_for_each(run_stage)))
+    pub fn run_in_turn(&self, depths: usize) -> Result<()> {
+        let run_stages = |depth| self.subtasks.iter().try_for_each(|subtask| sync::lock(subtask).run_stages(depth));
+        self.pool.install(|| sync::catch_panic(|| (0..depths).try_for_each(run_stages)))
     }
 
     /// Runs `work` on every subtask. The first to fail stops the others, and its error is the one returned.

@@ -45,6 +45,9 @@ pub enum Exchange {
     ByKey(usize),
     /// All to one thread, which is the only one that runs the step.
     Gather,
+    /// As `Gather`, to a step that emits nothing and fills a *table* for others to look into. On a cluster, each process
+    /// that runs one of those has its own copy of the step, which gets all the rows.
+    Broadcast,
     /// In equal parts to all threads.
     Spread,
     /// As `Spread`, but on a cluster to just so many tasks.
@@ -134,6 +137,29 @@ pub struct Step {
     pub work: Work,
     /// Set for an operator that keeps something between rounds.
     pub signature: Option<StateSignature>,
+    /// The steps whose tables it looks into, besides those that it awaits.
+    pub lookups: Vec<usize>,
+    /// The positions in the plan of the sinks that it writes to.
+    pub sinks: Vec<usize>,
+}
+
+impl Step {
+    pub fn new(transform: usize, role: &'static str, inputs: Vec<Edge>, work: Work) -> Self {
+        Self { transform, role, inputs, work, signature: None, lookups: Vec::new(), sinks: Vec::new() }
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.role.is_empty()
+    }
+
+    pub fn fills_table(&self) -> bool {
+        self.inputs.iter().any(|edge| edge.exchange == Exchange::Broadcast)
+    }
+
+    /// Whether it takes no rows, and only tidies up after the steps that it awaits.
+    pub fn only_awaits(&self) -> bool {
+        !self.inputs.is_empty() && self.inputs.iter().all(|edge| edge.exchange == Exchange::Await)
+    }
 }
 
 #[derive(Default)]
@@ -147,6 +173,13 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The steps whose tables `step` looks into.
+    pub fn tables_of(&self, step: usize) -> impl Iterator<Item = usize> {
+        let Step { inputs, lookups, .. } = &self.steps[step];
+        let awaited = inputs.iter().map(|edge| edge.from.step).filter(|&from| self.steps[from].fills_table());
+        awaited.chain(lookups.iter().copied())
+    }
+
     pub fn has_endless_stream(&self) -> bool {
         self.steps.iter().any(|step| matches!(&step.work, Work::Stream(stream) if stream.is_endless()))
     }

@@ -21,8 +21,8 @@ use crate::functions::{LimitSettings, Loader};
 use crate::graph::{Node, Settings};
 use crate::monitor::Monitor;
 use crate::operator::{
-    Collection, Edge, Emitter, Exchange, OnCluster, Operator, Passage, Plan, Port, Projection, Sink, Source,
-    SourceEstimates, StateSignature, Stateless, Step, Stream, Work,
+    Collection, Edge, Emitter, Exchange, Operator, Passage, Plan, Port, Projection, Sink, Source, SourceEstimates,
+    StateSignature, Stateless, Step, Stream, Work,
 };
 use crate::quarantine::Quarantining;
 use crate::resolver::Resolver;
@@ -317,17 +317,29 @@ impl<'a> Binder<'a> {
         self.operator(role, edges, || Stateless(|batch: Batch, out: &mut dyn Emitter| out.emit(batch)))
     }
 
+    /// Adds a sink, to which the transform's main step writes.
     pub fn sink(&mut self, sink: Arc<dyn Sink>) -> Result<()> {
-        let role = match &self.job.cluster {
-            Some(cluster) => sink.clone().on_cluster(cluster)?,
-            None => OnCluster::Itself,
-        };
-        match role {
-            OnCluster::Itself => self.environment.plan.sinks.push((self.transform, sink)),
-            OnCluster::Instead(other) => self.environment.plan.sinks.push((self.transform, other)),
-            OnCluster::Absent => {}
-        }
+        self.environment.plan.sinks.push((self.transform, sink));
         Ok(())
+    }
+
+    /// Gives the transform's sinks that no step writes to yet to its main steps, or else to its last.
+    pub(crate) fn assign_sinks(&mut self) {
+        let Plan { steps, sinks, .. } = &mut self.environment.plan;
+        let first = steps.partition_point(|step| step.transform < self.transform);
+        let own = &mut steps[first..];
+        for sink in (0..sinks.len()).filter(|&sink| sinks[sink].0 == self.transform) {
+            if own.iter().any(|step| step.sinks.contains(&sink)) {
+                continue;
+            }
+            let last = own.len().saturating_sub(1);
+            let has_main = own.iter().any(Step::is_main);
+            for (position, step) in own.iter_mut().enumerate() {
+                if step.is_main() || !has_main && position == last {
+                    step.sinks.push(sink);
+                }
+            }
+        }
     }
 
     /// The edge to a step that writes `rows` as `shards`, and how many of those this process writes. All threads of a
@@ -353,7 +365,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn step(&mut self, role: &'static str, inputs: Vec<Edge>, work: Work) -> usize {
-        self.environment.plan.steps.push(Step { transform: self.transform, role, inputs, work, signature: None });
+        self.environment.plan.steps.push(Step::new(self.transform, role, inputs, work));
         self.environment.plan.steps.len() - 1
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::metrics::TaskMetrics;
+use super::metrics::{Counts, Logs, SinkOutputs};
 use crate::graph::Graph;
 use crate::splits::{Split, WideningRecord};
 
@@ -22,6 +22,14 @@ pub struct JobSpec {
     pub working_folder: PathBuf,
 }
 
+/// A worker's first frame.
+#[derive(Serialize, Deserialize)]
+pub struct Opening {
+    pub order: JobSpec,
+    /// The assets' names in the folder that the process starts in.
+    pub(super) assets: BTreeMap<String, String>,
+}
+
 /// Tasks that can run at once.
 #[derive(Serialize)]
 pub struct Wave {
@@ -35,7 +43,7 @@ pub struct Wave {
     pub(super) sends_rows: bool,
 }
 
-/// The shuffle blocks that an earlier wave has sent on one channel.
+/// The blocks that an earlier wave has sent on one channel.
 #[derive(Serialize)]
 pub struct Input {
     pub wave: usize,
@@ -64,7 +72,7 @@ pub struct StageSpec {
 pub enum TaskSpec {
     Cut { source: usize, part: usize, bytes: u64 },
     Scan { source: usize, splits: Vec<Split> },
-    Run { stage: usize, splits: Vec<Split> },
+    Run { root: usize, splits: Vec<Split> },
 }
 
 #[derive(Deserialize)]
@@ -78,7 +86,16 @@ pub struct Task {
 pub enum TaskResult {
     Cut(Vec<Split>),
     Scanned(Vec<WideningRecord>),
-    Ran(TaskMetrics),
+    Ran(TaskOutput),
     /// A record did not fit the types that were inferred.
     Outgrown,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TaskOutput {
+    pub(super) counts: Counts,
+    pub(super) logs: Logs,
+    pub(super) sinks: SinkOutputs,
+    /// By channel.
+    pub(super) bytes_sent: BTreeMap<usize, u64>,
 }

@@ -1,21 +1,28 @@
-//! Runs a bounded job on a cluster that someone else schedules.
+//! Runs a job on a cluster that someone else schedules.
 //!
-//! The [`coordinator`] cuts the plan into [`stages`], divides each source into [`splits`], and hands the [`Executors`]
-//! one [`Wave`] of tasks at a time. A [`Worker`] binds the same pipeline, and runs its stage with the local engine, between
-//! the two ends of a [`link`]. Its result has its [`metrics`], and what each sink needs to commit its output.
+//! The command is the job's [`coordinator`]. It [`survey`]s the bounded input, and hands the cluster the plan's stages, as
+//! [`waves`] of tasks. A [`worker`] binds the same pipeline, and runs the steps of its [`placement`] in the local engine's
+//! rounds. Its rows leave through an [`outbox`], and all that it says and hears is in the frames of one [`protocol`].
 
 mod coordinator;
-mod link;
 mod messages;
 mod metrics;
+mod outbox;
+mod packing;
+mod placement;
+mod protocol;
 mod splits;
-mod stages;
+mod survey;
+mod task;
 mod threads;
+mod waves;
 mod worker;
 
-pub use coordinator::{Capacity, Executors, JobBundle};
-pub use link::Link;
-pub use messages::{JobSpec, Task, TaskResult, Wave};
+pub use coordinator::JobBundle;
+pub use messages::{JobSpec, Opening, TaskResult, Wave};
+pub use packing::Packed;
+pub use protocol::{Frame, Kind, Link, Pipes};
 #[doc(hidden)]
 pub use threads::Threads;
-pub use worker::Worker;
+pub use waves::{Capacity, Executors};
+pub use worker::serve;

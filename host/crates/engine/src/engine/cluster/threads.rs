@@ -1,106 +1,106 @@
-//! A cluster inside this process, with a thread for each slot. The tests use it to run the cluster code without a JVM.
+//! Executors inside this process, with a thread for each. The tests use them to run waves without a JVM.
 //!
-//! Its splits are tiny, so that even a small input is shared among tasks. Messages cross as JSON, as they do on Spark.
+//! Messages cross as frames, as they do on Spark.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use arrow_buffer::Buffer;
 use cofferdam_data::base::{Error, Result, sync};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde_json::json;
 
-use super::{Capacity, Executors, JobBundle, Link, Task, TaskResult, Wave, Worker};
+use super::protocol::{Frame, Kind, Link};
+use super::worker::Worker;
+use super::{Capacity, Executors, JobBundle, TaskResult, Wave};
 use crate::engine::Options;
 
-const CAPACITY: Capacity = Capacity { slots: 2, split_bytes: 32, shuffle_tasks: Some(3) };
-
 pub struct Threads {
+    capacity: Capacity,
     workers: Vec<Worker>,
-    /// What each wave has sent, by the wave's number.
-    sent: BTreeMap<usize, Vec<ShuffleBlock>>,
+    /// The blocks that each wave has sent, by the wave's number.
+    sent: BTreeMap<usize, Vec<Frame>>,
 }
 
-struct ShuffleBlock {
-    channel: usize,
-    task: usize,
-    bytes: Buffer,
-}
-
-/// One task's shuffle blocks, in both directions.
+/// One task's frames, in both directions.
 struct Mailbox {
-    incoming: Mutex<VecDeque<(usize, Buffer)>>,
-    outgoing: Mutex<Vec<ShuffleBlock>>,
+    incoming: Mutex<VecDeque<Frame>>,
+    outgoing: Mutex<Vec<Frame>>,
 }
 
 impl Threads {
+    /// Its splits are tiny, so that even a small input is shared among tasks.
+    pub const TINY: Capacity = Capacity { slots: 2, split_bytes: 32, shuffle_tasks: Some(3) };
+
     /// Each worker starts from `options`, as one on Spark starts from the defaults.
-    pub fn start(job_bundle: JobBundle, options: &Options) -> Result<Self> {
-        let mut workers = Vec::new();
-        for _ in 0..CAPACITY.slots {
-            workers.push(Worker::new(through_json(&job_bundle.order)?, job_bundle.assets.clone(), options.clone()));
-        }
-        Ok(Self { workers, sent: BTreeMap::new() })
+    pub fn start(job_bundle: &JobBundle, options: &Options, capacity: Capacity) -> Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers = (0..capacity.slots.min(cores)).map(|_| job_bundle.worker(options));
+        Ok(Self { capacity, workers: workers.collect::<Result<_>>()?, sent: BTreeMap::new() })
     }
 
-    fn mailbox(&self, wave: &Wave, task: usize) -> Arc<Mailbox> {
-        let mut incoming = VecDeque::new();
+    fn mailbox(&self, wave: &Wave, number: usize) -> Arc<Mailbox> {
+        let task = json!({"stage_spec": wave.stage_spec, "number": number, "spec": wave.tasks[number]});
+        let mut incoming = VecDeque::from([Frame::of(Kind::Task, 0, task.to_string().as_bytes())]);
         for input in &wave.inputs {
             for block in &self.sent[&input.wave] {
-                if block.channel == input.channel && (input.is_for_all || block.task == task) {
-                    incoming.push_back((block.channel, block.bytes.clone()));
+                if block.kind == Kind::Block(input.channel) && (input.is_for_all || block.address as usize == number) {
+                    incoming.push_back(block.clone());
                 }
             }
         }
+        incoming.push_back(Frame::of(Kind::End, 0, &[]));
         Arc::new(Mailbox { incoming: incoming.into(), outgoing: Mutex::default() })
+    }
+}
+
+impl JobBundle {
+    /// A worker in this process, which gets the job as JSON all the same.
+    pub(super) fn worker(&self, options: &Options) -> Result<Worker> {
+        let json = serde_json::to_vec(&self.order).map_err(Error::internal)?;
+        Ok(Worker::new(serde_json::from_slice(&json).map_err(Error::internal)?, self.assets.clone(), options.clone()))
     }
 }
 
 impl Executors for Threads {
     fn capacity(&self) -> Capacity {
-        CAPACITY
+        self.capacity
     }
 
     fn run(&mut self, wave: &Wave) -> Result<Vec<TaskResult>> {
         let mailboxes: Vec<_> = (0..wave.tasks.len()).map(|task| self.mailbox(wave, task)).collect();
-        let results = Mutex::new(BTreeMap::new());
+        let workers = self.workers.len();
         std::thread::scope(|scope| {
             for (slot, worker) in self.workers.iter_mut().enumerate() {
-                let tasks = mailboxes.iter().enumerate().skip(slot).step_by(CAPACITY.slots);
+                let own = mailboxes.iter().skip(slot).step_by(workers);
                 scope.spawn(|| {
-                    for (number, mailbox) in tasks {
-                        let result = sync::on_guest_thread(|| perform(worker, wave, number, mailbox.clone()));
-                        sync::lock(&results).insert(number, result);
+                    for mailbox in own {
+                        // A failure is in the mailbox too.
+                        let _ = sync::on_guest_thread(|| worker.serve(&(mailbox.clone() as Arc<dyn Link>)));
                     }
                 });
             }
         });
-        let sent = mailboxes.iter().flat_map(|mailbox| std::mem::take(&mut *sync::lock(&mailbox.outgoing)));
-        self.sent.insert(wave.number, sent.collect());
-        std::mem::take(&mut *sync::lock(&results)).into_values().collect()
+        let mut results = Vec::new();
+        let sent = self.sent.entry(wave.number).or_default();
+        for mailbox in mailboxes {
+            let mut frames = std::mem::take(&mut *sync::lock(&mailbox.outgoing));
+            match frames.pop() {
+                Some(last) if last.kind == Kind::Result => results.push(last.json()?),
+                Some(last) if last.kind == Kind::Failure => return Err(Error::from_bytes(&last.body)),
+                _ => return Err(Error::internal("a task gave no result")),
+            }
+            sent.extend(frames);
+        }
+        Ok(results)
     }
-}
-
-fn perform(worker: &mut Worker, wave: &Wave, number: usize, mailbox: Arc<Mailbox>) -> Result<TaskResult> {
-    let task = Task { stage_spec: through_json(&wave.stage_spec)?, number, spec: through_json(&wave.tasks[number])? };
-    match worker.perform(task, mailbox) {
-        Ok(result) => through_json(&result),
-        Err(error) => Err(Error::from_bytes(&error.to_bytes())),
-    }
-}
-
-fn through_json<T: Serialize + DeserializeOwned>(message: &T) -> Result<T> {
-    let json = serde_json::to_vec(message).map_err(Error::internal)?;
-    serde_json::from_slice(&json).map_err(Error::internal)
 }
 
 impl Link for Mailbox {
-    fn receive(&self) -> Result<Option<(usize, Buffer)>> {
-        Ok(sync::lock(&self.incoming).pop_front())
+    fn receive(&self) -> Option<Frame> {
+        sync::lock(&self.incoming).pop_front()
     }
 
-    fn send(&self, channel: usize, task: usize, block: &[u8]) -> Result<()> {
-        sync::lock(&self.outgoing).push(ShuffleBlock { channel, task, bytes: Buffer::from(block) });
+    fn send(&self, kind: Kind, address: u32, body: &[u8]) -> Result<()> {
+        sync::lock(&self.outgoing).push(Frame::of(kind, address, body));
         Ok(())
     }
 }

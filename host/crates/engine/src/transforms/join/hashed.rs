@@ -140,7 +140,7 @@ pub fn add_steps(binder: &mut Binder<'_>, keyed: Keyed, built: JoinSide) -> Resu
     let awaiting = |step| Edge { from: Outlet { step, port: Port::Nothing }, exchange: Exchange::Await };
 
     let shared = join.clone();
-    let edges = vec![table_rows.edge(Exchange::Gather)];
+    let edges = vec![table_rows.edge(Exchange::Broadcast)];
     let build = binder.stateful("build", edges, signature(built), move || Build::new(shared.clone()));
     binder.environment.plan.side_inputs.push(build);
 

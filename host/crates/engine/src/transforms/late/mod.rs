@@ -113,6 +113,7 @@ pub fn keep_unread(binder: &mut Binder<'_>, is_read: impl Fn(&str) -> bool, is_t
     }
     let file = Arc::new(LateFile::new(binder));
     // The sink is there even if no row can reach it, since the last run may have left it rows to write.
+    let sink = binder.environment.plan.sinks.len();
     binder.sink(file.clone())?;
     for LateOutlet { rows, side_input } in outlets {
         if are_dropped || (is_output_read && side_input.is_none()) {
@@ -124,7 +125,9 @@ pub fn keep_unread(binder: &mut Binder<'_>, is_read: impl Fn(&str) -> bool, is_t
         }
         let lines = Lines::new(rows.schema.clone(), &binder.monitor.transform, side_input.as_deref());
         let file = file.clone();
-        binder.stateless("keep late rows", &rows, rows.schema.clone(), move |batch, _| file.add(lines.encode(&batch)?));
+        let keep = move |batch, _: &mut dyn Emitter| file.add(lines.encode(&batch)?);
+        let step = binder.stateless("keep late rows", &rows, rows.schema.clone(), keep).outlet.step;
+        binder.environment.plan.steps[step].sinks.push(sink);
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ use cofferdam_data::window::{Window, Windowing};
 use cofferdam_sandbox::wire::Declared;
 use cofferdam_sandbox::{SideIndex, SideInputInfo, SideSource, View};
 
-use self::table::{Fill, Free, SharedSideTable, SideTable};
+use self::table::{DivertLate, Fill, Free, SharedSideTable, SideTable};
 use super::audit::FieldAudit;
 use super::call::{InputMap, fit};
 use super::late::{LateOutlet, LateRows};
@@ -55,6 +55,7 @@ pub fn attach(
     let main = binder.input()?;
     let mut edges = Vec::new();
     let mut awaited = Vec::new();
+    let mut lookups = Vec::new();
     for (name, options) in entries {
         let found = sides.iter().find(|(side, _)| name.spelling() == Some(side));
         let (_, rows) = found.cloned().ok_or_else(|| name.error("this side input has no rows to read"))?;
@@ -94,7 +95,6 @@ pub fn attach(
         }
         let table = SideTable::shared(&binder.job.memory);
         let shared = table.clone();
-        let late = LateRows::new(binder, &rows);
         let refresh = options.get("refresh").map(|node| {
             if rows.is_stream || rows.windowing != Windowing::Global {
                 return Err(node.error("only a bounded side input in the global window can be refreshed"));
@@ -111,15 +111,17 @@ pub fn attach(
         // All attempts at a cluster's tasks must see the same rows.
         let refresh = refresh.transpose()?.filter(|_| !binder.is_distributed());
         let signature = StateSignature::of_rows(&rows).and("name", name.text()?);
-        let fill = move || Fill::new(shared.clone(), late.clone(), refresh.clone().map(Refresh::new));
-        let step = binder.stateful("side input", vec![rows.edge(Exchange::Gather)], signature, fill);
+        let fill = move || Fill::new(shared.clone(), refresh.clone().map(Refresh::new));
+        let in_time = divert_late_rows(binder, &rows, name.text()?);
+        let step = binder.stateful("side input", vec![in_time.edge(Exchange::Broadcast)], signature, fill);
+        lookups.push(step);
+        // A Combine's default is made by that Combine's function, in the process that needs it.
+        if rows.default.is_some() {
+            lookups.extend(binder.environment.plan.tables_of(rows.outlet.step));
+        }
         edges.push(Edge { from: Outlet { step, port: Port::Nothing }, exchange: Exchange::Await });
         binder.environment.plan.side_inputs.extend((!rows.is_stream).then_some(step));
         awaited.push((rows.windowing, rows.firing.clone()));
-        if rows.windowing != Windowing::Global {
-            let late_rows = rows.derive(step, Port::Late, rows.schema.clone());
-            binder.late_outlets.push(LateOutlet { rows: late_rows, side_input: Some(name.text()?.to_owned()) });
-        }
         binder.side_inputs.push(SideInput {
             name: name.clone(),
             options: options.clone(),
@@ -137,6 +139,7 @@ pub fn attach(
         let gate = binder.stateful("wait", edges, StateSignature::of_rows(main), move || {
             Gate::new(awaited.clone(), is_stream, late.clone(), &memory).keeping_order(is_ordered)
         });
+        binder.environment.plan.steps[gate].lookups = lookups;
         if diverts_late_rows {
             let rows = main.derive(gate, Port::Late, main.schema.clone());
             binder.late_outlets.push(LateOutlet { rows, side_input: None });
@@ -146,8 +149,34 @@ pub fn attach(
     Ok(())
 }
 
+/// The rows of a side input, less those whose window has expired, since a function may have loaded that already. They are
+/// judged before the table's step, of which a cluster has many copies.
+fn divert_late_rows(binder: &mut Binder<'_>, rows: &Collection, name: &str) -> Collection {
+    if !rows.is_stream || rows.windowing == Windowing::Global {
+        return rows.clone();
+    }
+    let late = LateRows::new(binder, rows);
+    let step = binder.operator("late side rows", vec![rows.forward()], move || DivertLate(late.clone()));
+    let late_rows = rows.derive(step, Port::Late, rows.schema.clone());
+    binder.late_outlets.push(LateOutlet { rows: late_rows, side_input: Some(name.to_owned()) });
+    rows.derive(step, Port::MAIN, rows.schema.clone())
+}
+
+/// Lets each step of the transform that gets rows which have passed the gate look into the gate's tables.
+fn pass_on_lookups(binder: &mut Binder<'_>) {
+    let steps = &mut binder.environment.plan.steps;
+    let first = steps.partition_point(|step| step.transform < binder.transform);
+    for step in first..steps.len() {
+        let mut earlier = steps[step].inputs.iter().filter(|edge| matches!(edge.from.port, Port::Rows(_)));
+        if let Some(edge) = earlier.find(|edge| edge.from.step >= first && !steps[edge.from.step].lookups.is_empty()) {
+            steps[step].lookups = steps[edge.from.step].lookups.clone();
+        }
+    }
+}
+
 /// Adds the step that frees the windows of streaming side inputs, after all the steps that may look into them.
 pub fn release(binder: &mut Binder<'_>) {
+    pass_on_lookups(binder);
     let tables: Vec<_> =
         binder.side_inputs.iter().filter(|side| side.keeps_coming()).map(|side| side.table.clone()).collect();
     let steps = binder.environment.plan.steps.iter().enumerate().filter(|(_, step)| step.transform == binder.transform);

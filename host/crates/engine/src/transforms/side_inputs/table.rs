@@ -70,24 +70,30 @@ impl SideTable {
     }
 }
 
-/// A window that has expired may have been loaded already, so it takes no more rows.
+pub struct DivertLate(pub LateRows);
+
+impl Operator for DivertLate {
+    fn push(&mut self, inlet: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        let in_time = self.0.divert(batch, inlet, out)?;
+        out.emit(in_time)
+    }
+}
+
 pub struct Fill {
     table: SharedSideTable,
-    late: LateRows,
     refresh: Option<Refresh>,
     /// The rows that the last checkpoint lacks, unless it needs them all.
     unsaved: Option<Vec<Stored>>,
 }
 
 impl Fill {
-    pub fn new(table: SharedSideTable, late: LateRows, refresh: Option<Refresh>) -> Self {
-        Self { table, late, refresh, unsaved: None }
+    pub fn new(table: SharedSideTable, refresh: Option<Refresh>) -> Self {
+        Self { table, refresh, unsaved: None }
     }
 }
 
 impl Operator for Fill {
-    fn push(&mut self, inlet: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
-        let batch = self.late.divert(batch, inlet, out)?;
+    fn push(&mut self, _: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
         let added = sync::lock(&self.table).add(&batch)?;
         if let Some(unsaved) = &mut self.unsaved {
             unsaved.extend(added);

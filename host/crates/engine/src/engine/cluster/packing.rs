@@ -1,42 +1,37 @@
-//! The files that travel with a job, in one folder, since Spark knows each by its name alone.
+//! The files that travel with a job, in one folder, since a cluster knows each by its name alone.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use cofferdam_data::base::{Error, Result};
-use cofferdam_engine::context::Assets;
+use cofferdam_data::base::{Error, Result, cache};
 use tempfile::TempDir;
 
-const DRIVER: &str = include_str!("cofferdam_driver.py");
+use super::messages::{JobSpec, Opening};
+use crate::context::Assets;
 
 pub struct Packed {
+    /// Only its user can read it.
     pub folder: TempDir,
     /// This program, and then the assets.
     pub files: Vec<PathBuf>,
-    /// Each asset's name among the files.
-    pub names: BTreeMap<String, String>,
+    /// The first frame for each worker.
+    pub opening: Opening,
 }
 
 impl Packed {
-    pub fn new(assets: &Assets) -> Result<Self> {
+    pub fn new(order: JobSpec, assets: &Assets) -> Result<Self> {
         let folder =
             tempfile::Builder::new().prefix("cofferdam-").permissions(fs::Permissions::from_mode(0o700)).tempdir();
         let folder = folder.map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))?;
-        let mut packed = Self { folder, files: Vec::new(), names: BTreeMap::new() };
-        fs::write(packed.driver(), DRIVER).map_err(|error| Error::unwritable(&packed.driver(), &error))?;
-        packed.add(&cofferdam_data::base::cache::own_program()?, "cofferdam-worker")?;
+        let mut packed = Self { folder, files: Vec::new(), opening: Opening { order, assets: [].into() } };
+        packed.add(&cache::own_program()?, "cofferdam-worker")?;
         for (number, (asset, path)) in assets.iter().enumerate() {
             let name = format!("cofferdam-asset-{number}");
             packed.add(path, &name)?;
-            packed.names.insert(asset.clone(), name);
+            packed.opening.assets.insert(asset.clone(), name);
         }
         Ok(packed)
-    }
-
-    pub fn driver(&self) -> PathBuf {
-        self.folder.path().join("cofferdam_driver.py")
     }
 
     fn add(&mut self, file: &Path, name: &str) -> Result<()> {
