@@ -13,8 +13,6 @@ pub struct Schedule {
     pub channels: Vec<Channel>,
     /// The steps that gather a side input which can be completed before any stream starts.
     pub side_inputs: Vec<usize>,
-    /// For each step, whether a bounded side input is made from it.
-    pub feeds_side_input: Vec<bool>,
     /// For each source, the side inputs that must be complete before it is read.
     pub awaited: Vec<Vec<usize>>,
     routes: HashMap<Outlet, Routes>,
@@ -62,7 +60,6 @@ impl Schedule {
             channels: Vec::new(),
             awaited: reading_order::awaited(plan, &side_inputs, &feeds_side_input),
             side_inputs,
-            feeds_side_input,
             routes: watched.map(|outlet| (outlet, Routes::default())).collect(),
         };
         for (step, edges) in plan.steps.iter().map(|step| &step.inputs).enumerate() {
