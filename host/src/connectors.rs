@@ -20,6 +20,8 @@ pub fn registry() -> Registry {
     cofferdam_http::register(&mut registry);
     #[cfg(feature = "sql")]
     cofferdam_sql::register(&mut registry);
+    #[cfg(feature = "iceberg")]
+    cofferdam_iceberg::register(&mut registry);
     #[cfg(feature = "server")]
     cofferdam_server::register(&mut registry);
     #[cfg(feature = "distribution")]
@@ -28,7 +30,7 @@ pub fn registry() -> Registry {
 }
 
 /// The types that each feature adds, so that a build without it can say where one is.
-const FEATURES: [(&str, &[&str]); 6] = [
+const FEATURES: [(&str, &[&str]); 7] = [
     (
         "files",
         &[
@@ -49,6 +51,7 @@ const FEATURES: [(&str, &[&str]); 6] = [
     ("bigquery", &["ReadFromBigQuery", "WriteToBigQuery"]),
     ("http", &["CallHttp", "WriteToHttp"]),
     ("sql", &["Sql"]),
+    ("iceberg", &["ReadFromIceberg", "WriteToIceberg"]),
     ("server", &["ReadFromHttp"]),
 ];
 

@@ -10,7 +10,7 @@ mod csv;
 mod json;
 mod match_all;
 pub mod network;
-mod parquet;
+pub mod parquet;
 pub mod read;
 pub mod storage;
 mod text;

@@ -235,6 +235,10 @@ keys:
   redistribute_num_keys: *ignored
   redistribute_by_record_key: *ignored
   offset_deduplication: *ignored
+  # Iceberg
+  catalog_name: Accepted for Beam's sake, and ignored.
+  catalog_properties: "The catalog's `type`, `uri`, `warehouse` and credentials."
+  config_properties: Hadoop's `fs.s3a.` properties.
   # BigQuery
   table: The table, as `project:dataset.table`.
   project: The project that runs the jobs, and stands in a name that has none.
@@ -420,3 +424,27 @@ types:
   WriteToKafka: {about: Writes a record for each row.}
   ReadFromBigQuery: {about: Reads a table or a query., keys: {fields: The columns to read.}}
   WriteToBigQuery: {about: "Writes rows to a table, or to a table for each row."}
+  ReadFromIceberg:
+    about: Reads a snapshot of an Iceberg table.
+    keys:
+      table: &iceberg_table The table, as `namespace.table`.
+      filter: A condition in SQL that compares columns with constants.
+      keep: The columns to read.
+      drop: The columns to leave out.
+      snapshot: A snapshot's id, a tag or a branch.
+      as_of: A time, for the snapshot that was current then.
+  WriteToIceberg:
+    about: Appends rows to an Iceberg table, which is made if need be.
+    keys:
+      table: *iceberg_table
+      keep: The fields to write.
+      drop: The fields to leave out.
+      only: A struct to write in place of the row.
+      schema: A new table's columns and their types.
+      mode: {about: How rows are applied., one_of: [append]}
+      partition_fields: A new table's partitions, such as `day(ts)` or `bucket(id, 16)`.
+      table_properties: A new table's properties.
+      snapshot_properties: More properties for each snapshot's summary.
+      triggering_frequency_seconds: In a stream, the least time between commits. The default is 60.
+      distribution_mode: {about: "Accepted for Beam's sake, and ignored.", one_of: [none, hash]}
+      autosharding: {about: "Accepted for Beam's sake, and ignored.", is: flag}

@@ -30,6 +30,7 @@ pub use mapped::MappedColumn;
 pub use numbering::{Numbering, sort_by_id};
 pub use record::{Log, Record, Records, Saver, Share};
 pub use slots::{KeyId, Schedule, SlotValue, Slots, Upgraded};
+pub use sorted::Sorted;
 pub use spill::Stored;
 pub use store::{Key, Store};
 pub use user::{Holdings, Transaction};

@@ -69,6 +69,7 @@ impl Sorted {
     }
 
     /// The next rows, of which there is at least one.
+    #[expect(clippy::should_implement_trait, reason = "an error ends the sort, so it is not an item")]
     pub fn next(&mut self) -> Result<Option<Batch>> {
         let mut batches = Vec::from_iter(self.pool.take().filter(|pool| pool.rows > 0));
         // The pool is sorted again each time, so at least as much that is new must come with it.

@@ -39,6 +39,7 @@ pub enum System {
     S3,
     BigQuery,
     Components,
+    Iceberg,
     Http,
 }
 
@@ -63,7 +64,7 @@ impl Connection {
             System::S3 => name.strip_prefix(allowed.trim_end_matches('/')).is_some_and(|rest| {
                 rest.starts_with('/') && !rest.split(['/', '\\']).any(|part| matches!(part, "." | ".."))
             }),
-            System::Kafka | System::BigQuery => covers(allowed, name),
+            System::Kafka | System::BigQuery | System::Iceberg => covers(allowed, name),
             // Only a parsed URL can be judged, which their connectors do.
             System::Components | System::Http => false,
         };

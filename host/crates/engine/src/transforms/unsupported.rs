@@ -18,7 +18,7 @@ const TRANSFORMS: [(&str, &str, &str); 6] = [
 ];
 
 /// Beam's connectors, by what follows `ReadFrom` or `WriteTo`.
-const SYSTEMS: &str = "BigQueryCDC BigTable Datadog Debezium Delta DeltaCDC Firestore IbmMQ Iceberg \
+const SYSTEMS: &str = "BigQueryCDC BigTable Datadog Debezium Delta DeltaCDC Firestore IbmMQ \
     IcebergCDC Jdbc Jms Kinesis MongoDB MySql Oracle Postgres PubSub PubSubLite Snowflake Spanner \
     SpannerCDC Splunk SqlServer TFRecord";
 
@@ -36,7 +36,7 @@ fn refusal(kind: &str, known: &[&str]) -> Option<Error> {
     if let Some((_, cause, instead)) = TRANSFORMS.iter().find(|(name, ..)| *name == kind) {
         return Some(Error::invalid(format!("Beam's `{kind}` cannot run here: {cause}")).help(*instead));
     }
-    let connector = if kind == "IcebergAddFiles" { "WriteToIceberg" } else { kind };
+    let connector = if kind == "IcebergAddFiles" { "WriteToIcebergCDC" } else { kind };
     let (prefix, system) =
         ["ReadFrom", "WriteTo"].into_iter().find_map(|prefix| Some((prefix, connector.strip_prefix(prefix)?)))?;
     let others: Vec<_> = known.iter().copied().filter(|name| name.starts_with(prefix)).collect();

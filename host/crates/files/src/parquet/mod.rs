@@ -7,5 +7,5 @@ mod statistics;
 mod types;
 mod write;
 
-pub use read::READ_FROM_PARQUET;
+pub use read::{Footer, READ_FROM_PARQUET};
 pub use write::WRITE_TO_PARQUET;

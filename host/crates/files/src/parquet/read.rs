@@ -34,27 +34,14 @@ fn bind_read(binder: &mut Binder<'_>) -> Result<Outputs> {
     tables::bind::<Footer>(binder)
 }
 
-struct Footer {
+pub struct Footer {
     metadata: ArrowReaderMetadata,
     schema: SchemaRef,
 }
 
 impl Table for Footer {
     fn examine(file: &InputFile) -> Result<Self> {
-        let footer = match &file.place {
-            Place::Local(path) => ArrowReaderMetadata::load(
-                &File::open(path).map_err(|error| file.failure(&error))?,
-                ArrowReaderOptions::new(),
-            ),
-            Place::Object(..) => {
-                ArrowReaderMetadata::load(&Remote { file: file.clone(), fetched: vec![] }, ArrowReaderOptions::new())
-            }
-        };
-        let metadata = footer
-            .and_then(counting_row_groups)
-            .and_then(types::for_decoding)
-            .map_err(|error| file.fault(format!("it is not a whole Parquet file ({error})")))?;
-        Ok(Self { schema: types::as_meant(&metadata), metadata })
+        Self::load(file, ArrowReaderOptions::new())
     }
 
     fn schema(&self) -> &SchemaRef {
@@ -156,7 +143,26 @@ fn counting_row_groups(footer: ArrowReaderMetadata) -> ParquetResult<ArrowReader
 }
 
 impl Footer {
-    fn row_groups(&self) -> &[RowGroupMetaData] {
+    /// Takes the types and the fields' ids from Parquet's own schema, and not from one that an Arrow program added.
+    pub fn without_arrow_schema(file: &InputFile) -> Result<Self> {
+        Self::load(file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))
+    }
+
+    fn load(file: &InputFile, options: ArrowReaderOptions) -> Result<Self> {
+        let footer = match &file.place {
+            Place::Local(path) => {
+                ArrowReaderMetadata::load(&File::open(path).map_err(|error| file.failure(&error))?, options)
+            }
+            Place::Object(..) => ArrowReaderMetadata::load(&Remote { file: file.clone(), fetched: vec![] }, options),
+        };
+        let metadata = footer
+            .and_then(counting_row_groups)
+            .and_then(types::for_decoding)
+            .map_err(|error| file.fault(format!("it is not a whole Parquet file ({error})")))?;
+        Ok(Self { schema: types::as_meant(&metadata), metadata })
+    }
+
+    pub fn row_groups(&self) -> &[RowGroupMetaData] {
         self.metadata.metadata().row_groups()
     }
 

@@ -12,7 +12,7 @@ use cofferdam_engine::outage::Outage;
 use cofferdam_engine::tenancy::Connection;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{GetOptions, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt};
+use object_store::{GetOptions, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 
 use super::{faults, options_of};
 use crate::network;
@@ -38,6 +38,12 @@ pub trait Client: Send + Sync {
 
     /// The address of the server, unless that is the cloud's own.
     fn endpoint(&self) -> String;
+
+    /// None unless it is S3's.
+    #[cfg(feature = "buckets")]
+    fn aws_credentials(&self) -> Option<object_store::aws::AwsCredentialProvider> {
+        None
+    }
 }
 
 /// A request that is under way.
@@ -209,6 +215,38 @@ impl Bucket {
         keys.chunks(REQUESTS_AT_ONCE).try_for_each(|keys| {
             keys.iter().map(start).collect::<io::Result<Vec<_>>>()?.into_iter().try_for_each(Pending::wait)
         })
+    }
+
+    /// Sends a small object in one request. Unless it `may_replace` one, it fails with `AlreadyExists`.
+    pub fn put(&self, key: &str, bytes: Bytes, may_replace: bool) -> io::Result<()> {
+        let path = path(key)?;
+        let put = self.request(move |store| {
+            let path = path.clone();
+            let bytes = bytes.clone();
+            let mode = if may_replace { PutMode::Overwrite } else { PutMode::Create };
+            async move {
+                match store.put_opts(&path, bytes.into(), mode.into()).await {
+                    Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+                    result => result.map(|_| true),
+                }
+            }
+        });
+        if put.wait()? { Ok(()) } else { Err(io::ErrorKind::AlreadyExists.into()) }
+    }
+
+    /// Signs a request to another service of AWS, with this bucket's credentials.
+    #[cfg(feature = "buckets")]
+    pub fn sign(&self, request: &mut reqwest::Request, service: &str, region: &str) -> io::Result<()> {
+        let provider = self.client.aws_credentials().ok_or_else(|| io::Error::other("it has no AWS credentials"))?;
+        let credential = Pending::start(async move { provider.get_credential().await }).wait()?;
+        let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default().to_vec();
+        let mut signed = object_store::client::HttpRequest::new(body.into());
+        *signed.method_mut() = request.method().clone();
+        *signed.uri_mut() = request.url().as_str().parse().map_err(io::Error::other)?;
+        *signed.headers_mut() = request.headers().clone();
+        object_store::aws::AwsAuthorizer::new(&credential, service, region).try_authorize(&mut signed, None)?;
+        *request.headers_mut() = std::mem::take(signed.headers_mut());
+        Ok(())
     }
 
     /// Sends all of a file, which stays unseen until it is completed.

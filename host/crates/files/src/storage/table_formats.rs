@@ -26,9 +26,10 @@ pub fn refuse_tables(location: &Location, files: &[InputFile]) -> Result<()> {
         for (log, name, format) in SIGNS {
             if has_file(location, &folder.join(log), name) {
                 let shown = if folder == Path::new("") { Path::new(".") } else { folder }.display();
+                let export = "export the table to plain files with a tool that reads its format";
                 return Err(Error::invalid(format!("{shown} is {format}, as its folder `{log}` shows"))
                     .note("note", "its files also hold rows that were deleted or replaced")
-                    .help("export the table to plain files with a tool that reads its format"));
+                    .help(if log == "metadata" { "read it with ReadFromIceberg" } else { export }));
             }
         }
     }

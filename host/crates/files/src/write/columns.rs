@@ -99,7 +99,7 @@ fn column_of(field: &Field, values: impl IntoIterator<Item = Value>) -> Result<A
 }
 
 /// As [`Value::convert`], but any value fits `string` as the text that a CSV cell would have, and no field is dropped.
-fn fit(value: Value, ty: &Type) -> Result<Value, String> {
+pub fn fit(value: Value, ty: &Type) -> Result<Value, String> {
     match (value, ty) {
         (value @ (Value::Null | Value::String(_)), Type::String) => Ok(value),
         (value, Type::String) => {
@@ -136,7 +136,7 @@ fn fit(value: Value, ty: &Type) -> Result<Value, String> {
     }
 }
 
-fn unknown_field(name: &str) -> String {
+pub fn unknown_field(name: &str) -> String {
     format!("it has the field `{}`, which has no column", text::shorten(name, 200))
 }
 

@@ -22,8 +22,8 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::sync::Arc;
 
-pub use columns::{KEY as SCHEMA_KEY, schema_setting};
-pub use inference::Upfront;
+pub use columns::{KEY as SCHEMA_KEY, fit, schema_setting, unknown_field};
+pub use inference::{Upfront, fields_of};
 pub use names::around_shard;
 pub use output::{Buffered, Output};
 pub use partitioned::KEY as PARTITION_KEY;

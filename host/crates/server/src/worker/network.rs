@@ -30,6 +30,7 @@ impl Network {
             match connection.system {
                 System::Kafka => network.add_kafka(connection),
                 System::S3 => network.add_s3(connection),
+                System::Iceberg => network.add_iceberg(connection),
                 System::BigQuery => network.add_bigquery(connection),
                 System::Components | System::Http => network.add_prefixes(connection),
             }
@@ -70,6 +71,15 @@ impl Network {
             self.tcp_ports.insert(HTTP);
         }
         if !has_endpoint || !has_identity {
+            self.add_named_host(HTTPS);
+        }
+    }
+
+    fn add_iceberg(&mut self, connection: &Connection) {
+        for url in ["uri", "oauth2-server-uri", "s3.endpoint"].into_iter().flat_map(|key| words(connection, key)) {
+            self.add_url(url);
+        }
+        if !connection.settings.contains_key("s3.endpoint") {
             self.add_named_host(HTTPS);
         }
     }

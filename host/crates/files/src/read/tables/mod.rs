@@ -68,7 +68,7 @@ struct Tables<T>(Vec<(InputFile, T)>);
 impl<T: Table> InferredSchema for Tables<T> {}
 
 /// A decoder may panic on a damaged file, which is the file's fault and not ours.
-fn guarded<T>(file: &InputFile, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn guarded<T>(file: &InputFile, decode: impl FnOnce() -> Result<T>) -> Result<T> {
     sync::catch_panic(decode)
         .map_err(|error| if error.kind() == ErrorKind::Internal { file.fault("it is damaged") } else { error })
 }

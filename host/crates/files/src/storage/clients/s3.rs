@@ -74,7 +74,8 @@ pub fn connect(setup: Setup<'_>) -> Result<Arc<dyn Client>> {
     }
     builder = builder.with_bucket_name(setup.name);
     let store = Arc::new(builder.clone().build().map_err(|error| unusable(setup, error))?);
-    Ok(Arc::new(S3 { builder, transport, endpoint, current: Mutex::new((None, store)) }))
+    let credentials = store.credentials().clone();
+    Ok(Arc::new(S3 { builder, transport, endpoint, credentials, current: Mutex::new((None, store)) }))
 }
 
 /// Fills in what the options leave open. Returns the credentials, unless `object_store` finds them by the settings.
@@ -152,6 +153,7 @@ struct S3 {
     builder: AmazonS3Builder,
     transport: Transport,
     endpoint: String,
+    credentials: Credentials,
     /// The store, and the region that it was made for if that is not the configured one.
     current: Mutex<(Option<String>, Arc<dyn ObjectStore>)>,
 }
@@ -168,5 +170,9 @@ impl Client for S3 {
 
     fn endpoint(&self) -> String {
         self.endpoint.clone()
+    }
+
+    fn aws_credentials(&self) -> Option<Credentials> {
+        Some(self.credentials.clone())
     }
 }

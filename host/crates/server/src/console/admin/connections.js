@@ -13,6 +13,11 @@ const TYPES = {
   s3: { label: "S3", allow: "s3://lake/acme", settings: "region=eu-west-1\naccess_key_id=…\nsecret_access_key=…" },
   bigquery: { label: "BigQuery", allow: "project:dataset.*", settings: "project=…\ncredentials=…" },
   http: { label: "HTTP", allow: "https://api.example.com/v1", settings: "token=…\nheader.X-Api-Key=…" },
+  iceberg: {
+    label: "Iceberg",
+    allow: "acme.*",
+    settings: "type=rest\nuri=https://catalog.internal\ncredential=…\nlocations=s3://lake/warehouse",
+  },
   components: { label: "Components", allow: "oci://registry.example.com/acme", settings: "username=…\npassword=…" },
 };
 
