@@ -19,6 +19,7 @@ declare -A needs=(
   [mysql]="micromamba, to install MySQL from conda-forge"
   [mariadb]="apt-get, to download Debian's MariaDB"
   [java]="Java 17 or later, for Spark and Kafka"
+  [iceberg]="Java 17 or later, and Maven to fetch Iceberg's runtime for Spark"
   [kafka]="a JDK of Java 17 or later, and Maven to fetch Apache Kafka"
   [flink]="a JDK of Java 17 or later, to build Flink's jobs"
   [chromium]="Chromium, on the PATH or named by CHROMIUM, for the console's tests"
@@ -211,6 +212,12 @@ find_kafka() {
   command -v "${JAVA_HOME:+$JAVA_HOME/bin/}javac" >/dev/null && install_jars host/tests/support/kafka.pom.xml "$kafka_jars"
 }
 
+iceberg_jars=$target/jars/iceberg
+
+find_iceberg() {
+  find_java && install_jars host/tests/iceberg/runtime.pom.xml "$iceberg_jars"
+}
+
 # usage: install_jars POM FOLDER
 # Fails if Maven is needed and missing. A download that fails is an error, and no reason to skip.
 install_jars() {
@@ -266,6 +273,7 @@ lock() {
   local flags=(--universal --no-annotate --custom-compile-command "./x lock" "$@")
   uv pip compile "${flags[@]}" --group tests --python-version 3.11 -o host/tests/requirements.txt
   uv pip compile "${flags[@]}" --group beam --python-version 3.11 -o host/tests/beam/requirements.txt
+  uv pip compile "${flags[@]}" --group iceberg-peers --python-version 3.11 -o host/tests/iceberg/requirements.txt
   uv pip compile "${flags[@]}" --group bigquery-emulator --python-version 3.13 -o host/tests/bigquery/requirements.txt
 }
 
@@ -296,10 +304,10 @@ lacks_tools=3
 # Installs one of the tests' tools, if need be, and prints its program, or the folder of its jars.
 tool() (
   local name=$1 needed=$1
-  case $name in pytest | beam | tpch) needed=python ;; esac
+  case $name in pytest | beam | tpch | iceberg-peers) needed=python ;; esac
   if [ -z "${needs[$needed]:-}" ] || [ "$name" = python ] || [ "$name" = flink ]; then
     echo "error: there is no tool \`$name\`; there are: pytest beam bigquery s3 oras registry kafka java chromium js c go" \
-      "postgres mysql mariadb wasip2 zig assemblyscript cpp kotlin tpch" >&2
+      "postgres mysql mariadb wasip2 zig assemblyscript cpp kotlin tpch iceberg iceberg-peers" >&2
     exit 2
   fi
   take_turn "tool-$name"
@@ -308,6 +316,8 @@ tool() (
     pytest) folder=$(python_tools host/tests/requirements.txt) && echo "$folder/bin/pytest" ;;
     beam) folder=$(python_tools host/tests/beam/requirements.txt) && echo "$folder/bin/python" ;;
     tpch) folder=$(python_tools bench/peers/tpch/requirements.txt) && echo "$folder/bin/python" ;;
+    iceberg-peers) folder=$(python_tools host/tests/iceberg/requirements.txt) && echo "$folder/bin/python" ;;
+    iceberg) echo "$iceberg_jars" ;;
     bigquery) echo "$bigquery_emulator/bin/python" ;;
     s3) echo "$seaweedfs/bin/weed" ;;
     oras) echo "$oras/bin/oras" ;;

@@ -1,4 +1,4 @@
-"""An S3 server for the tests: SeaweedFS, on loopback."""
+"""An S3 server and an Iceberg catalog for the tests: SeaweedFS, on loopback."""
 
 import atexit
 import functools
@@ -11,7 +11,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from pyarrow.fs import S3FileSystem
@@ -23,32 +22,40 @@ PARTS = ("master", "volume", "filer", "s3")
 START_SECONDS = 60
 
 
-@dataclass
 class Server:
-    storage_options: dict[str, str]
-    client: S3FileSystem
-
-
-@functools.cache
-def shared() -> Server:
-    """The one server, which is stopped when Python exits."""
-    running = ExitStack()
-    atexit.register(running.close)
-    return running.enter_context(serve())
-
-
-@contextmanager
-def serve() -> Iterator[Server]:
-    names = [f"{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")]
-    ports, secret = dict(zip(names, free_ports(len(names)), strict=True)), secrets.token_hex(20)
-    endpoint = f"http://{HOST}:{ports['s3.port']}"
-    with tempfile.TemporaryDirectory(prefix="cofferdam-s3-") as name:
-        folder = Path(name)
+    def __init__(self, folder: Path) -> None:
+        names = [*(f"{part}.port{kind}" for part in PARTS for kind in ("", ".grpc")), "s3.port.iceberg"]
+        self._folder, self._ports = folder, dict(zip(names, free_ports(len(names)), strict=True))
+        endpoint, secret = f"http://{HOST}:{self._ports['s3.port']}", secrets.token_hex(20)
+        self.catalog_port = self._ports["s3.port.iceberg"]
+        self.storage_options = {
+            "endpoint": endpoint,
+            "region": REGION,
+            "access_key_id": ACCESS_KEY,
+            "secret_access_key": secret,
+        }
         keys = {"accessKey": ACCESS_KEY, "secretKey": secret}
         identity = {"name": ACCESS_KEY, "credentials": [keys], "actions": ["Admin"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        # The AWS library would otherwise ask the machine's metadata service for its defaults.
+        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+        self.client = S3FileSystem(
+            endpoint_override=endpoint,
+            region=REGION,
+            access_key=ACCESS_KEY,
+            secret_key=secret,
+            allow_bucket_creation=True,
+            request_timeout=START_SECONDS,
+        )
+        self._program = str(tool("s3"))
+        # It would make seven volumes for a bucket, and wait for many seconds after the first.
+        self._environment = {"HOME": str(folder), "TMPDIR": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        self._weed: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        folder = self._folder
         flags = {
-            **ports,
+            **self._ports,
             "ip": HOST,
             "ip.bind": HOST,
             "dir": folder,
@@ -61,36 +68,54 @@ def serve() -> Iterator[Server]:
             "s3": "true",
             "s3.config": folder / "s3.json",
             "s3.localSocket": folder / "s3.sock",
-            "s3.port.iceberg": 0,
         }
-        program = str(tool("s3"))
-        command = [program, "server", *(f"-{key}={value}" for key, value in flags.items())]
-        # It would make seven volumes for a bucket, and wait for many seconds after the first.
-        environment = {"HOME": name, "TMPDIR": name, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        with (folder / "log").open("wb") as log:
-            weed = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        command = [self._program, "server", *(f"-{key}={value}" for key, value in flags.items())]
+        with (folder / "log").open("ab") as log:
+            self._weed = subprocess.Popen(command, cwd=folder, env=self._environment, stdout=log, stderr=log)
+        for port in (self._ports["s3.port"], self.catalog_port):
+            wait_for(self._weed, port, folder / "log")
+
+    def kill(self) -> None:
+        """Asked politely, it would take many seconds."""
+        if self._weed:
+            self._weed.kill()
+            self._weed.wait()
+        # No flag moves these.
+        for part in PARTS:
+            Path(f"/tmp/seaweedfs-{part}-grpc-{self._ports[f'{part}.port.grpc']}.sock").unlink(missing_ok=True)
+
+    def create_warehouse(self, name: str) -> None:
+        """Makes a bucket whose tables the Iceberg catalog serves."""
+        master = f"{HOST}:{self._ports['master.port']}.{self._ports['master.port.grpc']}"
+        filer = f"{HOST}:{self._ports['filer.port']}.{self._ports['filer.port.grpc']}"
+        subprocess.run(
+            [self._program, "shell", f"-master={master}", f"-filer={filer}"],
+            input=f"s3tables.bucket -create -name {name} -account admin\n".encode(),
+            env=self._environment,
+            capture_output=True,
+            check=True,
+            timeout=START_SECONDS,
+        )
+
+
+@functools.cache
+def shared() -> Server:
+    """The one server, which is stopped when Python exits."""
+    running = ExitStack()
+    atexit.register(running.close)
+    return running.enter_context(serve())
+
+
+@contextmanager
+def serve() -> Iterator[Server]:
+    with tempfile.TemporaryDirectory(prefix="cofferdam-s3-") as name:
+        server = Server(Path(name))
         try:
-            wait_for(weed, ports["s3.port"], folder / "log")
-            # The AWS library would otherwise ask the machine's metadata service for its defaults.
-            os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-            client = S3FileSystem(
-                endpoint_override=endpoint,
-                region=REGION,
-                access_key=ACCESS_KEY,
-                secret_key=secret,
-                allow_bucket_creation=True,
-                request_timeout=START_SECONDS,
-            )
-            client.create_dir(BUCKET)
-            options = {"endpoint": endpoint, "region": REGION, "access_key_id": ACCESS_KEY, "secret_access_key": secret}
-            yield Server(options, client)
+            server.start()
+            server.client.create_dir(BUCKET)
+            yield server
         finally:
-            # Asked politely, it takes many seconds to save data that nobody wants.
-            weed.kill()
-            weed.wait()
-            # No flag moves these.
-            for part in PARTS:
-                Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock").unlink(missing_ok=True)
+            server.kill()
 
 
 def free_ports(count: int) -> list[int]:

@@ -1,0 +1,1 @@
+"""ReadFromIceberg and WriteToIceberg, against other implementations of Iceberg."""

@@ -1,0 +1,77 @@
+"""How a job signs in to a REST catalog. A mock stands for those that take tokens, which SeaweedFS's does not."""
+
+from typing import Any
+from urllib.parse import parse_qs
+
+from pyiceberg import types as t
+from pyiceberg.schema import Schema
+
+from iceberg.lakes import FolderLake, LakeTest, append, numbers, s3_properties, shared_rest
+from iceberg.proxy import Proxy, Reply, Request
+from support import seaweed
+from support.watching import sink
+
+NO_MACHINE = {"AWS_EC2_METADATA_DISABLED": "true"}
+
+
+class SigningIn(LakeTest):
+    def new_lake(self) -> FolderLake:
+        return FolderLake(f"s3://{seaweed.BUCKET}/lake", **s3_properties(seaweed.shared()))
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.name = self.name.replace(".", ".inner.")
+        append(self.lake.create(self.name, Schema(t.NestedField(1, "n", t.LongType()))), numbers([1]))
+        self.mock, self.tokens = Proxy(), 0
+        self.mock.script = self.answer
+        self.addCleanup(self.mock.close)
+
+    def answer(self, request: Request) -> Reply:
+        if request.path == "/api/v1/oauth/tokens":
+            if parse_qs(request.body.decode())["client_secret"] != ["s3cret-value"]:
+                return 401, {"error": "invalid_client", "error_description": request.body.decode()}
+            self.tokens += 1
+            return 200, {"access_token": f"token-{self.tokens}", "expires_in": 3600}
+        # The first token has expired by the second request.
+        valid = "Bearer token-1" if "/config" in request.path and self.tokens == 1 else "Bearer token-2"
+        if request.headers["Authorization"] != valid:
+            return 401, {"error": {"message": f"no entry for {request.headers['Authorization']}"}}
+        if request.path == "/api/v1/config?warehouse=sales":
+            return 200, {"defaults": {}, "overrides": {"prefix": "a%2Fb/c"}}
+        assert request.path == f"/api/v1/a%2Fb/c/namespaces/{self.name.split('.')[0]}%1Finner/tables/t"
+        table = self.lake.table(self.name)
+        vended = {"prefix": f"s3://{seaweed.BUCKET}", "config": s3_properties(seaweed.shared())}
+        metadata = table.metadata.model_dump(mode="json", by_alias=True, exclude_none=True)
+        return 200, {"metadata-location": table.metadata_location, "metadata": metadata, "storage-credentials": [vended]}
+
+    def run_with(self, secret: str, code: int = 0, **properties: Any) -> str:
+        catalog = {"type": "rest", "uri": f"{self.mock.url}/api/", "warehouse": "sales"} | properties
+        pipeline = [self.reader(catalog_properties=catalog), sink("Read")]
+        return self.start(pipeline, environment=NO_MACHINE | {"SECRET": secret}).wait(code).stderr
+
+    def test_a_token_with_the_catalog_s_credentials_for_storage(self) -> None:
+        self.run_with("token-2", token={"secret": "SECRET"}, **{"header.X-Team": "blue"})
+        self.assertEqual(self.rows("out"), numbers([1]))
+        self.assertEqual({request.headers["X-Team"] for request in self.mock.requests}, {"blue"})
+
+    def test_client_credentials_get_another_token_when_one_is_refused(self) -> None:
+        self.run_with("me:s3cret-value", credential={"secret": "SECRET"}, scope="PRINCIPAL_ROLE:ALL")
+        self.assertEqual((self.rows("out"), self.tokens), (numbers([1]), 2))
+        form = parse_qs(self.mock.requests[0].body.decode())
+        self.assertEqual((form["client_id"], form["scope"]), (["me"], ["PRINCIPAL_ROLE:ALL"]))
+
+    def test_a_refusal_shows_no_secret(self) -> None:
+        for key, secret in (("token", "wrong-value"), ("credential", "me:wrong-value")):
+            said = self.run_with(secret, 1, **{key: {"secret": "SECRET"}})
+            self.assertIn("401", said)
+            self.assertNotIn("wrong-value", said)
+
+    def test_the_environment_s_keys_do_not_sign_for_another_s_catalog(self) -> None:
+        signing = {"rest.sigv4-enabled": "true", "rest.signing-region": "us-east-1"}
+        self.assertIn("SigV4 needs `rest.access-key-id`", self.run_with("", 2, **signing))
+        self.assertEqual(self.mock.requests, [])
+
+    def test_a_wrong_signature_is_refused(self) -> None:
+        catalog = shared_rest().settings | {"rest.access-key-id": seaweed.ACCESS_KEY, "rest.secret-access-key": "wrong"}
+        job = self.start([self.source(numbers([1])), self.writer(catalog_properties=catalog)]).wait(1)
+        self.assertIn("it answered 40", job.stderr)
