@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+const SCHEMES: [&str; 6] = ["https://", "http://", "postgresql://", "postgres://", "mysql://", "mariadb://"];
+
 /// `url` with `***` for each part that may be a credential.
 pub fn masked(url: &str) -> String {
     let mut masked = url.to_owned();
@@ -15,7 +17,7 @@ pub fn masked(url: &str) -> String {
 /// A pipeline's text, with a `*` for each byte of its web addresses' credentials, so that every span stays in place.
 pub(super) fn masked_in_source(text: &str) -> String {
     let mut masked = text.to_owned();
-    for (start, _) in text.match_indices("https://").chain(text.match_indices("http://")) {
+    for (start, _) in SCHEMES.iter().flat_map(|scheme| text.match_indices(scheme)) {
         let ends_url = |letter: char| letter.is_whitespace() || "\"'{}".contains(letter);
         // No address is this long, and the bound keeps a text that is full of them from taking quadratic time.
         let rest = &text[start..text.floor_char_boundary(start + 8192)];

@@ -113,6 +113,8 @@ pub fn bind(
         tables: pipeline.tables.clone(),
         passages: HashMap::new(),
         estimates: checkpoint::saved_estimates(options.checkpoint_folder.as_deref()),
+        shared: Default::default(),
+        is_preview: options.is_preview,
     };
     Graph::check_size(graph.transforms.len())?;
     // These come first, since binding may build an interpreter, or fail on a file that is not there.

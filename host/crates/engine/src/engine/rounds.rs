@@ -162,6 +162,10 @@ impl Rounds<'_, '_> {
         if self.is_preview {
             return Ok(());
         }
+        // The next run goes on from the checkpoint before.
+        if !is_last && self.commits.is_put_off() {
+            return Ok(());
+        }
         self.commits.commit(is_last)?;
         // With no commit left to finish, the next run does not depend on what a sink's system remembers.
         self.commits.checkpoint(Moment { is_last, is_committed: true })

@@ -42,6 +42,12 @@ pub trait Source: SplittableSource + Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Whether a later run could go on from here. While it could not, as in the middle of a database's snapshot, the job
+    /// takes no checkpoint.
+    fn can_be_saved(&self) -> bool {
+        true
+    }
+
     /// How far it has been read. Nobody is reading meanwhile.
     fn position(&self) -> Position;
 
@@ -101,6 +107,11 @@ pub trait Stream: Send + Sync {
 
     /// Emits a bounded slice of what is ready, without waiting. Returns whether more may be.
     fn read(&self, out: &mut dyn Emitter) -> Result<bool>;
+
+    /// As [`Source::can_be_saved`].
+    fn can_be_saved(&self) -> bool {
+        true
+    }
 
     fn save(&self, saver: &mut Saver) -> Result<()>;
 

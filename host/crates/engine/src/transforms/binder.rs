@@ -1,6 +1,7 @@
 //! A transform's bind function sees the pipeline only through a [`Binder`]: its settings, its inputs, and the plan to which
 //! it adds its steps.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -64,6 +65,10 @@ pub struct Environment {
     pub passages: HashMap<usize, Passage>,
     /// A restart begins with those of its checkpoint, so that it makes the same plan. None if that has no estimates.
     pub estimates: Option<SourceEstimates>,
+    /// What several transforms of one connector use together, such as a transaction, under names of the connector's own.
+    pub shared: HashMap<String, Arc<dyn Any + Send + Sync>>,
+    /// Whether the job only shows some rows, and so must leave nothing behind.
+    pub is_preview: bool,
 }
 
 /// The files of one sink.

@@ -59,6 +59,16 @@ fn add_source<S: Source + 'static>(
     make: impl FnOnce(Delivery) -> S,
 ) -> Result<Outputs> {
     binder.environment.used_files.extend(files.iter().map(|file| file.name.clone().into()));
+    add_bounded(binder, settings, schema, make)
+}
+
+/// As [`add_source`], for one that reads no files.
+pub fn add_bounded<S: Source + 'static>(
+    binder: &mut Binder<'_>,
+    settings: Settings<'_>,
+    schema: Schema,
+    make: impl FnOnce(Delivery) -> S,
+) -> Result<Outputs> {
     add(binder, settings, schema, false, |binder, schema, delivery| binder.source(schema, make(delivery)))
 }
 
