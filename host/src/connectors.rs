@@ -16,6 +16,8 @@ pub fn registry() -> Registry {
     cofferdam_kafka::register(&mut registry);
     #[cfg(feature = "bigquery")]
     cofferdam_bigquery::register(&mut registry);
+    #[cfg(feature = "databases")]
+    cofferdam_databases::register(&mut registry);
     #[cfg(feature = "http")]
     cofferdam_http::register(&mut registry);
     #[cfg(feature = "sql")]
@@ -49,6 +51,20 @@ const FEATURES: [(&str, &[&str]); 7] = [
     ),
     ("kafka", &["ReadFromKafka", "WriteToKafka"]),
     ("bigquery", &["ReadFromBigQuery", "WriteToBigQuery"]),
+    (
+        "databases",
+        &[
+            "LookupInMySql",
+            "LookupInPostgres",
+            "ReadFromJdbc",
+            "ReadFromMySql",
+            "ReadFromPostgres",
+            "ReadFromPostgresCDC",
+            "WriteToJdbc",
+            "WriteToMySql",
+            "WriteToPostgres",
+        ],
+    ),
     ("http", &["CallHttp", "WriteToHttp"]),
     ("sql", &["Sql"]),
     ("iceberg", &["ReadFromIceberg", "WriteToIceberg"]),

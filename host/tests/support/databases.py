@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from support.running import until
-from support.seaweed import HOST, free_ports
+from support.loopback import HOST, free_ports
 
 USER = "tester"
 

@@ -13,7 +13,7 @@ from typing import Any
 import pymysql
 
 from support.databases import USER, Server
-from support.seaweed import HOST
+from support.loopback import HOST
 from support.tools import tool
 
 

@@ -18,7 +18,7 @@ from typing import Any
 
 from support.databases import USER, Server
 from support.running import until
-from support.seaweed import HOST
+from support.loopback import HOST
 from support.tools import tool
 
 # PostgreSQL refuses to run as root.

@@ -21,16 +21,26 @@ pub enum Kind {
     Float32,
     Float64,
     /// With no scale, each value has its own.
-    Decimal { scale: Option<i32> },
-    Text { most_characters: Option<usize> },
+    Decimal {
+        scale: Option<i32>,
+    },
+    Text {
+        most_characters: Option<usize>,
+    },
     /// A shorter value would be padded to `length`.
-    Bytes { length: Option<usize> },
-    Timestamp { fraction_digits: u8 },
+    Bytes {
+        length: Option<usize>,
+    },
+    Timestamp {
+        fraction_digits: u8,
+    },
     Date,
     Json,
     Array(Box<Kind>),
     /// Any other type, such as a UUID or a time of day. Its values are strings, in the database's own spelling.
-    Other { fraction_digits: Option<u8> },
+    Other {
+        fraction_digits: Option<u8>,
+    },
 }
 
 impl Kind {
@@ -93,6 +103,7 @@ pub fn position(columns: &[Column], name: &str) -> Option<usize> {
 /// As [`position`], for a column that `owner` must have.
 pub fn require(columns: &[Column], name: &str, owner: &str) -> Result<usize> {
     position(columns, name).ok_or_else(|| {
-        Error::invalid(format!("{owner} has no column `{name}`")).suggest(name, columns.iter().map(|column| &column.name))
+        Error::invalid(format!("{owner} has no column `{name}`"))
+            .suggest(name, columns.iter().map(|column| &column.name))
     })
 }

@@ -28,7 +28,7 @@ pub enum Patience {
     /// While a stream is being checked, which may be a restart in an outage.
     Start = 60,
     Bounded = 600,
-    Endless = isize::MAX,
+    Endless = i32::MAX as isize,
 }
 
 pub struct Database {
@@ -115,7 +115,9 @@ impl Database {
 pub fn tls_refusal(cause: &str) -> Fault {
     let error = Error::failed(format!("TLS failed: {cause}"))
         .help("to trust the server's certificate, name its authority's in the URL: `?sslrootcert=ca.pem`")
-        .help("on a network that you trust, `?sslmode=require` takes any certificate, and `?sslmode=disable` needs none");
+        .help(
+            "on a network that you trust, `?sslmode=require` takes any certificate, and `?sslmode=disable` needs none",
+        );
     Fault::Fatal(error)
 }
 

@@ -60,7 +60,9 @@ impl Endpoint {
             secrets.hide(text);
             return Err(Error::invalid("the URL is not of the form `jdbc:postgresql://HOST:PORT/DATABASE`")
                 .help("the databases are `postgresql`, `mysql` and `mariadb`, each with one host")
-                .help("a password in a URL needs `%` escapes for such characters as `/` and `#`; `password` does not"));
+                .help(
+                    "a password in a URL needs `%` escapes for such characters as `/` and `#`; `password` does not",
+                ));
         };
         let password = url.password().map(decode);
         let in_query = url.query_pairs().filter(|(name, _)| is_password(name)).map(|(_, value)| value.into_owned());

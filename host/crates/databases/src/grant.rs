@@ -21,16 +21,8 @@ pub const KEYS: &[&str] =
 pub const JDBC_KEYS: &[&str] = &["type", "driver_class_name", "driver_jars", "secret_manager"];
 /// Those that a connection stands for.
 const OWN_KEYS: [&str; 5] = ["url", "username", "password", "connection_properties", "connection_init_sql"];
-const SETTINGS: [&str; 8] = [
-    "url",
-    "username",
-    "password",
-    "ssl.ca.location",
-    "ssl.certificate.location",
-    "ssl.key.location",
-    "queries",
-    "changes",
-];
+const SETTINGS: [&str; 8] =
+    ["url", "username", "password", "ca.location", "certificate.location", "key.location", "queries", "changes"];
 
 /// What a transform does with its table or query.
 #[derive(Clone, Copy, PartialEq)]
@@ -77,14 +69,19 @@ impl<'a> Grant<'a> {
         let address = resolver.address(connection, &what, &allows).map_err(|error| error.at(at.span))?;
         let (endpoint, subject, tenant) = match address {
             Address::Granted { tenant, connection } => {
-                let subject = permitted(&subject, used, connection).ok_or_else(|| Error::internal("a grant is lost"))?;
+                let subject =
+                    permitted(&subject, used, connection).ok_or_else(|| Error::internal("a grant is lost"))?;
                 (of_connection(connection, &binder.job.secrets)?, subject, Some(tenant.to_owned()))
             }
             Address::Own { .. } => {
                 let url = settings.require("url")?;
                 let mut endpoint = own?;
                 if let Some(dialect) = dialect.filter(|dialect| *dialect != endpoint.dialect) {
-                    return Err(url.error(format!("the URL is {}'s, not {}'s", endpoint.dialect.name(), dialect.name())));
+                    return Err(url.error(format!(
+                        "the URL is {}'s, not {}'s",
+                        endpoint.dialect.name(),
+                        dialect.name()
+                    )));
                 }
                 for path in endpoint.files() {
                     *path = resolver.asset(&path.to_string_lossy())?;
@@ -190,15 +187,18 @@ fn of_connection(connection: &Connection, secrets: &Secrets) -> Result<Endpoint>
     let setting = |key: &str| connection.settings.get(key).cloned();
     let mut endpoint = Endpoint::parse(&setting("url").ok_or_else(|| Error::invalid("`url` is needed"))?, secrets)?;
     if endpoint.dialect.system() != connection.system {
-        return Err(Error::invalid(format!("`url` is {}'s, which is not the connection's type", endpoint.dialect.name())));
+        return Err(Error::invalid(format!(
+            "`url` is {}'s, which is not the connection's type",
+            endpoint.dialect.name()
+        )));
     }
     // A worker may read only the files that such settings name.
     if endpoint.files().next().is_some() {
-        return Err(Error::invalid("`url` names a file, which belongs in a setting such as `ssl.ca.location`"));
+        return Err(Error::invalid("`url` names a file, which belongs in a setting such as `ca.location`"));
     }
-    endpoint.root_certificate = setting("ssl.ca.location").map(Into::into);
-    endpoint.certificate = setting("ssl.certificate.location").map(Into::into);
-    endpoint.private_key = setting("ssl.key.location").map(Into::into);
+    endpoint.root_certificate = setting("ca.location").map(Into::into);
+    endpoint.certificate = setting("certificate.location").map(Into::into);
+    endpoint.private_key = setting("key.location").map(Into::into);
     endpoint.user = setting("username").or(endpoint.user);
     endpoint.password = setting("password").or(endpoint.password);
     Ok(endpoint)
@@ -208,6 +208,8 @@ pub fn check_connection(connection: &Connection) -> Result<()> {
     for (key, value) in &connection.settings {
         let fault = match key.as_str() {
             "queries" | "changes" if value != "true" && value != "false" => "is not `true` or `false`".into(),
+            // A worker runs in another folder than the server.
+            key if key.ends_with(".location") && !value.starts_with('/') => "must be an absolute path".into(),
             key if !SETTINGS.contains(&key) => format!("is not one of {}", text::quoted_list(&SETTINGS)),
             _ => continue,
         };

@@ -28,7 +28,8 @@ use cofferdam_engine::tenancy::System;
 
 /// Adds the readers, the writers and the lookups.
 pub fn register(registry: &mut Registry) {
-    for ty in read::TYPES.into_iter().chain(write::TYPES).chain(lookup::TYPES).chain([changes::READ_FROM_POSTGRES_CDC]) {
+    for ty in read::TYPES.into_iter().chain(write::TYPES).chain(lookup::TYPES).chain([changes::READ_FROM_POSTGRES_CDC])
+    {
         registry.add(ty);
     }
     registry.add_system(System::Postgres, grant::check_connection);

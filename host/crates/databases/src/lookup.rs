@@ -68,7 +68,8 @@ fn bind(binder: &mut Binder<'_>, dialect: Dialect) -> Result<Outputs> {
     }
     let relation = binder.environment.inferred_schemas.of_transform(binder.transform, || Relation::of(&grant))?;
     let key = read_key(binder, &input, key, &relation)?;
-    let picked = settings.read("fields", |node| node.distinct_names()?.iter().map(|name| pick(&relation, name)).collect())?;
+    let picked =
+        settings.read("fields", |node| node.distinct_names()?.iter().map(|name| pick(&relation, name)).collect())?;
     let columns: Vec<Column> = picked.unwrap_or_else(|| relation.columns.clone());
 
     let found = Type::Struct(columns.iter().map(Column::field).collect());
@@ -78,7 +79,8 @@ fn bind(binder: &mut Binder<'_>, dialect: Dialect) -> Result<Outputs> {
     let system = grant.database.endpoint.shown();
     let finder = Arc::new(Finder { database: grant.database, relation, columns, idle: Mutex::default() });
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
-    let step = async_io::add_step(binder, &input, system, options, &errors.catcher, Lookup { key, finder, found, extension });
+    let step =
+        async_io::add_step(binder, &input, system, options, &errors.catcher, Lookup { key, finder, found, extension });
     errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, schema).into())
 }
 
@@ -88,7 +90,12 @@ fn pick(relation: &Relation, name: &Node) -> Result<Column> {
 }
 
 /// `key` maps columns to fields, or names those that are called the same.
-fn read_key(binder: &mut Binder<'_>, input: &Collection, key: &Node, relation: &Relation) -> Result<Vec<(Column, Selector)>> {
+fn read_key(
+    binder: &mut Binder<'_>,
+    input: &Collection,
+    key: &Node,
+    relation: &Relation,
+) -> Result<Vec<(Column, Selector)>> {
     let pairs: Vec<(&Node, &Node)> = if key.is_map() {
         key.entries()?.iter().map(|(column, field)| (column, field)).collect()
     } else {
@@ -102,7 +109,9 @@ fn read_key(binder: &mut Binder<'_>, input: &Collection, key: &Node, relation: &
         let mut column = pick(relation, column)?;
         // A key that is too long or too exact for the column is no mistake, only one that the table lacks.
         match column.kind {
-            Kind::Text { .. } | Kind::Bytes { .. } | Kind::Timestamp { .. } => column.kind = Kind::of(&column.kind.ty()),
+            Kind::Text { .. } | Kind::Bytes { .. } | Kind::Timestamp { .. } => {
+                column.kind = Kind::of(&column.kind.ty())
+            }
             _ => {}
         }
         parts.push((column, binder.field(input, field)?));
@@ -159,7 +168,11 @@ type Found = Result<Value, Failure>;
 
 impl Finder {
     async fn attempt(&self, requests: &[Request]) -> Outcome {
-        let retry = |fault, cause: String| Outcome::Retry { fault, failure: Failure::new(FailureKind::Error, cause), after: None };
+        let retry = |fault, cause: String| Outcome::Retry {
+            fault,
+            failure: Failure::new(FailureKind::Error, cause),
+            after: None,
+        };
         match tokio::time::timeout(TIMEOUT, self.find_all(requests)).await {
             Ok(Ok(found)) => Outcome::Replies(found),
             Ok(Err(Fault::Data(cause))) => Outcome::Refused(Failure::invalid(cause)),

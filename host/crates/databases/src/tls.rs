@@ -19,8 +19,10 @@ pub fn configure(endpoint: &Endpoint) -> Result<ClientConfig> {
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted(endpoint)?);
-    let verifier = Verifier { mode: endpoint.tls_mode(), roots, algorithms: provider.signature_verification_algorithms };
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(failed)?;
+    let verifier =
+        Verifier { mode: endpoint.tls_mode(), roots, algorithms: provider.signature_verification_algorithms };
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(failed)?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let Some((certificate, key)) = endpoint.identity()? else { return Ok(builder.with_no_client_auth()) };
     let key = PrivateKeyDer::from_pem_slice(&read(key)?)

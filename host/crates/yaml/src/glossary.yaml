@@ -421,6 +421,55 @@ types:
       null_on: The statuses, such as 404, that give null and no dead letter.
   WriteToHttp: {about: Sends rows to a web service., keys: *request}
   ReadFromKafka: {about: Reads topics as a stream., keys: {allow_duplicates: *ignored}}
+  ReadFromPostgres:
+    about: Reads a table or a query from PostgreSQL.
+    keys: &reading_database
+      <<: &jdbc
+        <<: &database
+          url: Where the database is, as `jdbc:postgresql://host:5432/database` or `jdbc:mysql://host:3306/database`.
+          username: The user to sign in as.
+          password: "The user's password, best as `{secret: NAME}`."
+          connection_properties: More parameters of the URL, as `name=value;name=value`.
+          connection_init_sql: The statements that start each connection.
+          table: The table, as `table` or `schema.table`.
+          query: A `SELECT`, in place of `table`.
+        type: {about: Which database it is. The URL says so too., often: [postgres, mysql]}
+        driver_class_name: *ignored
+        driver_jars: *ignored
+        secret_manager: "Beam's store of passwords, which cannot be used here. Write `password: {secret: NAME}`."
+      partition_column: The integer, date or timestamp by whose values the rows are cut into parts.
+      num_partitions: Into how many parts the rows are cut, to be read at once.
+      fetch_size: *ignored
+      disable_auto_commit: *ignored
+      output_parallelization: *ignored
+  ReadFromMySql: {about: Reads a table or a query from MySQL or MariaDB., keys: *reading_database}
+  ReadFromJdbc: {about: "Reads a table or a query from PostgreSQL, MySQL or MariaDB.", keys: *reading_database}
+  WriteToPostgres:
+    about: Writes rows to a table in PostgreSQL.
+    keys: &writing_database
+      <<: *jdbc
+      query: A statement to run for each row, with a `?` for each field, in place of `table`.
+      upsert_on: The fields of a key. A row takes the place of the one that has its key.
+      write_disposition: {about: What becomes of the table's rows., often: [WRITE_APPEND, WRITE_TRUNCATE]}
+      batch_size: *ignored
+      auto_sharding: *ignored
+  WriteToMySql: {about: Writes rows to a table in MySQL or MariaDB., keys: *writing_database}
+  WriteToJdbc: {about: "Writes rows to a table in PostgreSQL, MySQL or MariaDB.", keys: *writing_database}
+  LookupInPostgres:
+    about: Adds to each row the one that has its key in a PostgreSQL table.
+    keys: &lookup
+      <<: *database
+      key: The columns to match, if the fields have the same names, or else a mapping of columns to fields.
+      fields: The columns to fetch. The default is all.
+      into: The field for the row that is found. The default is `match`.
+  LookupInMySql: {about: Adds to each row the one that has its key in a MySQL table., keys: *lookup}
+  ReadFromPostgresCDC:
+    about: Reads a PostgreSQL table, and then each change to it, as a stream.
+    keys:
+      <<: *database
+      slot: The replication slot in which PostgreSQL keeps the changes for this job. It is made if it is missing.
+      publication: A publication that has the table. By default one is made, with the slot's name.
+      snapshot: {about: Whether the table's rows come first. The default is true., is: flag}
   WriteToKafka: {about: Writes a record for each row.}
   ReadFromBigQuery: {about: Reads a table or a query., keys: {fields: The columns to read.}}
   WriteToBigQuery: {about: "Writes rows to a table, or to a table for each row."}

@@ -68,7 +68,8 @@ fn parse_units(text: &str, scale: u8) -> Option<i128> {
         return Some(Decimal::parse(text)?.rescale(scale)?.units);
     }
     let fraction = if scale == 0 { 0 } else { fraction.parse().ok()? };
-    let size = whole.parse::<i128>().ok()?.checked_abs()?.checked_mul(10_i128.pow(scale.into()))?.checked_add(fraction)?;
+    let size =
+        whole.parse::<i128>().ok()?.checked_abs()?.checked_mul(10_i128.pow(scale.into()))?.checked_add(fraction)?;
     Some(Decimal::new(if text.starts_with('-') { -size } else { size }, scale)?.units)
 }
 

@@ -148,7 +148,9 @@ fn check_text(text: &str, kind: &Kind) -> Written {
         Kind::Text { most_characters: Some(most) } if text.len() > most && text.chars().count() > most => {
             Err(format!("holds at most {}", cofferdam_data::base::text::count(most as u64, "character")))
         }
-        Kind::Other { fraction_digits: Some(most) } if fraction_digits(text) > most.into() => Err(too_fine(most.into())),
+        Kind::Other { fraction_digits: Some(most) } if fraction_digits(text) > most.into() => {
+            Err(too_fine(most.into()))
+        }
         _ => Ok(()),
     }
 }

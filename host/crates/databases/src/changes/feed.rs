@@ -62,8 +62,9 @@ impl Feed {
         let mut session = spec.database.connect_to_postgres().await?;
         let slot = &spec.slot.name;
         let lost = |what: &str| {
-            Error::failed(format!("the slot `{slot}` {what}, so changes have been missed"))
-                .help("each job needs a slot of its own; to start again from a new snapshot, use another checkpoint folder")
+            Error::failed(format!("the slot `{slot}` {what}, so changes have been missed")).help(
+                "each job needs a slot of its own; to start again from a new snapshot, use another checkpoint folder",
+            )
         };
         position_of(&mut session, slot).await?.ok_or_else(|| lost("is gone"))?;
         let copy_name = format!("cofferdam_reading_{:016x}", rand::random::<u64>());
@@ -146,7 +147,8 @@ impl Feed {
         match message {
             Message::Begin { commit, time, transaction } => {
                 let is_in_snapshot = position.snapshot.as_ref().is_some_and(|seen| seen.has(transaction, commit));
-                self.transaction = Transaction { commit, time, is_known: commit < position.lsn || is_in_snapshot, changes: 0 };
+                self.transaction =
+                    Transaction { commit, time, is_known: commit < position.lsn || is_in_snapshot, changes: 0 };
                 pass(position, commit);
             }
             Message::Commit { end } => pass(position, end),
@@ -214,7 +216,8 @@ impl Feed {
                 _ => None,
             });
         }
-        out.stamps.push(Stamp { change, lsn: self.transaction.commit, time: self.transaction.time });
+        let Transaction { commit, time, changes, .. } = self.transaction;
+        out.stamps.push(Stamp { change, lsn: commit, ordinal: changes, time });
     }
 }
 

@@ -10,13 +10,29 @@ use super::position::Lsn;
 const EPOCH: i64 = 10_957 * DAY;
 
 pub enum Message<'a> {
-    Begin { commit: Lsn, time: i64, transaction: u32 },
-    Commit { end: Lsn },
+    Begin {
+        commit: Lsn,
+        time: i64,
+        transaction: u32,
+    },
+    Commit {
+        end: Lsn,
+    },
     /// It comes before a table's first change, and again when the table is altered.
-    Columns { table: u32, names: Vec<String> },
+    Columns {
+        table: u32,
+        names: Vec<String>,
+    },
     /// An insert has only `new`, and a delete only `old`.
-    Row { table: u32, old: Option<Tuple<'a>>, new: Option<Tuple<'a>>, is_whole: bool },
-    Truncate { tables: Vec<u32> },
+    Row {
+        table: u32,
+        old: Option<Tuple<'a>>,
+        new: Option<Tuple<'a>>,
+        is_whole: bool,
+    },
+    Truncate {
+        tables: Vec<u32>,
+    },
     Other,
 }
 

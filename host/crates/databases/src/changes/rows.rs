@@ -11,8 +11,13 @@ use crate::cells::{self, Cells};
 use crate::columns::Column;
 use crate::dialect::Dialect;
 
-pub fn added_fields() -> [Field; 3] {
-    [Field::new("_change", Type::String), Field::new("_lsn", Type::Int64), Field::new("_commit_time", Type::Timestamp)]
+pub fn added_fields() -> [Field; 4] {
+    [
+        Field::new("_change", Type::String),
+        Field::new("_lsn", Type::Int64),
+        Field::new("_ordinal", Type::Int64),
+        Field::new("_commit_time", Type::Timestamp),
+    ]
 }
 
 #[derive(Clone, Copy)]
@@ -21,6 +26,8 @@ pub struct Stamp {
     pub change: &'static str,
     /// That of the transaction's commit.
     pub lsn: Lsn,
+    /// Its place among the transaction's changes, from 1.
+    pub ordinal: u64,
     pub time: i64,
 }
 
@@ -36,7 +43,12 @@ impl Changes {
         let (mut batch, unfit) = cells::decode(&self.cells, columns, Dialect::Postgres)?;
         let stamps = self.stamps.iter();
         batch.columns.push(Arc::new(StringArray::from_iter_values(stamps.clone().map(|stamp| stamp.change))));
-        batch.columns.push(Arc::new(Int64Array::from_iter_values(stamps.clone().map(|stamp| stamp.lsn.0.cast_signed()))));
+        batch
+            .columns
+            .push(Arc::new(Int64Array::from_iter_values(stamps.clone().map(|stamp| stamp.lsn.0.cast_signed()))));
+        batch
+            .columns
+            .push(Arc::new(Int64Array::from_iter_values(stamps.clone().map(|stamp| stamp.ordinal.cast_signed()))));
         batch.columns.push(column::timestamps(stamps.map(|stamp| stamp.time).collect(), None));
         let reason = "the change lacks values, since it was made while the table had no REPLICA IDENTITY FULL";
         Ok((batch, self.incomplete.iter().map(|&row| (row, reason.to_owned())).chain(unfit).collect()))

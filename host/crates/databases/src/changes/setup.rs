@@ -49,7 +49,8 @@ impl Table {
         );
         let [oid, wal_level, is_logged] = one_row(session, &query).await?;
         if wal_level != "logical" {
-            let error = Error::invalid(format!("the server's `wal_level` is `{wal_level}`, so it logs no changes to follow"));
+            let error =
+                Error::invalid(format!("the server's `wal_level` is `{wal_level}`, so it logs no changes to follow"));
             return Err(error.help("run `ALTER SYSTEM SET wal_level = logical`, and restart it").into());
         }
         if is_logged != "t" {
@@ -57,13 +58,22 @@ impl Table {
             return Err(Error::invalid(format!("{shown} has no changes of its own to follow: it is {kinds}")).into());
         }
         check_identity(session, &oid).await?;
-        let names_where = |condition: &str| format!("SELECT attname FROM pg_attribute WHERE attrelid = {oid} AND {condition}");
+        let names_where =
+            |condition: &str| format!("SELECT attname FROM pg_attribute WHERE attrelid = {oid} AND {condition}");
         let generated = session.query(&names_where("attgenerated <> ''")).await?.concat();
         relation.columns.retain(|column| !generated.contains(&Some(column.name.clone())));
-        if let Some(field) = rows::added_fields().iter().find(|field| relation.columns.iter().any(|column| column.name == field.name)) {
-            return Err(Error::invalid(format!("{shown} has a column `{}`, and each change has that field too", field.name)).into());
+        if let Some(field) =
+            rows::added_fields().iter().find(|field| relation.columns.iter().any(|column| column.name == field.name))
+        {
+            return Err(Error::invalid(format!(
+                "{shown} has a column `{}`, and each change has that field too",
+                field.name
+            ))
+            .into());
         }
-        let in_key = format!("attnum = ANY ((SELECT conkey FROM pg_constraint WHERE conrelid = {oid} AND contype = 'p')::int2[])");
+        let in_key = format!(
+            "attnum = ANY ((SELECT conkey FROM pg_constraint WHERE conrelid = {oid} AND contype = 'p')::int2[])"
+        );
         let key = session.query(&names_where(&in_key)).await?.concat();
         let is_in_key = |&index: &usize| key.is_empty() || key.contains(&Some(relation.columns[index].name.clone()));
         let key = (0..relation.columns.len()).filter(is_in_key).collect();
@@ -78,7 +88,8 @@ async fn check_identity(session: &mut dyn Session, oid: &str) -> Reply<()> {
          AND (oid = {oid} OR oid IN (SELECT relid FROM pg_partition_tree({oid}::regclass)))"
     );
     let lacking = session.query(&query).await?.concat();
-    let fixes = Vec::from_iter(lacking.iter().flatten().map(|table| format!("ALTER TABLE {table} REPLICA IDENTITY FULL")));
+    let fixes =
+        Vec::from_iter(lacking.iter().flatten().map(|table| format!("ALTER TABLE {table} REPLICA IDENTITY FULL")));
     if fixes.is_empty() {
         return Ok(());
     }
@@ -108,7 +119,11 @@ impl Slot {
             None => name.to_owned(),
         };
         let publication = grant.settings.read("publication", Node::text)?;
-        Ok(Self { publication: publication.unwrap_or(&name).to_owned(), creates_publication: publication.is_none(), name })
+        Ok(Self {
+            publication: publication.unwrap_or(&name).to_owned(),
+            creates_publication: publication.is_none(),
+            name,
+        })
     }
 
     /// Makes the publication and the slot, unless they exist. Returns where the slot stands.
@@ -122,7 +137,10 @@ impl Slot {
                 Postgres.quote(&self.publication),
                 table.relation.sql
             );
-            session.execute(&create).await.map_err(|fault| fault.during("create a publication, which only the table's owner can"))?;
+            session
+                .execute(&create)
+                .await
+                .map_err(|fault| fault.during("create a publication, which only the table's owner can"))?;
         }
         self.check_publication(session, table).await?;
         if let Some(position) = position_of(session, &self.name).await? {
@@ -130,7 +148,8 @@ impl Slot {
         }
         // It waits for the transactions that are open.
         let create = format!("SELECT lsn FROM pg_create_logical_replication_slot({}, 'pgoutput')", literal(&self.name));
-        let [position] = one_row(session, &create).await.map_err(|fault| fault.during("create the replication slot"))?;
+        let [position] =
+            one_row(session, &create).await.map_err(|fault| fault.during("create the replication slot"))?;
         let notice = format!(
             "created the replication slot `{0}`; the server keeps its log for it until you run `SELECT pg_drop_replication_slot('{0}')`",
             self.name
@@ -168,9 +187,9 @@ pub async fn position_of(session: &mut dyn Session, slot: &str) -> Reply<Option<
     );
     match session.first_row(&query).await?.as_deref() {
         None => Ok(None),
-        Some([position, _]) if position.is_empty() => {
-            Err(crate::session::Fault::Transient(format!("the slot `{slot}` is still being made, or is a physical one")))
-        }
+        Some([position, _]) if position.is_empty() => Err(crate::session::Fault::Transient(format!(
+            "the slot `{slot}` is still being made, or is a physical one"
+        ))),
         Some([position, is_ours]) if is_ours == "t" => Ok(Some(position.parse()?)),
         Some(_) => Err(Error::failed(format!("the slot `{slot}` is for another database or plug-in")).into()),
     }

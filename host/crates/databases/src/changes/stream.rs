@@ -102,10 +102,11 @@ impl ChangeStream {
         let Spec { database, table, .. } = &*self.spec;
         match &state.scan {
             None if state.phase == Phase::BeforeSnapshot => {
-                let scan = Scan::new(database, &table.relation, table.relation.columns.clone(), &Partitioning::default())?;
+                let scan =
+                    Scan::new(database, &table.relation, table.relation.columns.clone(), &Partitioning::default())?;
                 // Every change that follows has a greater `_lsn`.
                 let lsn = Lsn(state.position.lsn.0.saturating_sub(1));
-                state.scan = Some((Arc::new(scan), Stamp { change: "snapshot", lsn, time: wall_time() }));
+                state.scan = Some((Arc::new(scan), Stamp { change: "snapshot", lsn, ordinal: 0, time: wall_time() }));
                 state.phase = Phase::InSnapshot;
             }
             Some((scan, _)) if scan.is_finished() => {
@@ -172,8 +173,10 @@ impl Stream for ChangeStream {
         if let Some(record) = saved.last().transpose()? {
             let (position, oid, phase, newest): (Position, u32, Phase, i64) = record.note()?;
             if oid != table.oid || phase == Phase::InSnapshot {
-                return Err(Error::invalid("the checkpoint is of another table of that name, or of a snapshot that is gone")
-                    .help("to start again from a new snapshot, use another `slot` and checkpoint folder"));
+                return Err(Error::invalid(
+                    "the checkpoint is of another table of that name, or of a snapshot that is gone",
+                )
+                .help("to start again from a new snapshot, use another `slot` and checkpoint folder"));
             }
             self.newest.store(newest, Relaxed);
             state.position = position;

@@ -9,7 +9,8 @@ use async_trait::async_trait;
 use cofferdam_data::base::Error;
 use mysql_async::prelude::Queryable;
 use mysql_async::{
-    BinaryProtocol, ClientIdentity, Conn, DriverError, IoError, OptsBuilder, QueryResult, Row, ServerError, SslOpts, Value,
+    BinaryProtocol, ClientIdentity, Conn, DriverError, IoError, OptsBuilder, QueryResult, Row, ServerError, SslOpts,
+    Value,
 };
 
 use crate::cells::{Cells, Page};
@@ -68,7 +69,8 @@ fn tls_options(endpoint: &Endpoint) -> Reply<Option<SslOpts>> {
     let mode = endpoint.tls_mode();
     let roots = Vec::from_iter(crate::tls::trusted(endpoint)?.into_iter().map(|root| root.to_vec().into()));
     let identity = endpoint.identity()?;
-    let identity = identity.map(|(certificate, key)| ClientIdentity::new(certificate.to_owned().into(), key.to_owned().into()));
+    let identity =
+        identity.map(|(certificate, key)| ClientIdentity::new(certificate.to_owned().into(), key.to_owned().into()));
     let options = SslOpts::default()
         // The library needs some root even where it checks nothing.
         .with_disable_built_in_roots(!roots.is_empty())
@@ -94,7 +96,8 @@ impl Session for MySqlSession {
 
     async fn describe(&mut self, query: &str) -> Reply<Vec<Column>> {
         let columns = self.connection.prep(query).await?.columns();
-        let describe = |column: &mysql_async::Column| Column { name: column.name_str().into(), kind: types::kind_of(column) };
+        let describe =
+            |column: &mysql_async::Column| Column { name: column.name_str().into(), kind: types::kind_of(column) };
         Ok(columns.iter().map(describe).collect())
     }
 

@@ -56,7 +56,8 @@ impl PostgresSession {
         }
         let (client, connection) = config.connect(MakeRustlsConnect::new(tls)).await.map_err(|error| {
             // The library has no type for a server that lacks TLS, which is its only failure here with a cause of text.
-            let is_plain_text = error.code().is_none() && error.source().is_some_and(|cause| !cause.is::<std::io::Error>());
+            let is_plain_text =
+                error.code().is_none() && error.source().is_some_and(|cause| !cause.is::<std::io::Error>());
             match error.source().filter(|_| is_plain_text && config.get_ssl_mode() == SslMode::Require) {
                 Some(cause) => tls_refusal(&cause.to_string()),
                 None => error.into(),

@@ -34,7 +34,9 @@ impl Partitioning {
         let is_mysql = grant.database.dialect == Dialect::MySql;
         let most = if is_mysql { MOST_MYSQL_PARTS } else { MOST_PARTS };
         let count = grant.settings.read("num_partitions", |node| {
-            Some(node.positive_count()?).filter(|&count| count <= most).ok_or_else(|| node.expected(&format!("at most {most}")))
+            Some(node.positive_count()?)
+                .filter(|&count| count <= most)
+                .ok_or_else(|| node.expected(&format!("at most {most}")))
         })?;
         let Some(node) = grant.settings.get("partition_column") else {
             if count.is_some_and(|count| count > 1) && (is_mysql || relation.table.is_none()) {
@@ -44,8 +46,15 @@ impl Partitioning {
         };
         let position = columns::require(&relation.columns, node.text()?, &relation.shown());
         let column = relation.columns[position.map_err(|error| error.at(node.span))?].clone();
-        if !matches!(column.kind, Kind::Integer(_) | Kind::Decimal { scale: Some(0) } | Kind::Timestamp { .. } | Kind::Date) {
-            return Err(node.error(format!("`{}` is {}, and not an integer, a date or a timestamp", column.name, column.kind.ty())));
+        if !matches!(
+            column.kind,
+            Kind::Integer(_) | Kind::Decimal { scale: Some(0) } | Kind::Timestamp { .. } | Kind::Date
+        ) {
+            return Err(node.error(format!(
+                "`{}` is {}, and not an integer, a date or a timestamp",
+                column.name,
+                column.kind.ty()
+            )));
         }
         if is_mysql && (relation.table.is_none() || binder.is_distributed()) {
             return Err(node
@@ -55,9 +64,16 @@ impl Partitioning {
         Ok(Self { column: Some(column), count })
     }
 
-    pub async fn conditions(&self, session: &mut dyn Session, dialect: Dialect, relation: &Relation) -> Reply<Vec<String>> {
+    pub async fn conditions(
+        &self,
+        session: &mut dyn Session,
+        dialect: Dialect,
+        relation: &Relation,
+    ) -> Reply<Vec<String>> {
         match (&self.column, dialect) {
-            (Some(column), _) => by_column(session, dialect, relation, column, self.count.unwrap_or(PARTS_BY_COLUMN)).await,
+            (Some(column), _) => {
+                by_column(session, dialect, relation, column, self.count.unwrap_or(PARTS_BY_COLUMN)).await
+            }
             (None, Dialect::Postgres) if relation.table.is_some() => by_pages(session, relation, self.count).await,
             (None, _) => Ok(between("", &[])),
         }
@@ -109,7 +125,8 @@ async fn by_column(
     let (Some(least), Some(greatest)) = (number(&extremes.columns[0]), number(&extremes.columns[1])) else {
         return Ok(between("", &[]));
     };
-    let mut steps = Vec::from_iter((1..count).map(|part| least + (greatest + 1 - least) * i128::from(part) / i128::from(count)));
+    let mut steps =
+        Vec::from_iter((1..count).map(|part| least + (greatest + 1 - least) * i128::from(part) / i128::from(count)));
     steps.dedup();
     let (ty, value): (Type, fn(i64) -> Value) = match column.kind {
         Kind::Timestamp { .. } => (Type::Timestamp, Value::Timestamp),

@@ -66,7 +66,8 @@ impl Given {
     fn add(&mut self, cells: &Cells) {
         for row in 0..cells.rows {
             let hashes = cells.row(row).map(|cell| cell.map_or(0, key::hash));
-            let of_row = hashes.fold(0_u64, |all, hash| (all.rotate_left(23) ^ hash).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+            let of_row =
+                hashes.fold(0_u64, |all, hash| (all.rotate_left(23) ^ hash).wrapping_mul(0x9e37_79b9_7f4a_7c15));
             self.digest = self.digest.wrapping_add(of_row);
         }
         self.rows += cells.rows;
@@ -88,7 +89,12 @@ impl Scan {
         Ok(Self::of_parts(database, relation, columns, conditions))
     }
 
-    fn of_parts(database: &Arc<Database>, relation: &Arc<Relation>, columns: Vec<Column>, conditions: Vec<String>) -> Self {
+    fn of_parts(
+        database: &Arc<Database>,
+        relation: &Arc<Relation>,
+        columns: Vec<Column>,
+        conditions: Vec<String>,
+    ) -> Self {
         Self {
             database: database.clone(),
             relation: relation.clone(),
@@ -172,7 +178,8 @@ impl Scan {
         }
         // Its locks go first, since the new one's might queue behind a statement that waits for them.
         *attempt = None;
-        let snapshot = self.database.wait(Snapshot::take(&self.database, &self.relation, self.conditions.len(), false))?;
+        let snapshot =
+            self.database.wait(Snapshot::take(&self.database, &self.relation, self.conditions.len(), false))?;
         *attempt = Some(self.attempt_in(snapshot));
         Ok(())
     }
@@ -222,7 +229,8 @@ impl Scan {
             found.add(&cells);
         }
         if found != given {
-            let error = Error::failed("its snapshot was lost in an outage, and the rows that were read have changed since");
+            let error =
+                Error::failed("its snapshot was lost in an outage, and the rows that were read have changed since");
             return Err(Fault::Fatal(error.help("run the job again")));
         }
         Ok(session)

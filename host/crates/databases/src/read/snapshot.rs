@@ -53,7 +53,8 @@ impl Snapshot {
         };
         session.execute(&begin).await?;
         let export = if is_shared { "pg_export_snapshot()" } else { "NULL" };
-        let [export, transactions] = one_row(session.as_mut(), &format!("SELECT {export}, txid_current_snapshot()")).await?;
+        let [export, transactions] =
+            one_row(session.as_mut(), &format!("SELECT {export}, txid_current_snapshot()")).await?;
         Ok(Self { export: is_shared.then_some(export), transactions, idle: vec![session].into() })
     }
 

@@ -88,10 +88,11 @@ impl Source for TableSource {
         let is_counted = self.projection.get().is_some_and(|projection| !projection.has(&scan.columns[0].name));
         let read = if is_counted { &[][..] } else { &scan.columns };
         let (batch, errors) = cells::decode(&cells, read, self.database.dialect)?;
-        let columns = self.relation.columns.iter().map(|column| match read.iter().position(|own| own.name == column.name) {
-            Some(position) => batch.columns[position].clone(),
-            None => new_null_array(&column.kind.ty().to_arrow(), cells.rows),
-        });
+        let columns =
+            self.relation.columns.iter().map(|column| match read.iter().position(|own| own.name == column.name) {
+                Some(position) => batch.columns[position].clone(),
+                None => new_null_array(&column.kind.ty().to_arrow(), cells.rows),
+            });
         let before = self.rows_read.fetch_add(cells.rows as u64, Relaxed);
         let place = |row: u32| (before + u64::from(row) + 1, cells.quote(row as usize, read));
         self.delivery.deliver(&self.relation.label(), batch.with_columns(columns.collect()), errors, place, out)?;

@@ -110,16 +110,26 @@ impl Journal {
     }
 
     /// Returns whether there were any records.
-    pub fn restore(&mut self, member: usize, schema: &Schema, saved: Records<'_>, store: impl Fn(Batch) -> Result<Stored>) -> Result<bool> {
+    pub fn restore(
+        &mut self,
+        member: usize,
+        schema: &Schema,
+        saved: Records<'_>,
+        store: impl Fn(Batch) -> Result<Stored>,
+    ) -> Result<bool> {
         let mut has_records = false;
         for record in saved {
             let record = record?;
             has_records = true;
             if record.kind == PROGRESS {
                 let (committed, due, rows): (u64, u64, TextDigest) = record.note()?;
-                if rows != TextDigest::of(&schema.to_string()) && self.entries.iter().any(|entry| entry.member == member) {
-                    return Err(Error::invalid("the checkpoint has rows that are yet to be written, with other fields")
-                        .help("run the job as it was and stop it, and then change it"));
+                if rows != TextDigest::of(&schema.to_string())
+                    && self.entries.iter().any(|entry| entry.member == member)
+                {
+                    return Err(Error::invalid(
+                        "the checkpoint has rows that are yet to be written, with other fields",
+                    )
+                    .help("run the job as it was and stop it, and then change it"));
                 }
                 self.members[member].committed = committed;
                 self.due = self.due.max(due);

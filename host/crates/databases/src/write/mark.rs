@@ -22,7 +22,7 @@ pub struct Mark {
 }
 
 impl Mark {
-    /// The table is beside `target`. If the sink `is_new`, it gets its row there.
+    /// The table is beside `target`. A sink that `is_new` is in no checkpoint, and so has committed nothing.
     pub async fn open(
         session: &mut dyn Session,
         dialect: Dialect,
@@ -35,14 +35,21 @@ impl Mark {
         // A user who may not create tables can have this one made beforehand.
         if Relation::of_table(session, dialect, std::slice::from_ref(&mark.name)).await?.is_none() {
             let created = create::table(session, dialect, &mark.name, DEFINITION).await;
-            created.map_err(|fault| fault.during(&format!("create `{} ({DEFINITION})`, which keeps each commit from being made twice", mark.name)))?;
+            created.map_err(|fault| {
+                fault.during(&format!(
+                    "create `{} ({DEFINITION})`, which keeps each commit from being made twice",
+                    mark.name
+                ))
+            })?;
         }
         if is_new {
-            let or_keep = match dialect {
-                Dialect::Postgres => "ON CONFLICT DO NOTHING",
-                Dialect::MySql => "ON DUPLICATE KEY UPDATE entries = entries",
+            let or_reset = match dialect {
+                Dialect::Postgres => "ON CONFLICT (sink) DO UPDATE SET entries = 0",
+                Dialect::MySql => "ON DUPLICATE KEY UPDATE entries = 0",
             };
-            session.execute(&format!("INSERT INTO {} (sink, entries) VALUES ({}, 0) {or_keep}", mark.table, mark.sink)).await?;
+            session
+                .execute(&format!("INSERT INTO {} (sink, entries) VALUES ({}, 0) {or_reset}", mark.table, mark.sink))
+                .await?;
         }
         Ok(mark)
     }

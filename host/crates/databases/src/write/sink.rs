@@ -65,11 +65,14 @@ impl Sink for TableSink {
 
     fn check(&self, run: &Run) -> Result<()> {
         if self.is_distributed && !run.is_continuous {
-            return Err(Error::invalid("a cluster's tasks cannot share a transaction, so the job could not commit all or nothing")
-                .help("write Parquet on the cluster, and load that with a job that runs without `--runner`"));
+            return Err(Error::invalid(
+                "a cluster's tasks cannot share a transaction, so the job could not commit all or nothing",
+            )
+            .help("write Parquet on the cluster, and load that with a job that runs without `--runner`"));
         }
         if self.options.replaces && run.is_continuous {
-            return Err(Error::invalid("a stream cannot use WRITE_TRUNCATE").help("use `upsert_on` to keep each key's latest row"));
+            return Err(Error::invalid("a stream cannot use WRITE_TRUNCATE")
+                .help("use `upsert_on` to keep each key's latest row"));
         }
         Ok(())
     }

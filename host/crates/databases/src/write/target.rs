@@ -50,7 +50,8 @@ impl Target {
             Subject::Table(names) => names,
             Subject::Query(statement) => return Self::of_statement(session, dialect, statement, &options.schema).await,
         };
-        let Relation { table: Some(table), columns, .. } = find_or_create(session, dialect, names, options).await? else {
+        let Relation { table: Some(table), columns, .. } = find_or_create(session, dialect, names, options).await?
+        else {
             return Err(Error::internal("a table has no name").into());
         };
         let owner = format!("`{table}`");
@@ -72,7 +73,12 @@ impl Target {
         Ok(Self { dialect, shape, table: Some(table) })
     }
 
-    async fn of_statement(session: &mut dyn Session, dialect: Dialect, statement: &str, schema: &Schema) -> Reply<Self> {
+    async fn of_statement(
+        session: &mut dyn Session,
+        dialect: Dialect,
+        statement: &str,
+        schema: &Schema,
+    ) -> Reply<Self> {
         let kinds = session.parameters(statement).await.map_err(|fault| fault.during("prepare the query"))?;
         if kinds.len() != schema.fields().len() {
             let parameters = text::count(kinds.len() as u64, "parameter");
@@ -92,7 +98,9 @@ impl Target {
     pub fn encode(&self, batch: &Batch) -> Result<(Vec<Group>, Failures)> {
         let mut failures = Failures::new();
         let groups = match &self.shape {
-            Shape::Fixed(load) => vec![self.group(load.clone(), (0..batch.rows as u32).collect(), &batch.columns, &mut failures)?],
+            Shape::Fixed(load) => {
+                vec![self.group(load.clone(), (0..batch.rows as u32).collect(), &batch.columns, &mut failures)?]
+            }
             Shape::Open { table, columns, key } => {
                 let mut groups = Vec::new();
                 for run in sort_by_fields(batch, columns, !key.is_empty(), &mut failures) {
@@ -115,7 +123,8 @@ impl Target {
             // A null equals no key, so each such row would be added, and added again by the next run.
             for name in key {
                 let position = columns::position(&load.columns, name);
-                let lacking = (0..cells.rows).filter(|&row| position.is_none_or(|column| cells.get(row, column).is_none()));
+                let lacking =
+                    (0..cells.rows).filter(|&row| position.is_none_or(|column| cells.get(row, column).is_none()));
                 errors.extend(lacking.map(|row| (row as u32, format!("the key `{name}` is null"))));
             }
         }
@@ -132,7 +141,10 @@ impl Target {
 
 fn load_of(table: &TableName, columns: Vec<Column>, key: &[String]) -> Arc<Load> {
     let table = table.clone();
-    Arc::new(Load { columns, method: if key.is_empty() { Method::Insert(table) } else { Method::Upsert(table, key.to_vec()) } })
+    Arc::new(Load {
+        columns,
+        method: if key.is_empty() { Method::Insert(table) } else { Method::Upsert(table, key.to_vec()) },
+    })
 }
 
 /// Open rows that have the same fields.
@@ -185,7 +197,12 @@ fn place_fields(row: Value, columns: &[Column]) -> Result<BTreeMap<usize, Value>
     if fields.is_empty() { Err("the row has no fields".into()) } else { Ok(fields) }
 }
 
-async fn find_or_create(session: &mut dyn Session, dialect: Dialect, names: &[TableName], options: &Options) -> Reply<Relation> {
+async fn find_or_create(
+    session: &mut dyn Session,
+    dialect: Dialect,
+    names: &[TableName],
+    options: &Options,
+) -> Reply<Relation> {
     let name = &names[0];
     let missing = || Error::invalid(format!("there is no table `{name}`"));
     if let Some(relation) = Relation::of_table(session, dialect, names).await? {
@@ -240,6 +257,7 @@ async fn check_key(session: &mut dyn Session, dialect: Dialect, table: &TableNam
     if indexes.into_values().any(|columns| columns == key.iter().cloned().collect()) {
         return Ok(());
     }
-    let error = Error::invalid(format!("`{table}` has no primary key or unique index on just {}", text::quoted_list(key)));
+    let error =
+        Error::invalid(format!("`{table}` has no primary key or unique index on just {}", text::quoted_list(key)));
     Err(error.help(format!("run `ALTER TABLE {table} ADD UNIQUE ({})`", key.join(", "))).into())
 }

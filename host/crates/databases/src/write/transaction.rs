@@ -74,26 +74,34 @@ impl Transaction {
     }
 
     /// `id` names the member's mark, if it needs one. The last member to open finishes a commit that was cut short.
-    pub fn open(&self, member: usize, options: &Options, id: Option<&str>, run: &Run, saved: Records<'_>) -> Result<Arc<Target>> {
+    pub fn open(
+        &self,
+        member: usize,
+        options: &Options,
+        id: Option<&str>,
+        run: &Run,
+        saved: Records<'_>,
+    ) -> Result<Arc<Target>> {
         let database = &self.database;
         let mut state = sync::lock(&self.state);
-        let is_resumed = state.journal.restore(member, &options.schema, saved, |rows| database.job.memory.store(rows))?;
+        let is_resumed =
+            state.journal.restore(member, &options.schema, saved, |rows| database.job.memory.store(rows))?;
         if run.is_continuous || is_resumed {
             database.be_patient(if run.is_continuous { Patience::Endless } else { Patience::Bounded });
         }
-        let is_new = state.journal.members[member].committed == 0;
         let destination = database.retry(async || {
             let mut link = state.take_link(database).await?;
             let session = link.session.as_mut();
             let target = Target::open(session, database.dialect, options).await?;
             let mark = match id {
-                Some(id) => Some(Mark::open(session, database.dialect, target.table.as_ref(), id, is_new).await?),
+                Some(id) => Some(Mark::open(session, database.dialect, target.table.as_ref(), id, !is_resumed).await?),
                 None => None,
             };
             state.link = Some(link);
             Ok(Destination { target: Arc::new(target), mark })
         });
-        let target = state.destinations[member].insert(destination.map_err(|error| error.at(options.span))?).target.clone();
+        let target =
+            state.destinations[member].insert(destination.map_err(|error| error.at(options.span))?).target.clone();
         if options.replaces && !is_resumed {
             state.journal.push(member, None);
         }
@@ -118,7 +126,9 @@ impl Transaction {
             Ok((link, refused.map_err(|fault| fault.during("write the rows"))?))
         })?;
         merge_failures(&mut failures, refused);
-        state.journal.push(member, Some(database.job.memory.store(batch.without(failures.iter().map(|(row, _)| *row))?)?));
+        state
+            .journal
+            .push(member, Some(database.job.memory.store(batch.without(failures.iter().map(|(row, _)| *row))?)?));
         link.applied = Some(state.journal.entries.len());
         state.link = Some(link);
         Ok(failures)
@@ -186,7 +196,9 @@ impl State {
     }
 
     async fn begin(&mut self, database: &Database, session: &mut dyn Session) -> Reply<()> {
-        session.execute(if database.dialect == Dialect::Postgres { POSTGRES_BEGIN } else { "START TRANSACTION" }).await?;
+        session
+            .execute(if database.dialect == Dialect::Postgres { POSTGRES_BEGIN } else { "START TRANSACTION" })
+            .await?;
         for (member, destination) in self.destinations.iter().enumerate() {
             if let Some(Destination { mark: Some(mark), .. }) = destination {
                 let committed = mark.lock(session, self.journal.members[member].committed..=self.journal.due).await?;
@@ -198,7 +210,8 @@ impl State {
 
     async fn apply(&mut self, database: &Database, session: &mut dyn Session, position: usize) -> Reply<()> {
         let entry = &self.journal.entries[position];
-        let destination = self.destinations[entry.member].as_ref().ok_or_else(|| Error::internal("a sink is not open"))?;
+        let destination =
+            self.destinations[entry.member].as_ref().ok_or_else(|| Error::internal("a sink is not open"))?;
         let Some(rows) = &entry.rows else {
             // TRUNCATE would keep readers waiting until the job ends, and in MySQL it commits.
             let table = destination.target.table.as_ref().ok_or_else(|| Error::internal("a query has no table"))?;
@@ -219,7 +232,8 @@ impl State {
 
     /// Whether no refused row waits to become a dead letter. It fails if one does, and the commit cannot wait for it.
     fn can_commit(&self) -> Result<bool> {
-        let mut refused = self.journal.members.iter().flat_map(|member| &member.refused).flat_map(|refused| &refused.failures);
+        let mut refused =
+            self.journal.members.iter().flat_map(|member| &member.refused).flat_map(|refused| &refused.failures);
         match refused.next() {
             Some((_, failure)) if !self.may_wait => Err(Error::failed(format!(
                 "the transaction was lost, and when it was done again, the database refused a row that it had taken: {}",
@@ -247,13 +261,15 @@ impl State {
             self.link = Some(link);
             return Ok(());
         }
-        let marks = Vec::from_iter(self.destinations.iter().flatten().filter_map(|destination| destination.mark.as_ref()));
+        let marks =
+            Vec::from_iter(self.destinations.iter().flatten().filter_map(|destination| destination.mark.as_ref()));
         for mark in &marks {
             mark.set(link.session.as_mut(), due).await?;
         }
         match link.session.execute("COMMIT").await {
             Err(Fault::Transient(cause)) if marks.is_empty() => {
-                let error = Error::failed(format!("the commit got no answer, so either all rows are written or none: {cause}"));
+                let error =
+                    Error::failed(format!("the commit got no answer, so either all rows are written or none: {cause}"));
                 return Err(error.help("with `--checkpoint-dir`, a job can tell which, and finishes by itself").into());
             }
             committed => committed.map_err(|fault| fault.during("commit"))?,

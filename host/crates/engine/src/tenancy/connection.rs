@@ -41,6 +41,8 @@ pub enum System {
     Components,
     Iceberg,
     Http,
+    Postgres,
+    MySql,
 }
 
 /// Whether `name` is the one in `pattern`, or starts as one that ends in `*`.
@@ -64,7 +66,9 @@ impl Connection {
             System::S3 => name.strip_prefix(allowed.trim_end_matches('/')).is_some_and(|rest| {
                 rest.starts_with('/') && !rest.split(['/', '\\']).any(|part| matches!(part, "." | ".."))
             }),
-            System::Kafka | System::BigQuery | System::Iceberg => covers(allowed, name),
+            System::Kafka | System::BigQuery | System::Iceberg | System::Postgres | System::MySql => {
+                covers(allowed, name)
+            }
             // Only a parsed URL can be judged, which their connectors do.
             System::Components | System::Http => false,
         };

@@ -19,7 +19,7 @@ const TRANSFORMS: [(&str, &str, &str); 6] = [
 
 /// Beam's connectors, by what follows `ReadFrom` or `WriteTo`.
 const SYSTEMS: &str = "BigQueryCDC BigTable Datadog Debezium Delta DeltaCDC Firestore IbmMQ \
-    IcebergCDC Jdbc Jms Kinesis MongoDB MySql Oracle Postgres PubSub PubSubLite Snowflake Spanner \
+    IcebergCDC Jms Kinesis MongoDB Oracle PubSub PubSubLite Snowflake Spanner \
     SpannerCDC Splunk SqlServer TFRecord";
 
 /// `known` has the types that exist here.

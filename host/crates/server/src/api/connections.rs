@@ -38,10 +38,12 @@ fn check(registry: &Registry, connection: &Connection) -> Result<(), String> {
     };
     let is_web_prefix = |allowed: &str| crate::webhooks::allowance::parse_prefix(allowed).is_some();
     let is_table = |allowed: &str| is_pattern(allowed) && (allowed == "*" || allowed.contains(':'));
+    let is_in_schema = |allowed: &str| is_pattern(allowed) && (allowed == "*" || allowed.contains('.'));
     let (is_sound, form): (&dyn Fn(&str) -> bool, _) = match connection.system {
         System::Kafka => (&is_pattern, "a topic, which may end in `*`"),
         System::BigQuery => (&is_table, "`project:dataset.table`, which may end in `*`"),
         System::Iceberg => (&is_pattern, "`namespace.table`, which may end in `*`"),
+        System::Postgres | System::MySql => (&is_in_schema, "`schema.table`, which may end in `*`"),
         System::S3 => (&is_prefix, "a URL such as `s3://bucket/prefix`, with no wildcard"),
         System::Http => (&is_web_prefix, "a URL such as `https://host/prefix`, with no wildcard"),
         System::Components => {

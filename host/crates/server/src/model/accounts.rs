@@ -73,7 +73,7 @@ pub struct Token {
 #[derive(Serialize, JsonSchema)]
 pub struct Connection {
     pub name: String,
-    /// `kafka`, `s3`, `bigquery`, `iceberg`, `http` or `components`. Later releases may have more.
+    /// `kafka`, `s3`, `bigquery`, `postgres`, `mysql`, `iceberg`, `http` or `components`. Later releases may have more.
     #[serde(rename = "type")]
     #[schemars(with = "String")]
     pub system: System,

@@ -120,7 +120,8 @@ fn windows_before(graph: &Graph, mut index: usize) -> Option<Transform> {
 
 /// A sink in a bucket or a table might replace what the first job wrote there.
 fn keep_earlier_output(transform: &mut Transform, job: &str) -> Result<()> {
-    if transform.kind.spelling() == Some("WriteToBigQuery") {
+    if matches!(transform.kind.spelling(), Some("WriteToBigQuery" | "WriteToJdbc" | "WriteToMySql" | "WriteToPostgres"))
+    {
         transform.config = transform.config.without("write_disposition");
     }
     let is_sink = transform.kind.spelling().is_some_and(|kind| kind.starts_with("WriteTo"));

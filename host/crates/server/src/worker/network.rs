@@ -12,6 +12,8 @@ const DNS: u16 = 53;
 const HTTP: u16 = 80;
 const HTTPS: u16 = 443;
 const KAFKA: u16 = 9092;
+const MYSQL: u16 = 3306;
+const POSTGRES: u16 = 5432;
 
 /// What a worker may connect to. The default is nothing.
 #[derive(Default)]
@@ -29,6 +31,8 @@ impl Network {
         for connection in connections {
             match connection.system {
                 System::Kafka => network.add_kafka(connection),
+                System::Postgres => network.add_database(connection, POSTGRES),
+                System::MySql => network.add_database(connection, MYSQL),
                 System::S3 => network.add_s3(connection),
                 System::Iceberg => network.add_iceberg(connection),
                 System::BigQuery => network.add_bigquery(connection),
@@ -95,6 +99,12 @@ impl Network {
         }
     }
 
+    fn add_database(&mut self, connection: &Connection, default_port: u16) {
+        let url = connection.settings.get("url").map_or("", |url| url.trim());
+        let Ok(url) = reqwest::Url::parse(url.strip_prefix("jdbc:").unwrap_or(url)) else { return };
+        self.add_host(url.host_str().unwrap_or_default(), url.port().unwrap_or(default_port));
+    }
+
     fn add_prefixes(&mut self, connection: &Connection) {
         for prefix in connection.allow.iter().map(String::as_str).chain(words(connection, "redirects")) {
             self.add_url(prefix);
@@ -108,8 +118,11 @@ impl Network {
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();
         let is_loopback = host == "localhost" || address.is_some_and(|address| address.is_loopback());
         let is_plain = scheme.eq_ignore_ascii_case("http") || scheme == "oci" && is_loopback;
-        let port = authority.port_u16().unwrap_or(if is_plain { HTTP } else { HTTPS });
-        if address.is_some() {
+        self.add_host(host, authority.port_u16().unwrap_or(if is_plain { HTTP } else { HTTPS }));
+    }
+
+    fn add_host(&mut self, host: &str, port: u16) {
+        if host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() {
             self.tcp_ports.insert(port);
         } else {
             self.add_named_host(port);
@@ -172,6 +185,15 @@ mod tests {
         assert_eq!(needs("components", &["oci://r.example/acme"], redirects), (vec![53, 443, 444, 8443], true));
         let local = ["oci://127.0.0.1", "oci://127.0.0.1:5000/a"];
         assert_eq!(needs("components", &local, json!({})), (vec![80, 5000], false));
+    }
+
+    #[test]
+    fn a_database_needs_the_port_of_its_url() {
+        assert_eq!(needs("postgres", &[], json!({"url": "jdbc:postgresql://db/shop"})), (vec![53, 5432], true));
+        assert_eq!(
+            needs("mysql", &[], json!({"url": "mysql://me:pw@[::1]:3307?sslmode=disable"})),
+            (vec![3307], false)
+        );
     }
 
     #[test]

@@ -12,6 +12,8 @@ const TYPES = {
   kafka: { label: "Kafka", allow: "acme.*", settings: "bootstrap.servers=kafka.internal:9092" },
   s3: { label: "S3", allow: "s3://lake/acme", settings: "region=eu-west-1\naccess_key_id=…\nsecret_access_key=…" },
   bigquery: { label: "BigQuery", allow: "project:dataset.*", settings: "project=…\ncredentials=…" },
+  postgres: { label: "PostgreSQL", allow: "public.*", settings: "url=postgresql://db/shop\nusername=…\npassword=…" },
+  mysql: { label: "MySQL", allow: "shop.*", settings: "url=mysql://db/shop\nusername=…\npassword=…" },
   http: { label: "HTTP", allow: "https://api.example.com/v1", settings: "token=…\nheader.X-Api-Key=…" },
   iceberg: {
     label: "Iceberg",
