@@ -7,7 +7,7 @@ use crate::Registry;
 /// [`Options::registry`]: crate::Options::registry
 pub fn registry() -> Registry {
     let mut registry = Registry::core();
-    for (feature, types) in FEATURES {
+    for &(feature, types) in FEATURES {
         registry.leave_out(feature, types);
     }
     #[cfg(feature = "files")]
@@ -32,7 +32,7 @@ pub fn registry() -> Registry {
 }
 
 /// The types that each feature adds, so that a build without it can say where one is.
-const FEATURES: [(&str, &[&str]); 7] = [
+const FEATURES: &[(&str, &[&str])] = &[
     (
         "files",
         &[
