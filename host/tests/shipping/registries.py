@@ -13,7 +13,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from shipping.users import certificate, shared_folder
 from shipping.web_server import Handler, WebServer
-from support.seaweed import free_ports, wait_for
+from support.loopback import free_ports
+from support.seaweed import wait_for
 from support.tools import tool
 
 USER, PASSWORD, REFRESH_TOKEN = "author", "open-sesame-1", "refresh-sesame-2"

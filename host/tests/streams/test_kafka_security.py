@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 from streams.signing_in import TokenEndpoint, certify
 from streams.topics import CHECKPOINTS, KafkaTest, Transform, numbers, transform
 from support.broker import HOST, Broker
-from support.kafka_nodes import cluster, free_ports
+from support.kafka_nodes import cluster
+from support.loopback import free_ports
 from support.running import Job
 
 SECRET = "right-secret"

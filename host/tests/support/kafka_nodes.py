@@ -1,7 +1,6 @@
 """Apache Kafka on loopback, from the jars that `./x tool kafka` installs."""
 
 import base64
-import socket
 import subprocess
 import tempfile
 import time
@@ -10,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from support.loopback import free_ports
 from support.tools import tool
 
 HOST = "127.0.0.1"
@@ -132,8 +132,3 @@ def cluster(
         for node in nodes:
             node.until_ready()
         yield nodes
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as held:
-        return [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]

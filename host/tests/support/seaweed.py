@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pyarrow.fs import S3FileSystem
 
+from support.loopback import free_ports
 from support.tools import tool
 
 HOST, REGION, ACCESS_KEY, BUCKET = "127.0.0.1", "us-east-1", "tester", "interop"
@@ -116,11 +117,6 @@ def serve() -> Iterator[Server]:
             yield server
         finally:
             server.kill()
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as held:
-        return [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
 def wait_for(server: subprocess.Popen[bytes], port: int, log: Path) -> None:
