@@ -103,9 +103,8 @@ transforms:
   - {type: Join, input: {events: TestStream, names: Create}, config: {type: right, equalities: k}}
 --- # a stream's keys are never of the kind of its table's
 # exit 1
-# says holds numbers and `names.k` holds strings, so they are never equal
+# says holds bools and numbers and `names.k` holds strings, so they are never equal
 transforms:
   - {type: Create, config: {elements: [{k: a}]}}
-  - {type: TestStream, config: {events: [{elements: [{k: 1}, {k: null}], timestamp: 1}]}}
-  - {type: MapToFields, input: TestStream, config: {fields: [k], output_schema: {type: object, properties: {k: {}}}}}
-  - {type: Join, input: {events: MapToFields, names: Create}, config: {equalities: k}}
+  - {type: TestStream, config: {events: [{elements: [{k: 1}, {k: true}], timestamp: 1}]}}
+  - {type: Join, input: {events: TestStream, names: Create}, config: {equalities: k}}

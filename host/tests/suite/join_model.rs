@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use cofferdam::Options;
 use serde_json::{Map, Value, json};
 
+use crate::lives;
 use crate::support::{CONFIGURATIONS, Project, sorted};
 
 const KEYS: [&str; 2] = ["x", "y"];
@@ -153,5 +155,26 @@ fn joins_agree_with_the_model_and_keep_every_row_of_an_outer_input() {
             };
             assert_eq!(found, sorted(case.model().into_iter().map(spell)), "{context}");
         }
+    }
+}
+
+/// The table has rows that match in an early life and in no later one. It is in memory, and then on disk.
+#[test]
+fn an_outer_join_remembers_its_matches_through_restarts() {
+    let numbers = |range: std::ops::Range<i32>| Value::from_iter(range.map(|n| json!({"k": n % 500, "n": n})));
+    let fields = json!({"large": {"large": "n"}, "small": {"small": "n"}});
+    let pipeline = json!({"pipeline": {"transforms": [
+        {"type": "Create", "name": "Large", "config": {"elements": numbers(0..700)}},
+        {"type": "Create", "name": "Small", "config": {"elements": numbers(-100..300)}},
+        {"type": "Join", "input": {"large": "Large", "small": "Small"}, "config": {"type": "outer", "equalities": "k", "fields": fields}},
+        {"type": "WriteToJson", "input": "Join", "config": {"path": "out"}},
+    ]}});
+    let of_large = (0..700).map(|n| json!({"large": n, "small": (n % 500 < 300).then_some(n % 500)}));
+    let wanted = sorted(of_large.chain((-100..0).map(|n| json!({"large": null, "small": n}))));
+    for memory in [1 << 30, 4 << 10] {
+        let project = Project::new();
+        let lives = lives::run(&project, &pipeline, &Options::new().batch_rows(1).memory(memory), |_| 0);
+        assert!(lives.reports.len() > 10, "it had {} lives", lives.reports.len());
+        assert_eq!(project.rows("out"), wanted);
     }
 }

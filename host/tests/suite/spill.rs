@@ -123,12 +123,13 @@ fn results_that_are_far_larger_than_their_accumulators_are_not_held_at_once() {
 
 #[test]
 #[ignore = "slow"]
-fn a_join_with_a_hot_key_has_every_pair() {
+fn a_join_whose_table_has_a_hot_key_has_every_pair() {
+    let equality = json!({"all": "id", "most": "key"});
     let rows = same_when_spilled(json!([
-        {"type": "Create", "config": {"elements": [{"key": 0, "name": "a"}, {"key": 0, "name": "b"}, {"key": 7, "name": "c"}]}},
-        {"type": "Join", "name": "Last", "input": {"rows": "Rows", "names": "Create"}, "config": {"type": "left", "equalities": "key"}},
+        {"type": "Filter", "input": "Rows", "config": {"keep": "id > 0"}},
+        {"type": "Join", "name": "Last", "input": {"all": "Rows", "most": "Filter"}, "config": {"type": "outer", "equalities": equality}},
     ]));
-    assert!(rows >= 100_000);
+    assert!(rows >= 59_999 + 55_000);
 }
 
 #[test]
@@ -142,11 +143,13 @@ fn one_grouping_can_feed_another() {
 }
 
 fn long_text_under_one_key() -> Value {
+    // Only a grouping has all the times of a key, so this keeps the rows from streaming past a table.
+    let grouped = json!({"type": "global", "timestamp_combiner": "earliest"});
     json!({"pipeline": {"type": "composite", "transforms": [
         {"type": "Create", "config": {"elements": [{"start": 0, "stop": 400_000, "key": 0, "text": "x".repeat(1000)}]}},
         {"type": "ParDo", "input": "Create", "config": {"fn": function("fixtures", "claim_range", json!({})), "append": true}},
         {"type": "Create", "name": "One", "config": {"elements": [{"key": 0}]}},
-        {"type": "Join", "input": {"rows": "ParDo", "one": "One"}, "config": {"equalities": "key"}},
+        {"type": "Join", "input": {"rows": "ParDo", "one": "One"}, "windowing": grouped, "config": {"equalities": "key"}},
         {"type": "Combine", "input": "Join", "config": {"group_by": [], "combine": {"n": "sum"}}},
         {"type": "LogForTesting", "input": "Combine"},
     ]}})

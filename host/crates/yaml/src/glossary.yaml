@@ -346,7 +346,7 @@ types:
     about: Gives each row once in its window.
     keys: {key: "A field, or a list of them. One row is kept for each key."}
   Join:
-    about: Joins two or more inputs on equal fields, in each window.
+    about: "Joins two or more inputs on equal fields, in each window, or a stream with tables."
     keys:
       equalities: "A field that all inputs have, `{alias: field}`, or a list of those."
       type: {about: "Whose rows are all kept, matched or not.", often: [inner, left, right, outer]}
