@@ -72,8 +72,9 @@ impl Case {
 
     /// Whether it takes several rounds, and gives only printed rows, with no interpreter to load in each life.
     pub fn can_be_restarted(&self) -> bool {
-        let has_rounds =
-            self.text.contains("TestStream") || self.text.contains("side_inputs") || matches!(&*self.file, "splittable" | "join");
+        let has_rounds = self.text.contains("TestStream")
+            || self.text.contains("side_inputs")
+            || matches!(&*self.file, "splittable" | "join");
         has_rounds && self.exit_code() == 0 && self.notes("wrote").next().is_none() && !self.text.contains("language:")
     }
 

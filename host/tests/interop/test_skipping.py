@@ -73,7 +73,15 @@ class Skipping(PipelineTest):
         self.assertEqual(self.ids(READER, step("Filter", keep="x != 7"))[:4], [0, 1, 2, 3])
         ratio = step("MapToFields", fields={"id": "id", "ratio": "1 / (id - 3)"})
         self.fail_with(["zero"], READER, ratio, step("Filter", keep="id > 25"))
-        strict = step("ReadFromParquet", path="in", schema={"type": "object", "properties": {"id": {"type": "integer"}, "x": {"type": "integer"}}, "required": ["x"]})
+        strict = step(
+            "ReadFromParquet",
+            path="in",
+            schema={
+                "type": "object",
+                "properties": {"id": {"type": "integer"}, "x": {"type": "integer"}},
+                "required": ["x"],
+            },
+        )
         self.fail_with(["`x`"], strict, step("Filter", keep="id > 25"))
 
     def test_rows_that_fan_out_are_read_for_any_branch(self) -> None:

@@ -9,7 +9,7 @@ use cofferdam_sandbox::FunctionKind;
 use super::errors::ErrorHandling;
 use super::expression::{Expression, Mapping, Scope};
 use super::{Binder, Outputs};
-use crate::operator::Port;
+use crate::operator::{Collection, Passage, Port, Predicate};
 use crate::registry::{FUNCTION_KEYS, TransformType};
 
 pub const FILTER: TransformType = TransformType { name: "Filter", keys: &[&["keep"], FUNCTION_KEYS], bind };
@@ -22,10 +22,16 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     scope.usage.inline_kind = FunctionKind::Filter;
     let keep = Expression::bind_as(binder, settings.require("keep")?, scope, &Type::Bool)?;
     binder.reads(&input, keep.projection(&input.schema), true);
+    let (keeps, fails) = keep.outcomes();
+    let estimate = input.estimate.as_ref().map(|rows| rows.filtered(&keeps, &input.schema));
+    // A value of another type may not convert.
+    let fails = if *keep.ty() == Type::Bool { fails } else { Predicate::ALWAYS };
     let step = Mapping::add_step(binder, &input, vec![keep], &errors.catcher, |batch, values, failures| {
         let (keep, conversion_errors) = convert_column(&values[0], &Type::Bool)?;
         merge_failures(failures, Failure::of_conversion_errors(conversion_errors));
         Ok(vec![(Port::MAIN, batch.filter(keep.as_boolean())?)])
     });
-    errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, input.schema.clone()).into())
+    binder.describe(step, Passage::filter(keeps, fails, input.schema.fields().len()));
+    let kept = Collection { estimate, ..input.derive(step, Port::MAIN, input.schema.clone()) };
+    errors.attach(binder, &input, &[step], kept.into())
 }

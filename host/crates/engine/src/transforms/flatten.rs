@@ -5,7 +5,7 @@ use cofferdam_data::base::{Error, Result};
 use cofferdam_data::row::{Batch, Field, Schema, Type, convert_column};
 
 use super::{Binder, InferredSchemas, Outputs, origins};
-use crate::operator::{Collection, Port};
+use crate::operator::{Collection, Passage, Port, Predicate};
 use crate::registry::TransformType;
 
 pub const FLATTEN: TransformType = TransformType { name: "Flatten", keys: &[], bind };
@@ -67,13 +67,15 @@ pub fn union(binder: &mut Binder<'_>, inputs: &[Collection]) -> Result<Collectio
     let key = if others.iter().all(|other| other.key == first.key) { first.key.clone() } else { Vec::new() };
     let is_stream = inputs.iter().any(|input| input.is_stream);
     let rows: Option<f64> = inputs.iter().map(|input| Some(input.estimate.as_ref()?.rows)).sum();
+    let step = binder.pass_through("flatten", edges);
+    binder.describe(step, Passage::filter(Predicate::ALWAYS, Predicate::NEVER, schema.fields().len()));
     Ok(Collection {
         estimate: first.estimate.as_ref().zip(rows).map(|(estimate, rows)| estimate.with_rows(rows)),
         may_have_times,
         key,
         firing,
         is_stream,
-        ..first.derive(binder.pass_through("flatten", edges), Port::MAIN, schema)
+        ..first.derive(step, Port::MAIN, schema)
     })
 }
 

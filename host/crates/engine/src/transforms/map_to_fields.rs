@@ -1,5 +1,7 @@
 //! `MapToFields` and `Select`: a new row from expressions on the old one.
 
+use std::collections::HashMap;
+
 use cofferdam_data::base::{Mistakes, Result};
 use cofferdam_data::failure::merge_failures;
 use cofferdam_data::row::{Batch, Extension, Field, Schema};
@@ -9,7 +11,7 @@ use super::errors::{ErrorHandling, SinkChecks};
 use super::expression::{Expression, Mapping, Scope};
 use super::{Binder, Outputs};
 use crate::graph::Node;
-use crate::operator::{Port, Projection};
+use crate::operator::{Collection, Passage, Port, Predicate, Projection};
 use crate::registry::{FUNCTION_KEYS, TransformType};
 
 pub const MAP_TO_FIELDS: TransformType =
@@ -47,7 +49,8 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     binder.reads(&input, projection, append);
     let made = Schema::Fixed(fields.into());
     let extension = append.then(|| Extension::new(&input.schema, dropped, made.clone()));
-    let schema = extension.as_ref().map_or(made, |extension| extension.schema.clone());
+    let schema = extension.as_ref().map_or(made.clone(), |extension| extension.schema.clone());
+    let mut passage = passage(&input.schema, &made, &expressions, &schema);
     let checks = binder.sink_checks.insert(SinkChecks::default()).clone();
     let step = Mapping::add_step(binder, &input, expressions, &errors.catcher, move |batch, columns, failures| {
         let mapped = match &extension {
@@ -63,7 +66,25 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         merge_failures(failures, rejected.into_iter().map(|(row, failure)| (rows[row as usize], failure)));
         Ok(vec![(Port::MAIN, mapped.without(failures.iter().map(|(row, _)| *row))?)])
     });
-    errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, schema).into())
+    let old_names = passage.columns.iter().map(|column| Some(input.schema.fields().get((*column)?)?.name.as_str()));
+    let renamings = schema.names().zip(old_names).filter_map(|(new, old)| Some((new, old?)));
+    let estimate = input.estimate.as_ref().map(|rows| rows.renamed(renamings));
+    let mapped = Collection { estimate, ..input.derive(step, Port::MAIN, schema) };
+    let outputs = errors.attach(binder, &input, &[step], mapped.into())?;
+    // It may then be given a sink's check, which any row can fail.
+    if outputs.errors.is_some() {
+        passage.fails = Predicate::ALWAYS;
+    }
+    binder.describe(step, passage);
+    Ok(outputs)
+}
+
+/// `expressions` give the fields `made`. The other fields of `output` are the input's.
+fn passage(input: &Schema, made: &Schema, expressions: &[Expression], output: &Schema) -> Passage {
+    let mut columns: HashMap<&str, Option<usize>> = input.names().zip((0..).map(Some)).collect();
+    columns.extend(made.names().zip(expressions.iter().map(Expression::column)));
+    let fails = Predicate::any(expressions.iter().map(|expression| expression.outcomes().1));
+    Passage::mapping(output.names().map(|name| columns.get(name).copied().flatten()).collect(), fails)
 }
 
 fn read_dropped(node: &Node, append: bool, schema: &Schema) -> Result<Vec<String>> {
