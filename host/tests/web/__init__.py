@@ -1,0 +1,1 @@
+"""CallHttp and WriteToHttp, against web services on loopback."""
