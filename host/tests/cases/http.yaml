@@ -40,6 +40,7 @@
 - {type: Create, config: {elements: [1]}}
 - {type: CallHttp, config: {url: "http://127.0.0.1:1", rate: 0/s}}
 # exit 2
+# says expected a rate of at least one call a day
 # at 0/s
 
 --- # the reply does not take the place of a field

@@ -2,26 +2,26 @@
 
 --- # each value has a folder, and its field is not in the files
 - {type: Create, config: {elements: [{day: 1, to: a/b, n: 1}, {day: 1, to: a/b, n: 2}, {day: 2, to: null, n: 3}]}}
-- {type: WriteToCsv, config: {path: out/sales, partition_by: [day, to]}}
-# wrote out/sales/day=1/to=a%2Fb/part-00000-of-00001.csv "n\n1\n2\n"
-# wrote out/sales/day=2/to=__HIVE_DEFAULT_PARTITION__/part-00000-of-00001.csv "n\n3\n"
+- {type: WriteToCsv, config: {path: out/sales, file_name_suffix: "", partition_by: [day, to]}}
+# wrote out/sales/day=1/to=a%2Fb/part "n\n1\n2\n"
+# wrote out/sales/day=2/to=__HIVE_DEFAULT_PARTITION__/part "n\n3\n"
 
 --- # text has one field besides those of the folders
 - {type: Create, config: {elements: [{to: .., line: a}]}}
-- {type: WriteToText, config: {path: out/, partition_by: to, file_name_suffix: .log}}
-# wrote out/to=../part-00000-of-00001.log "a\n"
+- {type: WriteToText, config: {path: out/, partition_by: to, file_name_suffix: ""}}
+# wrote out/to=../part "a\n"
 
 --- # the columns of open rows are learned over all partitions
 # file in.json "{\"k\": 1, \"a\": 1}\n{\"k\": \"1\", \"a\": 2}\n{\"k\": true, \"a\": 3}\n"
 - {type: ReadFromJson, config: {path: in.json, schema: any}}
-- {type: WriteToCsv, config: {path: out, partition_by: k}}
-# wrote out/k=1/part-00000-of-00001.csv "a\n1\n2\n"
-# wrote out/k=true/part-00000-of-00001.csv "a\n3\n"
+- {type: WriteToCsv, config: {path: out, file_name_suffix: "", partition_by: k}}
+# wrote out/k=1/part "a\n1\n2\n"
+# wrote out/k=true/part "a\n3\n"
 
 --- # a schema may list the fields of the folders
 - {type: Create, config: {elements: [{k: a, n: 1}]}}
-- {type: WriteToCsv, config: {path: out, partition_by: k, schema: {k: string, n: float64, more: string}}}
-# wrote out/k=a/part-00000-of-00001.csv "n,more\n1.0,\n"
+- {type: WriteToCsv, config: {path: out, file_name_suffix: "", partition_by: k, schema: {k: string, n: float64, more: string}}}
+# wrote out/k=a/part "n,more\n1.0,\n"
 
 --- # the rows pass on whole
 - {type: Create, config: {elements: [{k: a, n: 1}]}}

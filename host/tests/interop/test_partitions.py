@@ -115,7 +115,7 @@ class Runs(PartitionTest):
 
     def test_sorted_rows_stay_in_order_in_each_partition(self) -> None:
         self.write("rows.json", lines({"k": n % 40, "n": n * 7919 % 9001} for n in range(9001)))
-        ordered = [step("ReadFromJson", "Read", path="rows.json"), step("Sort", "Sort", "Read", order_by="n")]
+        ordered = [step("ReadFromJson", "Read", path="rows.json"), step("Sort", "Sort", "Read", by="n")]
         self.start([*ordered, sink("Sort", "table", partition_by="k", num_shards=3)], "--memory=1MiB").wait()
         for k in range(40):
             numbers = [row["n"] for row in self.rows(f"table/k={k}/part")]
