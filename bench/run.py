@@ -12,6 +12,7 @@ import bench_embed
 import bench_engines
 import bench_failures
 import bench_hosting
+import bench_http
 import bench_inline
 import bench_kafka
 import bench_languages
@@ -45,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[Bench], bool]] = {
     "sessions": bench_sessions.run,
     "streaming": bench_streaming.run,
     "kafka": bench_kafka.run,
+    "http": bench_http.run,
     "latency": bench_latency.run,
     "soak": bench_soak.run,
     "hosting": bench_hosting.run,

@@ -42,6 +42,13 @@ class Buckets(ConnectionTest):
         self.assertEqual(self.s3.objects["lake/ours/made-00000-of-00001"], b'{"n":1}\n')
         self.assertEqual([name for name in self.s3.asked if not name.startswith("lake/ours/")], [])
 
+    def test_a_partition_stays_in_its_table(self) -> None:
+        rows = create([{"k": "../../theirs", "n": 1}])
+        job = self.tenant.run([rows, *(sink("Read", path, partition_by="k") for path in ("s3://lake/ours/t", "t"))])
+        name = "t/k=..%2F..%2Ftheirs/part-00000-of-00001.json"
+        self.assertEqual(self.s3.objects[f"lake/ours/{name}"], b'{"n":1}\n')
+        self.assertEqual(self.tenant.rows(job, name), [{"n": 1}])
+
     def test_nothing_beside_its_prefix(self) -> None:
         places = ["lake/theirs/a", "lake/ours-not/a", "lake/ours*/a", "lake/*/a", "lake/ours", "lake", "pond/ours/a"]
         paths = [f"s3://{place}" for place in (*places, "lake/ours/../theirs/a", "lake/ours/..\\theirs\\a")]

@@ -112,3 +112,22 @@ class Files(SparkTest):
         self.assertEqual(paths, [f"{root}/out/rows-{n:05}-of-{len(paths):05}" for n in range(len(paths))])
         written = b"".join(server.client.open_input_stream(path).read() for path in paths)
         self.assertEqual([json.loads(line)["n"] for line in written.splitlines()], list(range(ROWS)))
+
+    def test_a_run_replaces_only_its_partitions_on_a_disk_and_in_a_bucket(self) -> None:
+        server, root = seaweed.shared(), f"{seaweed.BUCKET}/{self.folder.name}"
+        read = step("ReadFromJson", "Read", path="in/rows.json")
+        in_bucket = {"path": f"s3://{root}/table", "storage_options": server.storage_options}
+        pipeline = [
+            read,
+            sink("Read", "table", "Parquet", partition_by="k"),
+            step("WriteToParquet", "Upload", "Read", partition_by="k", num_shards=2, **in_bucket),
+        ]
+        kept = {"n": -1, "k": "kept"}
+        self.write("in/rows.json", lines([kept, {"n": -2, "k": "a/0"}]))
+        self.start(pipeline).wait()
+        rows = [{"n": n, "k": f"a/{n % 5}"} for n in range(ROWS)]
+        self.write("in/rows.json", lines(rows))
+        self.finish(self.submit(pipeline, *splits_of("50k")))
+        for table in (pq.read_table(self.folder / "table"), pq.read_table(f"{root}/table", filesystem=server.client)):
+            self.assertEqual(table.sort_by("n").to_pylist(), [kept, *rows])
+        self.assertGreater(len(self.names("table/k=a%2F0/*")), 1)

@@ -97,6 +97,17 @@ class Pacing(CallTest):
         self.until_rows(job, 3, "sums")
         self.assertEqual(self.totals("sums"), [("a", 45), ("a", 145), ("slow", 0)])
 
+    def test_sorted_rows_stay_in_order(self) -> None:
+        def answer(request: Request) -> Reply:
+            time.sleep(int(request.last_name) % 7 / 200)
+            return Reply(status=404 if request.last_name == "50" else 200)
+
+        source = step("Create", "Read", elements=numbered(200))
+        ordered = calling(step("Sort", "Sort", "Read", by="n", reverse=True), url=self.serve(answer).url + "/{n}")
+        self.start([source, *ordered, sink("Call", "shards", num_shards=3)]).wait()
+        for path in ("out", "shards"):
+            self.assertEqual([row["n"] for row in self.rows(path)], [n for n in range(199, -1, -1) if n != 50])
+
     def test_rows_that_wait_for_their_calls_spill(self) -> None:
         service = self.serve()
         self.write("rows.txt", "".join(f"{n:0100}\n" for n in range(100_000)))
@@ -157,6 +168,12 @@ class Outages(CallTest):
         self.call(numbered(300), url=service.url + "/{n}", retries=1)
         self.assertEqual({n: int(letter["class"]) for n, letter in self.letters().items()}, statuses)
         self.assertEqual(len(self.rows("out")), 300 - len(statuses))
+
+    def test_nor_are_they_at_the_end_of_the_input(self) -> None:
+        for status, first in [(503, 19), (500, 8)]:
+            service = self.serve(lambda r, s=status, f=first: Reply(status=200 if int(r.last_name) < f else s))  # type: ignore[misc]
+            self.call(numbered(20), url=service.url + "/{n}", retries=1, concurrency=1)
+            self.assertEqual((self.values(), sorted(self.letters())), (list(range(first)), list(range(first, 20))))
 
     def test_a_retry_repeats_its_key(self) -> None:
         tries = Counter[str]()

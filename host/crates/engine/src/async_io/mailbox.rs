@@ -56,11 +56,9 @@ impl Mailbox {
         sync::lock(&self.deliveries).len()
     }
 
-    /// Empties it, in order of chunk and row.
     pub fn take(&self) -> Vec<Delivery> {
-        let mut deliveries = std::mem::take(&mut *sync::lock(&self.deliveries));
+        let deliveries = std::mem::take(&mut *sync::lock(&self.deliveries));
         self.unread_bytes.fetch_sub(deliveries.iter().map(|delivery| delivery.reply.bytes).sum(), Relaxed);
-        deliveries.sort_unstable_by_key(|delivery| (delivery.chunk, delivery.row));
         deliveries
     }
 }

@@ -1,5 +1,5 @@
 //! One thread's copy of the step. It gathers rows into chunks, hands the scheduler as many as keep it busy, and emits each row
-//! in the first round after its reply has come. So a slow call keeps no other row waiting.
+//! in the first round after its reply has come. So a slow call keeps no other row waiting, unless the rows have been sorted.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::failure::Failures;
 use cofferdam_data::row::Batch;
+use cofferdam_data::row::key::KeyGroup;
 use cofferdam_data::window::{END_OF_TIME, NO_TIME};
 
 use super::chunk::{Chunk, Stage};
@@ -19,8 +20,8 @@ use crate::operator::{Collection, Emitter, Exchange, Inlet, Operator, Progress, 
 use crate::outage::Outage;
 use crate::quarantine::{Holder, MOST_ROWS};
 use crate::state::{Record, Saver, Share};
-use crate::transforms::Binder;
 use crate::transforms::errors::Catcher;
+use crate::transforms::{Binder, order};
 
 /// A chunk has at least so many rows if they are there, and always a whole number of full calls.
 const CHUNK_ROWS: usize = 1024;
@@ -38,8 +39,9 @@ pub fn add_step(
 ) -> usize {
     binder.environment.writes_at_once |= options.has_effects;
     binder.environment.appends_elsewhere |= options.has_effects;
-    // Only one process can keep to a rate.
-    let is_gathered = binder.is_distributed() && options.interval.is_some();
+    let keeps_order = order::is_ordered(binder, input);
+    // Only one process can keep to a rate. Sorted rows are in one already.
+    let is_gathered = binder.is_distributed() && options.interval.is_some() && !keeps_order;
     let edge = input.edge(if is_gathered { Exchange::Gather } else { Exchange::Forward });
     let shared = Arc::new(Shared {
         context: Arc::new(Context {
@@ -54,23 +56,28 @@ pub fn add_step(
         }),
         holder: Holder::new(binder),
         catcher: catcher.clone(),
+        keeps_order,
         scheduler: Mutex::default(),
     });
-    binder.stateful("", vec![edge], StateSignature::default().holding(input), move || Calling {
+    let step = binder.stateful("", vec![edge], StateSignature::default().holding(input), move || Calling {
         mailbox: Mailbox::new(&shared.context.unread_bytes, &shared.context.job.alarm),
         scheduler: None,
         gathered: Gathered::default(),
         chunks: BTreeMap::new(),
         chunks_made: 0,
         last_emitted: NO_TIME,
+        ahead_of_turn: Vec::new(),
         shared: shared.clone(),
-    })
+    });
+    binder.environment.ordered_steps.extend(keeps_order.then_some(step));
+    step
 }
 
 struct Shared {
     context: Arc<Context>,
     holder: Holder,
     catcher: Arc<Catcher>,
+    keeps_order: bool,
     /// The copies own it, so that its thread ends with the run.
     scheduler: Mutex<Weak<Scheduler>>,
 }
@@ -103,6 +110,8 @@ struct Calling {
     chunks: BTreeMap<u64, Chunk>,
     chunks_made: u64,
     last_emitted: i64,
+    /// Where the order is kept, the replies that wait for that of an earlier row.
+    ahead_of_turn: Vec<Delivery>,
 }
 
 impl Calling {
@@ -198,8 +207,23 @@ impl Calling {
         Some(Duration::from_micros(if waits { (self.last_emitted + GATHERING - now) as u64 } else { 0 }))
     }
 
+    /// The replies that can be emitted, in the order of their rows.
+    fn take_replies(&mut self) -> Vec<Delivery> {
+        let mut deliveries = self.mailbox.take();
+        deliveries.append(&mut self.ahead_of_turn);
+        deliveries.sort_by_key(|delivery| (delivery.chunk, delivery.row));
+        if self.shared.keeps_order {
+            let awaited = self.chunks.iter().flat_map(|(&number, chunk)| {
+                (0..chunk.held.count).filter(|&row| !chunk.is_done(row)).map(move |row| (number, row as u32))
+            });
+            let in_turn = awaited.zip(&deliveries).take_while(|(row, delivery)| *row == (delivery.chunk, delivery.row)).count();
+            self.ahead_of_turn = deliveries.split_off(in_turn);
+        }
+        deliveries
+    }
+
     fn emit_replies(&mut self, out: &mut dyn Emitter) -> Result<()> {
-        let deliveries = self.mailbox.take();
+        let deliveries = self.take_replies();
         if let Some(scheduler) = &self.scheduler {
             scheduler.wake();
         }
@@ -329,7 +353,8 @@ impl Operator for Calling {
     }
 
     fn restore(&mut self, record: &Record, share: Share) -> Result<()> {
-        if share.takes(0) {
+        let is_own = if self.shared.keeps_order { share.owns(KeyGroup::default()) } else { share.takes(0) };
+        if is_own {
             self.keep(Chunk::restore(&self.shared.holder, record)?);
         }
         Ok(())

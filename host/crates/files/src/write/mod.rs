@@ -327,13 +327,13 @@ impl Operator for Write {
     }
 
     fn advance(&mut self, progress: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
-        if let Some(ranges) = self.ranges.as_mut().map(Ranges::take) {
-            ranges.deal(self.shards, |window, shard, rows| self.add((window, shard), rows))?;
-        }
-        if progress.is_finished() { self.flush_all() } else { Ok(()) }
+        if progress.is_finished() { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {
+        if let Some(ranges) = self.ranges.as_mut().map(Ranges::take) {
+            ranges.deal(self.shards, |window, shard, rows| self.add((window, shard), rows))?;
+        }
         self.flush_all()
     }
 }

@@ -1,6 +1,6 @@
 //! Ordered rows go to a sink's shards in ranges, so that the files hold them in order when they are read by name.
 //!
-//! The ranges are of equal size, so the rows wait until all have come. That is by the end of the round.
+//! The ranges are of equal size, so the rows wait until all have come, or until a commit needs them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use cofferdam_data::base::Result;
 use cofferdam_data::row::Batch;
 use cofferdam_engine::state::{MemoryBudget, Stored};
 
-/// The rows of one round. Each `K` stands for one set of shards, such as a window's.
+/// The rows that wait. Each `K` stands for one set of shards, such as a window's.
 pub struct Ranges<K> {
     /// With the number of their rows.
     waiting: BTreeMap<K, (Vec<Stored>, usize)>,

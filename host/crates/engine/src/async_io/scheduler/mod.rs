@@ -21,7 +21,7 @@ use super::cache::Cache;
 use super::idempotency::Keys;
 use super::judge::{Judge, Verdict};
 use super::mailbox::Reply;
-use super::{Fault, Options, Outcome, Service};
+use super::{Call, Fault, Options, Outcome, Service};
 use crate::context::JobContext;
 use crate::monitor::Monitor;
 use crate::outage::{self, Outage};
@@ -136,6 +136,9 @@ struct State {
     pace: Pace,
     /// Since when calls have failed by no fault of their own, with none answered.
     trouble: Option<Instant>,
+    /// The last call that was answered, if calls have no effects. Where only calls that fail are left, making it again shows
+    /// whether the service works. It is none while it is under way.
+    witness: Option<Call>,
 }
 
 impl State {
@@ -158,6 +161,7 @@ impl State {
             judge: Judge::new(options.retries),
             pace: Pace::new(options.interval, Instant::now()),
             trouble: None,
+            witness: None,
             context,
         }
     }
@@ -229,6 +233,9 @@ impl State {
             }
             Outcome::Replies(replies) => {
                 self.answered(&pending);
+                if !self.context.options.has_effects && replies.iter().any(Result::is_ok) {
+                    self.witness = Some(pending.call.clone());
+                }
                 self.deliver(&pending, replies);
             }
             Outcome::Refused(failure) => {
@@ -265,6 +272,10 @@ impl State {
             self.pace.hold_until(asked);
         }
         let verdict = self.judge.failed(&mut pending.history, fault);
+        if !pending.is_wanted() {
+            self.witness = Some(pending.call);
+            return Ok(());
+        }
         let own_turn = asked.max(now + outage::backoff(pending.history.failures));
         match verdict {
             // Halves have keys of their own, so they would repeat the effects of a call that was only not answered.
@@ -279,6 +290,10 @@ impl State {
                 self.queue.retry_at(asked, pending);
                 self.note_trouble(&failure, now, asked)?;
             }
+        }
+        let is_in_doubt = !matches!(fault, Fault::Unreachable | Fault::Throttled) && self.context.outage.is_on();
+        if let Some(call) = self.witness.take_if(|_| is_in_doubt && !self.queue.has_new()) {
+            self.queue.add_witness(call);
         }
         Ok(())
     }
@@ -310,6 +325,9 @@ impl State {
     }
 
     fn deliver(&mut self, pending: &Pending, results: Vec<Result<Value, Failure>>) {
+        if !pending.is_wanted() {
+            return;
+        }
         let now = Instant::now();
         for ((request, recipient), result) in pending.call.requests.iter().zip(&pending.recipients).zip(results) {
             let reply = Reply::new(result);

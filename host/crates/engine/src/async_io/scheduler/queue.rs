@@ -19,7 +19,8 @@ pub struct Pending {
 }
 
 impl Pending {
-    fn is_wanted(&self) -> bool {
+    /// Whether any row waits for it.
+    pub fn is_wanted(&self) -> bool {
         self.recipients.iter().any(Option::is_some)
     }
 }
@@ -56,6 +57,14 @@ impl Queue {
             let call = Call { idempotency_key: key_of(&requests, first_row), requests: requests.into() };
             self.new.extend(Some(Pending { call, recipients, history: History::default() }).filter(Pending::is_wanted));
         }
+    }
+
+    pub fn add_witness(&mut self, call: Call) {
+        self.new.push_back(Pending { recipients: vec![None; call.requests.len()], call, history: History::default() });
+    }
+
+    pub fn has_new(&self) -> bool {
+        !self.new.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {
