@@ -15,7 +15,7 @@ TARGET_PERCENT = 80
 
 
 class SlowService:
-    """Answers `GET /users/N` with `{"user": N}` after the delay. It is one thread, so that it takes little of the cores."""
+    """Answers `GET /users/N` with `{"user": N}` after the delay. One thread takes little of the cores."""
 
     def __init__(self) -> None:
         self.listener = socket.create_server(("127.0.0.1", 0), backlog=2 * CONCURRENCY)

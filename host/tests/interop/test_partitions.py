@@ -82,7 +82,9 @@ class Values(PartitionTest):
         self.assertEqual(self.files(), [])
         self.save(rows, error_handling={"output": "bad"}).wait()
         self.assertEqual(self.pairs(), [("a", 0)])
-        self.assertEqual([(each["kind"], each["element"]["n"]) for each in self.rows("dead")], [("rejected", 1), ("rejected", 2)])
+        self.assertEqual(
+            [(each["kind"], each["element"]["n"]) for each in self.rows("dead")], [("rejected", 1), ("rejected", 2)]
+        )
 
 
 class Runs(PartitionTest):
@@ -94,13 +96,17 @@ class Runs(PartitionTest):
         self.save([{"k": "b", "n": 7}, {"k": "d", "n": 8}]).wait()
         self.save([], fields={"k": "string", "n": "int64"}).wait()
         self.assertEqual(self.pairs(), [("a", 0), ("a", 1), ("c", 4), ("c", 5), ("b", 7), ("d", 8)])
-        self.assertEqual([name for name in self.files() if "k=b" in name], ["k=b/README", "k=b/part-00000-of-00001.parquet"])
+        self.assertEqual(
+            [name for name in self.files() if "k=b" in name], ["k=b/README", "k=b/part-00000-of-00001.parquet"]
+        )
 
     def test_a_table_that_is_partitioned_in_another_way_is_refused(self) -> None:
         rows = [{"k": "a", "j": "b", "n": 1}]
         self.save(rows).wait()
         for fields in ("j", ["k", "j"]):
-            self.assertIn("is in the table, but not in a partition by", self.save(rows, partition_by=fields).wait(1).stderr)
+            self.assertIn(
+                "is in the table, but not in a partition by", self.save(rows, partition_by=fields).wait(1).stderr
+            )
         self.assertEqual(self.files(), ["k=a/part-00000-of-00001.parquet"])
 
     def test_many_scattered_partitions_need_little_memory_and_few_open_files(self) -> None:
@@ -123,7 +129,11 @@ class Runs(PartitionTest):
 
     def test_a_bounded_job_goes_on_from_its_checkpoint(self) -> None:
         self.write("in/1", lines({"k": "", "n": n, "part": n % 50} for n in range(2000)))
-        pipeline = [step("ReadFromJson", "Read", path="in/1"), brake(True), sink("Brake", "table", "Parquet", partition_by="part")]
+        pipeline = [
+            step("ReadFromJson", "Read", path="in/1"),
+            brake(True),
+            sink("Brake", "table", "Parquet", partition_by="part"),
+        ]
         job = self.start(pipeline, *CHECKPOINTS, *SMALL_ROUNDS)
         self.until_read(job, 100)
         self.until_checkpoints(job)
@@ -160,7 +170,10 @@ class Runs(PartitionTest):
         self.save([{"k": "earlier", "n": 0}]).wait()
 
     def in_bucket(self) -> dict[str, Any]:
-        return {"path": f"s3://{seaweed.BUCKET}/{self.folder.name}/table", "storage_options": seaweed.shared().storage_options}
+        return {
+            "path": f"s3://{seaweed.BUCKET}/{self.folder.name}/table",
+            "storage_options": seaweed.shared().storage_options,
+        }
 
     def download(self) -> None:
         client, root = seaweed.shared().client, f"{seaweed.BUCKET}/{self.folder.name}"
@@ -191,7 +204,9 @@ class DailyEtl(PartitionTest):
         subprocess.run([os.environ["COFFERDAM"], "run", self.EXAMPLE / "pipeline.yaml", *flags], check=True)
 
     def totals_by_day(self) -> list[Any]:
-        return query(f"select day::text, count(*), sum(total)::text from '{self.folder}/sales/*/*.parquet' group by 1 order by 1")
+        return query(
+            f"select day::text, count(*), sum(total)::text from '{self.folder}/sales/*/*.parquet' group by 1 order by 1"
+        )
 
     def rejects(self) -> dict[str, int]:
         return {Path(file).parent.name: len(file.read_text().splitlines()) for file in self.folder.glob("rejects/*/*")}

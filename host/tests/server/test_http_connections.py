@@ -47,7 +47,12 @@ class HttpConnections(ServerTest):
 
     def test_each_row_and_each_redirect_is_checked(self) -> None:
         other = self.enterContext(WebService(lambda _: Reply("other")))
-        places = {"inside": "/v1/there", "beside": "/admin", "listed": other.url + "/cdn/a", "unlisted": other.url + "/a"}
+        places = {
+            "inside": "/v1/there",
+            "beside": "/admin",
+            "listed": other.url + "/cdn/a",
+            "unlisted": other.url + "/a",
+        }
 
         def answer(request: Request) -> Reply:
             return redirect(places[request.last_name]) if request.last_name in places else Reply("home")
@@ -55,7 +60,9 @@ class HttpConnections(ServerTest):
         self.service.answer = answer
         self.grant(self.api, {"token": TOKEN, "redirects": other.url + "/cdn"})
         job = self.tenant.run(calling(create({"to": to} for to in [*places, "%2e%2e"]), url=self.api + "/{to}"))
-        self.assertEqual({row["to"]: row["reply"] for row in self.tenant.rows(job, "out")}, {"inside": "home", "listed": "other"})
+        self.assertEqual(
+            {row["to"]: row["reply"] for row in self.tenant.rows(job, "out")}, {"inside": "home", "listed": "other"}
+        )
         letters = {letter["element"]["to"]: letter["msg"] for letter in self.tenant.rows(job, "dead")}
         self.assertCountEqual(letters, ["beside", "unlisted", "%2e%2e"])
         for message in letters.values():
@@ -69,7 +76,9 @@ class HttpConnections(ServerTest):
         self.grant(url, {"addresses": "127.9.0.0/16"})
         job = self.tenant.submit(pipeline)
         self.tenant.wait(job, "failed")
-        self.assertIn("localhost leads to an address that the connection does not allow", str(self.tenant.job(job)["error"]))
+        self.assertIn(
+            "localhost leads to an address that the connection does not allow", str(self.tenant.job(job)["error"])
+        )
         self.assertEqual(self.service.requests, [])
         self.grant(url, {})
         self.assertEqual(len(self.tenant.rows(self.tenant.run(pipeline))), 1)

@@ -113,7 +113,9 @@ class Pacing(CallTest):
         self.write("rows.txt", "".join(f"{n:0100}\n" for n in range(100_000)))
         write = step("WriteToHttp", "Call", "Read", url=service.url, body="line", batch=1000)
         self.start([step("ReadFromText", "Read", path="rows.txt"), write], "--memory=4MiB").wait()
-        self.assertEqual(sorted(int(line) for request in service.requests for line in request.json), list(range(100_000)))
+        self.assertEqual(
+            sorted(int(line) for request in service.requests for line in request.json), list(range(100_000))
+        )
 
 
 class Outages(CallTest):

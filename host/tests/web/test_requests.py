@@ -2,6 +2,7 @@
 
 import base64
 import json
+from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 import pytest
@@ -16,7 +17,20 @@ class Requests(CallTest):
     @pytest.mark.quick
     def test_a_rows_text_fills_only_its_own_place_in_the_url(self) -> None:
         service = self.serve()
-        sent = ["a/b", "a?b=c&d", "#x", "@host", "a b\r\nX-New: 1", "%2e%2e", "é…", "...", "a..b", "//a", "{id}", "a\\b"]
+        sent = [
+            "a/b",
+            "a?b=c&d",
+            "#x",
+            "@host",
+            "a b\r\nX-New: 1",
+            "%2e%2e",
+            "é…",
+            "...",
+            "a..b",
+            "//a",
+            "{id}",
+            "a\\b",
+        ]
         refused = ["..", ".", "", "../admin", "a/../../b", "..\\admin", "..;", "/", None, "x" * 20_000]
         self.call([{"id": text} for text in sent + refused], url=service.url + "/users/{id}/card?of={id}&v=1")
         found = []
@@ -28,17 +42,30 @@ class Requests(CallTest):
             self.assertNotIn("X-New", request.headers)
             found.append(unquote(name))
         self.assertCountEqual(found, sent)
-        self.assertEqual({id: letter["kind"] for id, letter in self.letters("id").items()}, dict.fromkeys(refused, "invalid"))
+        self.assertEqual(
+            {id: letter["kind"] for id, letter in self.letters("id").items()}, dict.fromkeys(refused, "invalid")
+        )
 
     def test_bodies(self) -> None:
         row = {"n": 1, "text": "é\n", "more": {"a": [1]}}
-        for config, method, content_type, body in [
+        cases: list[tuple[dict[str, Any], str, str | None, str]] = [
             ({"method": "put"}, "PUT", "application/json", '{"n":1,"text":"é\\n","more":{"a":[1]}}'),
             ({"body": "more"}, "POST", "application/json", '{"a":[1]}'),
-            ({"body": ["text", "n"], "body_format": "json_lines"}, "POST", "application/x-ndjson", '{"text":"é\\n","n":1}\n'),
-            ({"body": "text", "body_format": "raw", "headers": {"Content-Type": "text/csv"}}, "POST", "text/csv", "é\n"),
+            (
+                {"body": ["text", "n"], "body_format": "json_lines"},
+                "POST",
+                "application/x-ndjson",
+                '{"text":"é\\n","n":1}\n',
+            ),
+            (
+                {"body": "text", "body_format": "raw", "headers": {"Content-Type": "text/csv"}},
+                "POST",
+                "text/csv",
+                "é\n",
+            ),
             ({"method": "DELETE"}, "DELETE", None, ""),
-        ]:
+        ]
+        for config, method, content_type, body in cases:
             with self.subTest(config):
                 service = self.serve()
                 self.call([row], url=service.url, **config)
@@ -143,7 +170,9 @@ class Credentials(CallTest):
             self.assertEqual(["X-Key" in request.headers, "Authorization" in request.headers], [is_trusted] * 2)
 
     def test_a_write_follows_only_a_redirect_that_keeps_its_body(self) -> None:
-        service = self.serve(lambda request: Reply() if request.path == "/to" else redirect("/to", int(request.last_name)))
+        service = self.serve(
+            lambda request: Reply() if request.path == "/to" else redirect("/to", int(request.last_name))
+        )
         self.call([{"n": 307}, {"n": 302}], kind="WriteToHttp", url=service.url + "/{n}")
         self.assertEqual((self.values(), list(self.letters())), ([307], [302]))
         self.assertEqual([request.json for request in service.requests if request.path == "/to"], [{"n": 307}])

@@ -43,7 +43,9 @@ class Restarts(CallTest):
         good = sorted(n for n in written if n != 13)
         self.assertEqual(sorted(row["n"] for rows in applied.values() for row in rows), good)
         self.assertEqual((self.values(), len(self.rows("dead"))), (good, written.count(13)))
-        self.assertGreater(max(Counter(request.key for request in service.requests).values()), 1, "no call was repeated")
+        self.assertGreater(
+            max(Counter(request.key for request in service.requests).values()), 1, "no call was repeated"
+        )
 
     def test_single_rows(self) -> None:
         self.check_kills()

@@ -216,7 +216,8 @@ impl Calling {
             let awaited = self.chunks.iter().flat_map(|(&number, chunk)| {
                 (0..chunk.held.count).filter(|&row| !chunk.is_done(row)).map(move |row| (number, row as u32))
             });
-            let in_turn = awaited.zip(&deliveries).take_while(|(row, delivery)| *row == (delivery.chunk, delivery.row)).count();
+            let in_turn =
+                awaited.zip(&deliveries).take_while(|(row, delivery)| *row == (delivery.chunk, delivery.row)).count();
             self.ahead_of_turn = deliveries.split_off(in_turn);
         }
         deliveries
