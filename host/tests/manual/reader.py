@@ -1,7 +1,7 @@
 """Follows a page of the manual as its reader would, in one shell.
 
-A `console` block has commands after `$ `, each followed by all that it must print, where `…` stands for any text within a
-line. Any other block is a file, which the paragraph before it names last: "Save it as `NAME`:", or "… to the end of `NAME`:".
+A `console` block has commands after `$ `. Each is followed by all that it must print, where `…` stands for any text
+within a line. Any other block is a file, and the paragraph before it ends in "as `NAME`:" or "to the end of `NAME`:".
 """
 
 import contextlib
