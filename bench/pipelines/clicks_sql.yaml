@@ -22,7 +22,7 @@ pipeline:
         functions:
           parse: {path: "{{ udfs }}", name: parse_click}
           sections: {path: "{{ udfs }}", name: count_distinct}
-        error_handling: {output: bad, threshold: 0.05}
+        error_handling: {output: bad, threshold: 0.05, threshold_windowing: {type: global}}
 
     - type: WriteToJson
       name: DeadLetters

@@ -39,6 +39,18 @@ transforms:
   - {type: LogForTesting, name: A, input: Sql}
   - {type: LogForTesting, name: B, input: MapToFields}
 
+--- # a threshold counts each input row once, however many steps it passes
+# exit 1
+# says 1 of 4 rows failed
+transforms:
+  - {type: Create, config: {elements: [0, 1, 2, 3]}}
+  - type: Sql
+    input: Create
+    config:
+      query: select sum(q * 2) from (select distinct 6 / element as q from PCOLLECTION where element + 1 > 0)
+      error_handling: {output: bad, threshold: 0.2}
+  - {type: LogForTesting, input: Sql.bad}
+
 --- # guards protect their rows
 # prints {"a":4,"c":2,"s":2,"o":true,"n":2,"w":4}
 # prints {"a":1,"c":null,"s":-1,"o":true,"n":null,"w":1}

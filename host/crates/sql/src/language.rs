@@ -87,6 +87,7 @@ fn aggregate(name: &Node, entry: &Node) -> Result<String> {
         "all" => "bool_and",
         "group" => "array_agg",
         "mean" => "avg",
+        "count_distinct" => return Ok(format!("count(distinct {})", arguments.join(", "))),
         other => other,
     };
     Ok(format!("{function}({})", arguments.join(", ")))

@@ -62,6 +62,12 @@ impl SqlText {
         self.point(mistake, place)
     }
 
+    /// Points one of our own errors at the name that it quotes, if the SQL has that.
+    pub fn locate(&self, error: Error) -> Error {
+        let place = self.quoted_word(error.message()).filter(|_| error.span() == Span::default());
+        self.point(error, place)
+    }
+
     /// Where the SQL first has `word`, in any case.
     pub fn find_word(&self, word: &str) -> Option<Range<usize>> {
         let sql = self.sql.to_ascii_lowercase();

@@ -49,9 +49,10 @@ pub fn bind_query<'a>(binder: &mut Binder<'a>, settings: Settings<'a>, query: &N
 
     let props = session.execution_props();
     let compiler = Compiler { props: &props, functions: &functions };
+    let counting = errors.count_inputs(binder);
     let lowering = Lowering::new(binder, &session, &text, compiler, &errors, &plan);
-    let lowered = lowering.finish(&plan).map_err(|error| error.at(text.span()))?;
+    let lowered = lowering.finish(&plan).map_err(|error| text.locate(error))?;
     let outputs = Outputs { details: plan.display_indent().to_string(), ..lowered.rows.into() };
-    let outputs = errors.attach(binder, &leading, &lowered.fallible, outputs)?;
+    let outputs = errors.attach(binder, &leading, &[counting, lowered.fallible].concat(), outputs)?;
     LateRows::attach(binder, lowered.late, outputs)
 }

@@ -71,7 +71,7 @@ struct Shared {
     read: Vec<usize>,
     input: Schema,
     catcher: Arc<Catcher>,
-    /// A step that cannot fail does not count its rows, which would lower the share of failures in the transform's others.
+    /// A step that cannot fail does not report its rows as passed, which would hide that all fail in a later one.
     can_fail: bool,
 }
 

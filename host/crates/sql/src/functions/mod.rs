@@ -87,12 +87,8 @@ impl Functions {
     ) -> Result<Option<Aggregation>> {
         let Some(stand_in) = call.func.inner().downcast_ref::<StandIn>() else { return Ok(None) };
         let declared = &self.declared[stand_in.position];
-        if call.params.distinct || !call.params.order_by.is_empty() {
-            return Err(Error::invalid(format!(
-                "`{}` is a CombineFn, so it takes no DISTINCT or ORDER BY",
-                declared.name
-            ))
-            .help("for distinct values, select those in a subquery"));
+        if !call.params.order_by.is_empty() {
+            return Err(Error::invalid(format!("`{}` is a CombineFn, so it takes no ORDER BY", declared.name)));
         }
         let (mut argument, ty) = declared.argument(&call.params.args, schema)?;
         if let Some(filter) = &call.params.filter {

@@ -11,14 +11,14 @@ pub use catcher::Catcher;
 pub use sink_checks::{RowCheck, SinkChecks};
 
 use cofferdam_data::base::Result;
-use cofferdam_data::failure::Catch;
+use cofferdam_data::failure::{Catch, Failures};
 use cofferdam_data::row::Type;
 use cofferdam_sandbox::Limits;
 
 use self::threshold::Threshold;
 use super::{Binder, ErrorOutput, Outputs};
 use crate::graph::{Node, Settings};
-use crate::operator::{Collection, Edge, Exchange, Outlet, Port};
+use crate::operator::{Collection, Edge, Emitter, Exchange, Outlet, Port};
 
 pub const KEYS: [&str; 10] = [
     "output",
@@ -85,8 +85,22 @@ impl<'a> ErrorHandling<'a> {
     /// For a step in the middle of a transform, whose dead letters hold `rows` as `any`. The step must be among those that
     /// the transform's own [`attach`](Self::attach) gets.
     pub fn for_part(&self, binder: &Binder<'_>, rows: &Collection) -> Self {
-        let catcher = Catcher::new(binder, &self.policy, rows.schema.clone(), Type::Any, self.threshold.clone());
+        let threshold = self.threshold.clone().map(Threshold::counting_only_failures);
+        let catcher = Catcher::new(binder, &self.policy, rows.schema.clone(), Type::Any, threshold);
         Self { policy: self.policy.clone(), catcher: Arc::new(catcher), settings: None, threshold: None }
+    }
+
+    /// A row may pass several [parts](Self::for_part), and must count once toward a threshold. So this adds the steps that
+    /// count the transform's inputs, if there is a threshold. They must be among those that [`attach`](Self::attach) gets.
+    pub fn count_inputs(&self, binder: &mut Binder<'_>) -> Vec<usize> {
+        let Some(threshold) = &self.threshold else { return Vec::new() };
+        let mut steps = Vec::new();
+        for (_, rows) in binder.inputs.clone() {
+            let threshold = threshold.clone();
+            let count = move |batch, out: &mut dyn Emitter| threshold.count(&batch, &Failures::new(), true, out);
+            steps.push(binder.stateless("count", &rows, rows.schema.clone(), count).outlet.step);
+        }
+        steps
     }
 
     /// Adds the dead letters of `steps` to `outputs`, with the steps that watch them.

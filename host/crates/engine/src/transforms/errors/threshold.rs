@@ -27,6 +27,8 @@ pub struct Threshold {
     /// Set by `threshold_windowing`. Otherwise rows are counted in the windows that they have.
     windowing: Option<Windowing>,
     merges: bool,
+    /// False for a step whose rows were counted when they came into its transform.
+    counts_rows: bool,
     allowed_lateness: i64,
     /// Where rows are judged in runs, how many have been counted. A run's positions then stand for its window.
     position: Option<Arc<AtomicI64>>,
@@ -53,6 +55,7 @@ impl Threshold {
             ratio,
             windowing: windowing.map(|_| windows),
             merges: windows.merges(),
+            counts_rows: true,
             allowed_lateness: firing.allowed_lateness,
             position: (rows.is_stream && windows == Windowing::Global).then(Arc::default),
             span: node.span,
@@ -60,8 +63,17 @@ impl Threshold {
         }))
     }
 
+    /// The same, for a step whose rows were counted when they came into its transform.
+    pub fn counting_only_failures(self) -> Self {
+        Self { counts_rows: false, ..self }
+    }
+
     /// Emits each window's count of failed rows, and of all rows if they `are_new`.
     pub fn count(&self, batch: &Batch, failures: &Failures, are_new: bool, out: &mut dyn Emitter) -> Result<()> {
+        let are_new = are_new && self.counts_rows;
+        if !are_new && failures.is_empty() {
+            return Ok(());
+        }
         let mut rows = batch.with_columns(vec![]);
         let mut windowing = self.windowing;
         if let Some(position) = &self.position {
