@@ -136,7 +136,7 @@ transforms:
 # prints {"element":5}
 - {type: TestStream, config: {timestamp_field: element, events: [{elements: [1, 2]}, {elements: [5, 3]}]}}
 - type: Top
-  windowing: {type: global, accumulation_mode: accumulating, trigger: {type: Repeatedly, trigger: {type: AfterCount, count: 2}}}
+  windowing: {type: global, accumulation_mode: accumulating, trigger: {type: Repeatedly, underlying: {type: AfterCount, count: 2}}}
   config: {n: 1, by: element}
 - {type: LogForTesting}
 --- # Top works in each session
@@ -182,7 +182,7 @@ transforms:
 # prints {"element":2}
 - {type: TestStream, config: {timestamp_field: element, events: [{elements: [1]}, {elements: [1, 2]}, {elements: [2]}]}}
 - type: Distinct
-  windowing: {type: fixed, size: 10, accumulation_mode: discarding, trigger: {type: Repeatedly, trigger: {type: AfterCount, count: 1}}}
+  windowing: {type: fixed, size: 10, accumulation_mode: discarding, trigger: {type: Repeatedly, underlying: {type: AfterCount, count: 1}}}
 - {type: LogForTesting}
 --- # count_distinct, median and quantile skip nulls
 # prints {"k":"a","kinds":3,"middle":1.5,"high":4.0,"top":10.0}

@@ -77,6 +77,8 @@ class Order(WatchTest):
             job = self.start(pipeline, *CHECKPOINTS, f"--threads={1 + life % 3}", "--memory=1MiB")
             run_until(job, after_checkpoints(self.folder / "state", 2))
             job.kill()
-        self.until_read(self.start(pipeline, *CHECKPOINTS), len(rows)).drain()
+        # This row closes the last window, and stays in one that is open.
+        self.write("in/last.json", lines([{"ts": 10**6}]))
+        self.until_rows(self.start(pipeline, *CHECKPOINTS), len(rows))
         windows = groupby(rows, key=lambda row: row["ts"] // 500)
         self.assertTrue(self.rows("out") == [row for _, window in windows for row in in_order(list(window))])
