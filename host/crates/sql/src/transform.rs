@@ -7,13 +7,14 @@ use cofferdam_engine::operator::Collection;
 use cofferdam_engine::registry::{FUNCTION_KEYS, TransformType};
 use cofferdam_engine::transforms::errors::ErrorHandling;
 use cofferdam_engine::transforms::late::LateRows;
-use cofferdam_engine::transforms::{Binder, Outputs};
+use cofferdam_engine::transforms::{Binder, ErrorOutput, Outputs, window_into};
 
 use crate::expr::Compiler;
 use crate::functions::Functions;
 use crate::lower::Lowering;
 use crate::optimize::optimize;
 use crate::session::Session;
+use crate::streams;
 use crate::text::SqlText;
 
 pub const SQL: TransformType =
@@ -36,7 +37,7 @@ pub fn bind_query<'a>(binder: &mut Binder<'a>, settings: Settings<'a>, query: &N
 
     let mut session = Session::new();
     session.set_inputs(binder.inputs.clone());
-    for function in functions.scalars() {
+    for function in streams::functions().into_iter().chain(functions.scalars()) {
         session.add_function(function);
     }
     for function in functions.aggregates() {
@@ -45,7 +46,10 @@ pub fn bind_query<'a>(binder: &mut Binder<'a>, settings: Settings<'a>, query: &N
     if !leading.is_stream && !binder.is_distributed() {
         session.fix_time();
     }
-    let plan = optimize(session.query(&text)?, &session, &binder.inputs).map_err(|error| text.error(error))?;
+    let plan = streams::plan_windows(session.query(&text)?)
+        .and_then(|plan| optimize(plan, &session, &binder.inputs))
+        .and_then(streams::follow_windows)
+        .map_err(|error| text.error(error))?;
 
     let props = session.execution_props();
     let compiler = Compiler { props: &props, functions: &functions };
@@ -53,6 +57,15 @@ pub fn bind_query<'a>(binder: &mut Binder<'a>, settings: Settings<'a>, query: &N
     let lowering = Lowering::new(binder, &session, &text, compiler, &errors, &plan);
     let lowered = lowering.finish(&plan).map_err(|error| text.locate(error))?;
     let outputs = Outputs { details: plan.display_indent().to_string(), ..lowered.rows.into() };
-    let outputs = errors.attach(binder, &leading, &[counting, lowered.fallible].concat(), outputs)?;
+    let mut outputs = errors.attach(binder, &leading, &[counting, lowered.fallible].concat(), outputs)?;
+    if let Some(ErrorOutput { collection, .. }) = &mut outputs.errors
+        && !streams::own_windows(&plan).map_err(|error| text.error(error))?.is_empty()
+    {
+        // A row may fail in any of the query's windows, but dead letters are all in those of the input.
+        let windowing = collection.windowing;
+        *collection = binder.stateless("window", collection, collection.schema.clone(), move |batch, out| {
+            window_into::assign(&batch, windowing, &mut |batch| out.emit(batch))
+        });
+    }
     LateRows::attach(binder, lowered.late, outputs)
 }

@@ -62,7 +62,7 @@ impl fmt::Display for Window {
 }
 
 /// How a collection's rows are put in windows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Windowing {
     Global,
     /// Fixed windows are those whose period is their size.

@@ -97,6 +97,11 @@ impl Trigger {
         self.rule == Rule::Default
     }
 
+    /// Whether it never fires before the watermark reaches the window's end.
+    pub fn waits_for_end(&self) -> bool {
+        self.is_default() || (self.rule == Rule::AfterWatermark && self.children[EARLY].rule == Rule::Never)
+    }
+
     /// The trigger of a later grouping, which passes each of this one's panes on without waiting again.
     pub fn continuation(&self) -> Self {
         match self.rule {

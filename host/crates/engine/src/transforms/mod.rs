@@ -3,7 +3,7 @@
 
 mod arrow;
 mod assert_equal;
-mod assign_timestamps;
+pub mod assign_timestamps;
 pub mod audit;
 mod binder;
 pub mod call;
@@ -28,7 +28,7 @@ pub mod output_schema;
 mod par_do;
 mod partition;
 mod reshuffle;
-mod retiming;
+pub mod retiming;
 pub mod side_inputs;
 mod strip_error_metadata;
 mod test_stream;

@@ -1,38 +1,86 @@
-//! Refuses to window a stream's rows by their own times while its watermark follows the clock.
+//! A step may give rows new times, but only a source moves the watermark on.
 //!
-//! AssignTimestamps gives rows new times, but only a source moves the watermark. A watched path or stdin that has no
-//! `field` in its `watermark` keeps that at the present, so nearly every row that is then given its own time is late.
+//! A watched path or stdin that has no `field` in its `watermark` keeps that at the present, so nearly every row that is then
+//! given its own time is late. Such a pipeline is refused.
 
 use cofferdam_data::base::{Error, Result};
-use cofferdam_data::window::Windowing;
+use cofferdam_data::row::Batch;
+use cofferdam_data::window::{END_OF_TIME, NO_TIME, Windowing};
 
 use super::Binder;
 use super::late::LateRows;
-use crate::operator::{Collection, Work};
+use crate::operator::{Collection, Emitter, Inlet, Operator, Port, Progress, Work};
 
-/// For a step that takes `rows` only until their window closes. A pipeline that provides for late rows is let be.
+/// For a step that takes `rows` only until their window closes.
 pub fn check_watermark(binder: &Binder<'_>, rows: &Collection) -> Result<()> {
-    let expects_late_rows = rows.firing.allowed_lateness > 0 || binder.config.get(LateRows::KEY).is_some();
-    if !rows.is_stream || rows.windowing == Windowing::Global || expects_late_rows {
+    if rows.windowing == Windowing::Global || !clock_of(binder, rows).is_retimed {
         return Ok(());
     }
+    refuse(binder, rows, "AssignTimestamps sets their times")
+}
+
+/// For a step that goes by the times in a column of `rows`.
+pub fn check_column_times(binder: &Binder<'_>, rows: &Collection) -> Result<()> {
+    if clock_of(binder, rows).is_followed { refuse(binder, rows, "a column has their times") } else { Ok(()) }
+}
+
+/// A pipeline that provides for late rows is let be.
+fn refuse(binder: &Binder<'_>, rows: &Collection, why: &str) -> Result<()> {
+    if !rows.is_stream || rows.firing.allowed_lateness > 0 || binder.config.get(LateRows::KEY).is_some() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("these rows would be late: {why}, but their reader's watermark is the clock"))
+        .help("name the field that holds the time in the reader, as in `watermark: {field: ts}`"))
+}
+
+/// How a step's rows stand to the clock.
+#[derive(Clone, Copy)]
+struct Clock {
+    /// Whether their watermark follows it.
+    is_followed: bool,
+    /// Whether AssignTimestamps has set their times since it does.
+    is_retimed: bool,
+}
+
+fn clock_of(binder: &Binder<'_>, rows: &Collection) -> Clock {
     let environment = &binder.environment;
-    // For each step, whether its watermark follows the clock, and whether its rows have had their times set since.
-    let mut follows_clock = Vec::new();
-    let mut is_retimed = Vec::new();
+    let mut clocks: Vec<Clock> = Vec::new();
     for (index, step) in environment.plan.steps[..=rows.outlet.step].iter().enumerate() {
-        let any_input = |flags: &[bool]| step.inputs.iter().any(|edge| flags[edge.from.step]);
-        let follows = match &step.work {
+        let inputs = || step.inputs.iter().map(|edge| clocks[edge.from.step]);
+        let is_followed = match &step.work {
             Work::Stream(stream) => stream.follows_clock(),
-            _ => any_input(&follows_clock),
+            _ => inputs().any(|input| input.is_followed),
         };
-        follows_clock.push(follows);
-        is_retimed.push(any_input(&is_retimed) || follows && environment.retiming_steps.contains(&index));
+        let retimes = is_followed && environment.retiming_steps.contains(&index);
+        let is_retimed = retimes || inputs().any(|input| input.is_retimed);
+        clocks.push(Clock { is_followed, is_retimed });
     }
-    if !is_retimed[rows.outlet.step] {
-        return Ok(());
+    clocks[rows.outlet.step]
+}
+
+/// Keeps the watermark of `rows` behind by `micros`, for rows that hold times which are up to that much before it.
+pub fn delay_watermark(binder: &mut Binder<'_>, rows: &Collection, micros: i64) -> Collection {
+    let step = binder.operator("delay", vec![rows.forward()], move || Delay { micros, hold: NO_TIME });
+    rows.derive(step, Port::MAIN, rows.schema.clone())
+}
+
+struct Delay {
+    micros: i64,
+    hold: i64,
+}
+
+impl Operator for Delay {
+    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
+        out.emit(batch)
     }
-    let cause =
-        "these rows would be late: AssignTimestamps sets their times, but their reader's watermark is the clock";
-    Err(Error::invalid(cause).help("name the field that holds the time in the reader, as in `watermark: {field: ts}`"))
+
+    fn advance(&mut self, progress: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
+        let delayed = progress.watermark().saturating_sub(self.micros);
+        self.hold = if progress.is_finished() { END_OF_TIME } else { delayed };
+        Ok(())
+    }
+
+    fn watermark_hold(&self) -> i64 {
+        self.hold
+    }
 }

@@ -88,7 +88,9 @@ impl Lowering<'_, '_> {
 
     /// Adds the steps of one join, which gives the columns of `output`.
     pub fn pair(&mut self, pairing: &Pairing, kind: JoinKind, output: &DFSchema) -> Result<Collection> {
-        let Pairing { left, right, .. } = pairing;
+        let pairing = &mut pairing.clone();
+        let interval = self.interval(pairing)?;
+        let Pairing { left, right, .. } = &*pairing;
         let keys =
             pairing.keys.iter().map(|(of_left, of_right)| Ok((left.position(of_left)?, right.position(of_right)?)));
         let columns = super::columns(output).into_iter().map(|column| pairing.find(&column));
@@ -103,7 +105,10 @@ impl Lowering<'_, '_> {
             residual,
             output: field_names(output).into_iter().zip(columns).collect(),
         };
-        let joined = join.add_steps(self.binder)?;
+        let joined = match interval {
+            Some(interval) => join.add_steps_within(self.binder, interval)?,
+            None => join.add_steps(self.binder)?,
+        };
         self.fallible.extend(has_residual.then_some(joined.residual_step));
         self.late.extend(joined.late);
         Ok(joined.rows)

@@ -11,6 +11,7 @@ mod order;
 mod over;
 mod select;
 mod unnest;
+mod windows;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, MaterializedCte
 use crate::expr::Compiler;
 use crate::optimize::Sizes;
 use crate::session::Session;
+use crate::streams::WindowNode;
 use crate::syntax::unused_name;
 use crate::text::SqlText;
 
@@ -100,6 +102,7 @@ impl<'b, 'a> Lowering<'b, 'a> {
         let rows = renamed(self.lower(plan)?.rows, plan.schema());
         let schema = rows.schema.clone();
         let rows = self.binder.stateless("", &rows, schema, |batch, out| out.emit(batch));
+        let late = self.late_rows()?;
         if !self.keeps_whole_rows() {
             let inputs = self.binder.inputs.iter().zip(self.fields_read);
             let reads = inputs.map(|((_, rows), fields)| {
@@ -107,7 +110,6 @@ impl<'b, 'a> Lowering<'b, 'a> {
             });
             self.binder.reads_each(reads.collect());
         }
-        let late = (!self.late.is_empty()).then(|| flatten::union(self.binder, &self.late)).transpose()?;
         Ok(Lowered { rows, fallible: self.fallible, late })
     }
 
@@ -117,13 +119,15 @@ impl<'b, 'a> Lowering<'b, 'a> {
         let rows = match plan {
             LogicalPlan::Projection(projection) => self.select(&projection.input, &projection.expr)?.rows,
             LogicalPlan::Filter(_) | LogicalPlan::TableScan(_) => self.select(plan, &columns(plan.schema()))?.rows,
+            _ if WindowNode::of(plan).is_some() => self.select(plan, &columns(plan.schema()))?.rows,
             LogicalPlan::SubqueryAlias(alias) => self.lower(&alias.input)?.rows,
             LogicalPlan::Repartition(repartition) => self.lower(&repartition.input)?.rows,
             LogicalPlan::Subquery(inner) if inner.outer_ref_columns.is_empty() => self.lower(&inner.subquery)?.rows,
             LogicalPlan::Subquery(_) => return Err(select::unjoinable_subquery()),
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate)?,
             LogicalPlan::Join(join) => self.join(join, &columns(plan.schema()))?.rows,
-            LogicalPlan::Sort(_) | LogicalPlan::Limit(_) => self.order(plan)?,
+            LogicalPlan::Sort(sort) => self.sort(sort)?,
+            LogicalPlan::Limit(limit) => self.limit(limit)?,
             LogicalPlan::Window(window) => self.over(window)?,
             LogicalPlan::Unnest(unnest) => self.unnest(unnest)?,
             LogicalPlan::AsOfJoin(_) => self.fallback(plan)?,

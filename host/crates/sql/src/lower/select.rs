@@ -14,17 +14,19 @@ use super::{Lowering, Relation, columns, field_names};
 use crate::expr;
 use crate::optimize::is_subquery;
 use crate::session::Input;
+use crate::streams::WindowNode;
 
 impl Lowering<'_, '_> {
     /// `exprs` of each row of `plan`.
     pub fn select(&mut self, plan: &LogicalPlan, exprs: &[Expr]) -> Result<Relation> {
         let plan = below_picks(plan);
         let (input, keep) = match plan {
-            LogicalPlan::Filter(filter) => (&*filter.input, Some(&filter.predicate)),
-            _ => (plan, None),
+            LogicalPlan::Filter(filter) => {
+                let used: Vec<Expr> = exprs.iter().chain([&filter.predicate]).cloned().collect();
+                (self.rows_to_filter(filter, &used)?, Some(&filter.predicate))
+            }
+            _ => (self.rows_for(plan, exprs)?, None),
         };
-        let used: Vec<Expr> = exprs.iter().chain(keep).cloned().collect();
-        let input = self.rows_for(input, &used)?;
         let selected = self.step(&input, keep, exprs)?;
         Ok(self.sized(plan, selected))
     }
@@ -38,7 +40,7 @@ impl Lowering<'_, '_> {
                 self.scan(scan, &alias.alias)
             }
             LogicalPlan::Filter(filter) if self.keeps_whole_rows() => {
-                let input = self.rows_for(&filter.input, &columns(plan.schema()))?;
+                let input = self.rows_to_filter(filter, &columns(plan.schema()))?;
                 let kept = self.step(&input, Some(&filter.predicate), &input.columns())?;
                 Ok(self.sized(plan, kept))
             }
@@ -47,6 +49,7 @@ impl Lowering<'_, '_> {
                 let joined = self.join(join, &used_columns(plan.schema(), exprs))?;
                 Ok(self.sized(plan, joined))
             }
+            _ if let Some(node) = WindowNode::of(plan) => self.window(node, exprs),
             _ => self.lower(plan),
         }
     }

@@ -12,6 +12,7 @@ mod subqueries;
 
 use std::sync::Arc;
 
+use cofferdam_data::window::Windowing;
 use cofferdam_engine::operator::Collection;
 use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;
@@ -21,6 +22,7 @@ use datafusion::optimizer::{self as rules, Optimizer, OptimizerRule};
 pub use self::sizes::Sizes;
 pub use self::subqueries::is_subquery;
 use crate::session::Session;
+use crate::streams;
 
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
@@ -28,7 +30,7 @@ pub fn optimize(plan: LogicalPlan, session: &Session, inputs: &[(String, Collect
     let context = session.optimizer_context();
     let run = |rules: Vec<Rule>, plan| Optimizer::with_rules(rules).optimize(plan, &context, |_, _| {});
     let is_bounded = inputs.iter().all(|(_, rows)| !rows.is_stream);
-    let has_sessions = inputs.iter().any(|(_, rows)| rows.windowing.merges());
+    let has_sessions = inputs.iter().map(|(_, rows)| rows.windowing).chain(streams::own_windows(&plan)?).any(Windowing::merges);
     let plan = run(rules(is_bounded && !has_sessions), subqueries::prepare(lateral::unnest_in_place(plan)?)?)?;
     // A stream's checkpoint must suit its next run, whatever has become of the tables that it joins. Sessions merge anew
     // at each join, so there the order is part of the meaning.

@@ -15,6 +15,7 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
 
 pub use self::names::unused_name;
+use crate::streams;
 use crate::text::SqlText;
 
 /// The first words of statements that would reach beyond a query's inputs.
@@ -63,6 +64,9 @@ fn parser(text: &SqlText) -> Result<Parser<'static>> {
     let tokens = Tokenizer::new(&GenericDialect, text.as_str()).tokenize_with_location();
     let tokens =
         tokens.map_err(|error| text.error_at(Span::new(error.location, error.location), lowered(&error.message)))?;
+    limits::check_tokens(text, &tokens)?;
+    // A window adds tokens, which count too.
+    let tokens = streams::respell(text, tokens)?;
     limits::check_tokens(text, &tokens)?;
     Ok(Parser::new(&GenericDialect).with_recursion_limit(limits::MOST_DEPTH).with_tokens_with_locations(tokens))
 }

@@ -52,6 +52,11 @@ pub(super) struct Keyed {
 
 impl EquiJoin {
     pub fn add_steps(self, binder: &mut Binder<'_>) -> Result<Joined> {
+        let keys = self.side_keys(binder);
+        self.add_steps_by(binder, keys, false)
+    }
+
+    pub(super) fn side_keys(&self, binder: &Binder<'_>) -> [Vec<SideKey>; 2] {
         let key = |rows: &Collection, position: usize| {
             let Field { name, ty, .. } = &rows.schema.fields()[position];
             let fields = vec![Selector::column(position, ty.clone())];
@@ -59,7 +64,7 @@ impl EquiJoin {
         };
         let keys = self.keys.iter().map(|&(left, right)| (key(&self.left, left), key(&self.right, right)));
         let keys: (Vec<_>, Vec<_>) = keys.unzip();
-        self.add_steps_by(binder, keys.into(), false)
+        keys.into()
     }
 
     /// As [`add_steps`](Self::add_steps), with `keys` in place of its own.
@@ -80,14 +85,7 @@ impl EquiJoin {
                 Error::invalid("NOT IN needs a bounded query that is not in sessions").help("write it with NOT EXISTS")
             );
         }
-        let fields: Arc<[Field]> = self.output.iter().map(|(name, column)| self.field(name, *column)).collect();
-        let pairing = Pairing {
-            kind: self.kind,
-            tested: self.residual.iter().flat_map(|residual| residual.columns()).map(Some).collect(),
-            residual: self.residual,
-            output: self.output.iter().map(|(_, column)| Some(*column)).collect(),
-            types: fields.iter().map(|field| field.ty.to_arrow()).collect(),
-        };
+        let (pairing, fields) = self.pairing();
         let inputs = [self.left, self.right];
         let join = Keyed { inputs, keys, nulls_match: self.nulls_match, pairing, schema: Schema::Fixed(fields) };
         let mut joined = match built {
@@ -96,6 +94,19 @@ impl EquiJoin {
         };
         joined.rows.estimate = estimate;
         Ok(joined)
+    }
+
+    /// Returns the fields of the output too.
+    pub(super) fn pairing(&self) -> (Pairing, Arc<[Field]>) {
+        let fields: Arc<[Field]> = self.output.iter().map(|(name, column)| self.field(name, *column)).collect();
+        let pairing = Pairing {
+            kind: self.kind,
+            tested: self.residual.iter().flat_map(|residual| residual.columns()).map(Some).collect(),
+            residual: self.residual.clone(),
+            output: self.output.iter().map(|(_, column)| Some(*column)).collect(),
+            types: fields.iter().map(|field| field.ty.to_arrow()).collect(),
+        };
+        (pairing, fields)
     }
 
     fn field(&self, name: &str, column: JoinColumn) -> Field {

@@ -10,6 +10,7 @@ mod equi_join;
 mod grouped;
 mod hashed;
 mod index;
+mod interval;
 mod keys;
 mod kind;
 mod pairs;
@@ -20,6 +21,7 @@ mod table;
 mod transform;
 
 pub use equi_join::{EquiJoin, Joined};
+pub use interval::Interval;
 pub use kind::JoinKind;
 pub use pairs::{JoinColumn, Residual};
 pub use transform::JOIN;

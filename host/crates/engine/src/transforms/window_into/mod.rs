@@ -125,8 +125,13 @@ fn parse_windows(node: &Node, kind: &str, settings: Settings<'_>) -> Result<Wind
         "fixed" => (length("size")?, length("size")?),
         _ => (length("size")?, length("period")?),
     };
+    sliding(size, period, offset).map_err(|error| error.at(node.span))
+}
+
+/// `size` and `period` are above zero.
+pub fn sliding(size: i64, period: i64, offset: i64) -> Result<Windowing> {
     if size / period > MAX_WINDOWS_PER_ROW {
-        return Err(node.error(format!("each row would be in {} windows, and 100,000 is the most", size / period)));
+        return Err(Error::invalid(format!("each row would be in {} windows, and 100,000 is the most", size / period)));
     }
     Ok(Windowing::Sliding { size, period, offset: offset.rem_euclid(period) })
 }
