@@ -24,7 +24,7 @@ pub fn check(case: &Case, project: &Project, outcome: &Outcome, flags: &[&str]) 
         check_order(case, project, &outcome.stdout, &how);
     }
     for (name, expected) in case.files("wrote") {
-        let shards = if flags == ON_A_CLUSTER {
+        let shards = if flags.contains(&"--runner") {
             shards(project, name)
         } else {
             vec![project.read(&format!("{name}-00000-of-00001"))]

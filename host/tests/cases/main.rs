@@ -1,8 +1,10 @@
 //! Runs each case of the YAML files in this folder as a test of its own, named `cases::FILE::NAME`.
 //!
 //! No result may depend on how a job is run. So a case runs at several thread counts and batch sizes, with tiny memory,
-//! and on a cluster of threads. One that takes several rounds is also restarted from a checkpoint after each.
+//! and on threads that stand in for Spark and for Flink. One that takes several rounds is also restarted from a checkpoint after each.
 //! [`case`] describes the files.
+//!
+//! With `CASE_FLAGS` set, each runs once, with those flags, as the tests of a real cluster do.
 
 mod case;
 mod check;
@@ -37,6 +39,10 @@ fn main() -> ExitCode {
 fn test(case: &Case) -> Completion {
     if let Some(language) = missing_interpreter(case) {
         return Completion::ignored_with(format!("there are no tools for {language}"));
+    }
+    if let Ok(flags) = std::env::var("CASE_FLAGS") {
+        run_with(case, &Vec::from_iter(flags.split(' ')));
+        return Completion::Completed;
     }
     // A pipeline that is refused never runs, so one configuration is enough.
     if case.exit_code() == 2 {
@@ -80,7 +86,7 @@ fn run_with_tiny_memory(case: &Case) {
 fn run_on_a_cluster(case: &Case) {
     let flags = check::ON_A_CLUSTER;
     let (project, outcome) = start(case, &flags);
-    let is_stream = outcome.code == 2 && outcome.stderr.contains("a cluster runs only bounded pipelines");
+    let is_stream = outcome.code == 2 && outcome.stderr.contains("Spark runs only bounded pipelines");
     if !is_stream {
         check(case, &project, &outcome, &flags);
     }

@@ -23,7 +23,7 @@ class Refusals(SparkTest):
     def test_pipelines(self) -> None:
         kafka: dict[str, Any] = {"topic": "t", "bootstrap_servers": "127.0.0.1:1", "format": "JSON"}
         ticks = {"path": "udfs.wasm", "name": "ticks", "args": {"interval_ms": 10}}
-        stream = "it gives a stream, and a cluster runs only bounded pipelines"
+        stream = "it gives a stream, and Spark runs only bounded pipelines"
         for transforms, message in [
             ([watch()], f"Read: {stream}"),
             ([step("TestStream", "Read", events=[{"timestamp": 0, "elements": [{"n": 1}]}])], f"Read: {stream}"),
@@ -38,8 +38,8 @@ class Refusals(SparkTest):
 
     def test_flags(self) -> None:
         for flags, message in [
-            (["--master=local"], "`--master` is for Spark\n  help: add `--runner spark`"),
-            (["--", "--conf", "a=b"], "what follows `--` is for Spark"),
+            (["--master=local"], "`--master` is for a cluster\n  help: add `--runner spark` or `--runner flink`"),
+            (["--", "--conf", "a=b"], "what follows `--` is for a cluster"),
             (["--runner=spark", "--checkpoint-dir=state"], "a job on Spark takes no checkpoints"),
             (["--runner=spark", "--", "--deploy-mode", "cluster"], "Spark's driver must run on this machine"),
             (["--runner=spark", "--spark-log=pipeline.yaml"], "`--spark-log` would overwrite pipeline.yaml"),

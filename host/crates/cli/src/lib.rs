@@ -87,6 +87,9 @@ enum Command {
     #[cfg(feature = "spark")]
     #[command(name = cofferdam_spark::worker::COMMAND, hide = true)]
     WorkForSpark,
+    #[cfg(feature = "flink")]
+    #[command(name = cofferdam_flink::worker::COMMAND, hide = true)]
+    WorkForFlink { surroundings: String },
 }
 
 /// Runs the command that the process was started with. Its pipelines may name the types of `registry`.
@@ -131,6 +134,11 @@ fn execute(registry: Arc<Registry>) -> Result<()> {
         Command::WorkForSpark => {
             run::allow_many_open_files();
             cofferdam_spark::worker::serve(base_options()?.registry(registry))
+        }
+        #[cfg(feature = "flink")]
+        Command::WorkForFlink { surroundings } => {
+            run::allow_many_open_files();
+            cofferdam_flink::worker::serve(base_options()?.registry(registry), &surroundings)
         }
     }
 }

@@ -67,7 +67,7 @@ impl Run {
                 let _ = self.write_report(status(Some(error)), None, Some(error));
             }
         })?;
-        for (flag, path) in [("--report", self.report.as_ref()), ("--spark-log", self.runner.log())] {
+        for (flag, path) in [("--report", self.report.as_ref())].into_iter().chain(self.runner.logs()) {
             if let Some(path) = path.filter(|path| job.uses(path) || resolved(path) == resolved(&self.pipeline.file)) {
                 return Err(Error::invalid(format!("`{flag}` would overwrite {}, which the job uses", path.display())));
             }
@@ -79,8 +79,11 @@ impl Run {
         // A report that cannot be written should not be found out after hours of work.
         self.write_report("running", Some(&watcher.report()), None).map_err(Error::before_start)?;
 
-        let result = with_progress(&watcher, || self.runner.run(job)).map(drop);
+        let result = with_progress(&watcher, || self.runner.run(job, &self.pipeline.file)).map(drop);
         let report = watcher.report();
+        if report.is_detached {
+            return self.write_report("running", Some(&report), None);
+        }
         if !result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Invalid) {
             terminal::tell(&summary::table(&report, result.is_ok() && !report.is_stopped));
         }

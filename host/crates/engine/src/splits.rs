@@ -3,8 +3,44 @@
 //! A source is a row of *parts*, such as files. The coordinator cuts those into *splits*, and each task confines its own
 //! copy of the source to some of them.
 
-use cofferdam_data::base::Result;
+use std::sync::Mutex;
+
+use cofferdam_data::base::{Result, sync};
 use serde::{Deserialize, Serialize};
+
+use crate::context::Division;
+
+/// For each partition of a stream, the latest time in it, and for how long it has been quiet.
+pub type Fronts = Vec<(i64, i64)>;
+
+/// The subtasks that share a stream, as one of them sees them. They tell each other how far their partitions have come, so
+/// each has the watermark that a single reader would have, a moment later.
+pub struct Readers {
+    pub division: Division,
+    own: Mutex<Option<Fronts>>,
+    others: Mutex<Option<Fronts>>,
+}
+
+impl Readers {
+    pub(crate) fn new(division: Division) -> Self {
+        Self { division, own: Mutex::default(), others: Mutex::default() }
+    }
+
+    /// Takes this reader's fronts. Returns those of all readers, once each has been heard.
+    pub fn exchange(&self, own: Fronts) -> Option<Fronts> {
+        let all = sync::lock(&self.others).as_ref().map(|others| [&own[..], others].concat());
+        *sync::lock(&self.own) = Some(own);
+        all
+    }
+
+    pub(crate) fn own(&self) -> Option<Fronts> {
+        sync::lock(&self.own).clone()
+    }
+
+    pub(crate) fn hear(&self, others: Fronts) {
+        *sync::lock(&self.others) = Some(others);
+    }
+}
 
 /// A source as a cluster sees it. By default it is one part, for one task.
 pub trait SplittableSource {

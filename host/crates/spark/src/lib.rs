@@ -81,7 +81,7 @@ struct Started {
 
 impl Spark {
     pub fn start(settings: &Settings, job_bundle: JobBundle, print: Print) -> Result<Self> {
-        let JobBundle { order, assets, output_folder, job } = job_bundle;
+        let JobBundle { order, assets, output_folder, job, .. } = job_bundle;
         let program = find_spark(settings)?;
         let (staging, place) = match &settings.staging {
             Some(url) if url.contains("://") && !url.starts_with("file://") => {

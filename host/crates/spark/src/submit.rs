@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use cofferdam_data::base::cache::path_variable;
+use cofferdam_data::base::cache::find_program;
 use cofferdam_data::base::{Error, Result, text};
 use cofferdam_data::log::LogLevel;
 use cofferdam_engine::context::JobContext;
@@ -30,22 +30,12 @@ pub fn find_spark(settings: &Settings) -> Result<PathBuf> {
     if ["--deploy-mode=cluster", "deployMode=cluster"].iter().any(|mode| arguments.contains(mode)) {
         return Err(Error::invalid("Spark's driver must run on this machine").help("leave out the deploy mode"));
     }
-    let spark = find("SPARK_HOME", "spark-submit").map_err(|error| {
+    let spark = find_program("SPARK_HOME", "spark-submit").map_err(|error| {
         error.help("install Spark, as with `pip install pyspark pyarrow 'pandas<3'`, or set SPARK_HOME to its folder")
     })?;
-    find("JAVA_HOME", "java")
+    find_program("JAVA_HOME", "java")
         .map_err(|error| error.help("Spark needs Java 17 or later; install it, or set JAVA_HOME to its folder"))?;
     Ok(spark)
-}
-
-/// In the folder that `variable` names, or else on the path.
-fn find(variable: &str, program: &str) -> Result<PathBuf> {
-    let (folders, place) = match path_variable(variable) {
-        Some(home) => (vec![home.join("bin")], format!("in {}, where {variable} leads", home.join("bin").display())),
-        None => (std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(), "on the PATH".into()),
-    };
-    let found = folders.iter().map(|folder| folder.join(program)).find(|path| path.is_file());
-    found.ok_or_else(|| Error::invalid(format!("there is no `{program}` {place}")))
 }
 
 pub struct Submission {

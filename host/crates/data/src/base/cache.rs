@@ -23,6 +23,16 @@ pub fn path_variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// A program in the `bin` of the folder that `variable` names, or else on the path.
+pub fn find_program(variable: &str, program: &str) -> Result<PathBuf> {
+    let (folders, place) = match path_variable(variable) {
+        Some(home) => (vec![home.join("bin")], format!("in {}, where {variable} leads", home.join("bin").display())),
+        None => (std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(), "on the PATH".into()),
+    };
+    let found = folders.iter().map(|folder| folder.join(program)).find(|path| path.is_file());
+    found.ok_or_else(|| Error::invalid(format!("there is no `{program}` {place}")))
+}
+
 /// Makes a folder for code that runs outside the sandbox, so nobody else may write to it.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;

@@ -77,6 +77,11 @@ impl Sink for TableSink {
         Ok(())
     }
 
+    /// Its rows are gathered in one subtask.
+    fn check_shared(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn open(&self, run: &Run, saved: Records<'_>) -> Result<()> {
         let target = self.transaction.open(self.member, &self.options, self.mark_id(run).as_deref(), run, saved)?;
         self.open.get_or_init(|| (target, run.clone()));

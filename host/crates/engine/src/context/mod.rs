@@ -20,7 +20,7 @@ use cofferdam_data::log::LogLevel;
 pub use self::alarm::Alarm;
 pub use self::cancellation::Cancellation;
 pub use self::clock::{Clock, wall_time};
-pub use self::cluster::{Assets, Cluster};
+pub use self::cluster::{Assets, Cluster, Division};
 pub use self::scratch::ScratchFiles;
 pub use self::secrets::{Secrets, TextDigest};
 use crate::state::MemoryBudget;

@@ -112,7 +112,10 @@ pub fn bind(
         used_files: Vec::new(),
         tables: pipeline.tables.clone(),
         passages: HashMap::new(),
-        estimates: checkpoint::saved_estimates(options.checkpoint_folder.as_deref()),
+        estimates: options
+            .planned_by
+            .clone()
+            .or_else(|| checkpoint::saved_estimates(options.checkpoint_folder.as_deref())),
         shared: Default::default(),
         is_preview: options.is_preview,
     };
@@ -229,7 +232,8 @@ fn bind_transform(
     }
     let sourced = outputs.main.iter_mut().chain(outputs.tagged.iter_mut().map(|(_, rows)| rows));
     for rows in sourced.filter(|_| transform.inputs.is_empty()) {
-        *rows = apply_windowing(&mut binder, transform, rows)?;
+        let spread = binder.spread_stream(rows);
+        *rows = apply_windowing(&mut binder, transform, &spread)?;
     }
     Ok(BoundTransform {
         name: transform.name.clone(),

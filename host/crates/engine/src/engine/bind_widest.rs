@@ -32,6 +32,10 @@ pub struct Bound {
 }
 
 impl Bound {
+    pub fn is_continuous(&self, options: &Options) -> bool {
+        self.plan.has_endless_stream() || options.checkpoint_folder.is_some() && self.statistics.has_stream()
+    }
+
     pub fn each_sink(&self, phase: impl Fn(&dyn Sink) -> Result<()>) -> Result<()> {
         for (transform, sink) in &self.plan.sinks {
             phase(sink.as_ref()).map_err(|error| self.statistics.blame(*transform, error))?;
@@ -213,7 +217,8 @@ pub fn bind_once(
         appends_elsewhere,
         estimates,
     };
-    if let Some(cluster) = &context.cluster {
+    // Each of a stream's writers commits for itself.
+    if let Some(cluster) = context.cluster.as_ref().filter(|own| !(own.is_dataflow && bound.is_continuous(options))) {
         bound.adapt_sinks(cluster)?;
     }
     Ok(bound)

@@ -37,7 +37,7 @@ pub struct Job {
     pub(super) bound: Bound,
     pub(super) pipeline: Pipeline,
     pub(super) options: Options,
-    inferred_schemas: Arc<InferredSchemas>,
+    pub(super) inferred_schemas: Arc<InferredSchemas>,
     pub(super) watcher: Watcher,
 }
 
@@ -165,9 +165,8 @@ impl Job {
     }
 
     /// Whether its output appears at intervals, and not just at its end.
-    fn is_continuous(&self) -> bool {
-        self.bound.plan.has_endless_stream()
-            || self.options.checkpoint_folder.is_some() && self.bound.statistics.has_stream()
+    pub(super) fn is_continuous(&self) -> bool {
+        self.bound.is_continuous(&self.options)
     }
 
     /// Refuses a stream whose output another one is writing, or an earlier one has written already.
@@ -181,20 +180,25 @@ impl Job {
             .map_err(|error| if error.kind() == ErrorKind::Invalid { self.refuse(error) } else { self.present(error) })
     }
 
-    fn late_folder(&self) -> LateFolder {
+    pub(super) fn late_folder(&self) -> LateFolder {
         let folder = self.options.checkpoint_folder.as_ref().unwrap_or(&self.options.late_folder).clone();
         let example = crate::paths::resolved(&folder.join("late-rows.jsonl"));
-        LateFolder { are_hidden: self.bound.watched.iter().any(|(_, finds)| finds(&example)), folder }
+        LateFolder { are_hidden: self.bound.watched.iter().any(|(_, finds)| finds(&example)), folder, writer: None }
     }
 
     fn open_checkpoints(&self) -> Result<Option<Folder>> {
-        let Some(path) = &self.options.checkpoint_folder else { return Ok(None) };
+        self.check_checkpoint_folder()?;
+        self.options.checkpoint_folder.as_deref().map(Folder::open).transpose()
+    }
+
+    pub(super) fn check_checkpoint_folder(&self) -> Result<()> {
+        let Some(path) = &self.options.checkpoint_folder else { return Ok(()) };
         let own_file = crate::paths::resolved(&path.join("checkpoint"));
         match self.bound.watched.iter().find(|(_, finds)| finds(&own_file)) {
             Some((name, _)) => {
                 Err(Error::invalid(format!("`{name}` watches the checkpoint folder {}", path.display())))
             }
-            None => Folder::open(path).map(Some),
+            None => Ok(()),
         }
     }
 

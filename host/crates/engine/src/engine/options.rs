@@ -14,6 +14,7 @@ use cofferdam_sandbox::Compiler;
 use super::Pipeline;
 use crate::context::{Cancellation, Clock, Cluster, JobContext, LogLine, Logger, Printer, Secrets};
 use crate::functions::Loader;
+use crate::operator::SourceEstimates;
 use crate::registry::Registry;
 use crate::state::MemoryBudget;
 use crate::tenancy::Tenancy;
@@ -33,6 +34,8 @@ pub struct Options {
     /// For a job within another, whose memory it shares.
     budget: Option<Arc<MemoryBudget>>,
     pub(super) cluster: Option<Arc<Cluster>>,
+    /// On a cluster, the estimates that all processes plan the job's joins by.
+    pub(super) planned_by: Option<SourceEstimates>,
     pub(super) memory: usize,
     temporary_folder: PathBuf,
     cache: Option<PathBuf>,
@@ -60,6 +63,7 @@ impl Default for Options {
             is_preview: false,
             budget: None,
             cluster: None,
+            planned_by: None,
             memory: machine_memory() / 2,
             cache: cache::folder(),
             temporary_folder: temporary_folder(),
@@ -200,7 +204,13 @@ impl Options {
     /// Its threads and its memory are then those of each task.
     #[doc(hidden)]
     pub fn for_cluster(self) -> Self {
-        Self { cluster: Some(Cluster::of_coordinator().into()), threads: 1, memory: 1 << 30, ..self }
+        Self { cluster: Some(Cluster::of_coordinator(false).into()), threads: 1, memory: 1 << 30, ..self }
+    }
+
+    /// As [`for_cluster`](Self::for_cluster), for one that runs all the stages at once.
+    #[doc(hidden)]
+    pub fn for_dataflow(self) -> Self {
+        Self { cluster: Some(Cluster::of_coordinator(true).into()), ..self.for_cluster() }
     }
 
     pub(super) fn for_side_job(&self, budget: &Arc<MemoryBudget>) -> Self {

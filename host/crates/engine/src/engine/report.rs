@@ -34,6 +34,9 @@ pub struct Report {
     pub is_continuous: bool,
     /// Whether [`Cancellation::stop`](crate::Cancellation::stop) ended it. A stream with no checkpoints was then drained.
     pub is_stopped: bool,
+    /// Whether it goes on on a cluster, where the command no longer follows it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_detached: bool,
     /// The last checkpoint that this run has taken.
     pub checkpoint: Option<CheckpointReport>,
     /// Each transform, after those that it reads.
@@ -179,6 +182,7 @@ impl Watcher {
             bytes_shuffled: statistics.job.cluster.as_ref().map(|_| of_tasks.shuffled),
             is_continuous: statistics.is_continuous.load(Relaxed),
             is_stopped: statistics.is_stopped.load(Relaxed),
+            is_detached: statistics.is_detached.load(Relaxed),
             checkpoint: sync::lock(&statistics.checkpoint).map(
                 |Taken { number, at, took, pause, bytes_written, bytes }| CheckpointReport {
                     number,
@@ -209,6 +213,7 @@ pub struct Statistics {
     pub took: OnceLock<Duration>,
     pub is_continuous: AtomicBool,
     pub is_stopped: AtomicBool,
+    pub is_detached: AtomicBool,
     pub checkpoint: Mutex<Option<Taken>>,
     pub of_tasks: Mutex<Traffic>,
     /// For each transform.
@@ -231,6 +236,7 @@ impl Statistics {
             took: OnceLock::new(),
             is_continuous: false.into(),
             is_stopped: false.into(),
+            is_detached: false.into(),
             checkpoint: Mutex::default(),
             of_tasks: Mutex::default(),
             watermarks: transforms.iter().map(|_| AtomicI64::new(NO_TIME)).collect(),

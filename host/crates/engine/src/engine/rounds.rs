@@ -19,13 +19,16 @@ use super::worker_pool::WorkerPool;
 use crate::operator::{Run, Work};
 
 /// For a job whose options and pipeline give none.
-const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
+pub const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
 /// Rows that trickle in are gathered for this long, since a round costs as much for one as for many.
 const SHORTEST_ROUND: Duration = Duration::from_millis(5);
 /// The pause after an idle round, however soon something is due.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 /// After such a sleep, the next round is likely to be idle too.
 const LONG_SLEEP: Duration = Duration::from_millis(100);
+
+pub const HAS_FINISHED: &str = "the job has already finished; to run it again, remove its checkpoint folder";
+pub const DRAINING: &str = "draining, since there is no checkpoint folder to keep open windows and state in";
 
 struct Rounds<'scope, 'a> {
     shared: &'a Shared<'a>,
@@ -91,7 +94,7 @@ fn open(
             transform.monitor.is_resumed.store(true, Relaxed);
         }
         let text = if run.is_finished {
-            "the job has already finished; to run it again, remove its checkpoint folder".into()
+            HAS_FINISHED.into()
         } else {
             format!("resuming from checkpoint {}", resumed.number())
         };
@@ -179,11 +182,7 @@ impl Rounds<'_, '_> {
         }
         let was_stopping = statistics.is_stopped.swap(true, Relaxed);
         if self.drains_on_stop && !was_stopping {
-            job.log(
-                "job",
-                LogLevel::Info,
-                "draining, since there is no checkpoint folder to keep open windows and state in",
-            );
+            job.log("job", LogLevel::Info, DRAINING);
             job.own_switch.drain();
         }
         !self.drains_on_stop

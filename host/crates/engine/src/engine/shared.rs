@@ -27,6 +27,11 @@ pub trait Remote: Sync {
     fn runs(&self, step: usize) -> bool;
 
     fn send(&self, channel: usize, batch: &Batch) -> Result<()>;
+
+    /// Returns whether this process's streams are read in the round that begins. Its own bounded sources have ended.
+    fn start_streams(&self, has_bounded_input_come: bool, _is_draining: bool) -> Result<bool> {
+        Ok(has_bounded_input_come)
+    }
 }
 
 pub struct Shared<'a> {
@@ -284,11 +289,19 @@ impl<'a> Shared<'a> {
     fn start_streams(&self) -> Result<bool> {
         let steps = || self.plan.steps.iter().enumerate().filter(|(index, _)| self.watermark(*index) < END_OF_TIME);
         let side_inputs = &self.statistics.schedule.side_inputs;
-        if steps().any(|(index, step)| matches!(step.work, Work::Source(_)) || side_inputs.contains(&index)) {
+        let sources = || steps().filter(|(_, step)| matches!(step.work, Work::Source(_))).map(|(index, _)| index);
+        let is_ready = sources().next().is_none() && !steps().any(|(index, _)| side_inputs.contains(&index));
+        let is_draining = self.job.is_draining();
+        let may_start = match self.remote {
+            Some(remote) => {
+                !sources().any(|index| remote.runs(index)) && remote.start_streams(is_ready, is_draining)?
+            }
+            None => is_ready,
+        };
+        if !may_start {
             return Ok(false);
         }
-        let is_draining = self.job.is_draining();
-        for (index, step) in steps() {
+        for (index, step) in steps().filter(|(index, _)| self.runs(*index)) {
             if let Work::Stream(stream) = &step.work {
                 let watermark =
                     stream.start_round(is_draining).map_err(|error| self.statistics.blame(step.transform, error))?;

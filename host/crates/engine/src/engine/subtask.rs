@@ -71,7 +71,7 @@ impl<'a> Subtask<'a> {
         let shared = self.shared;
         let copy = self.index;
         self.each(|step, operator| match shared.plan.steps[step].signature {
-            Some(_) => work(step, Share { copy, copies: shared.copies(step), record: 0 }, operator),
+            Some(_) => work(step, Share::of(copy, shared.copies(step)), operator),
             None => Ok(()),
         })
     }

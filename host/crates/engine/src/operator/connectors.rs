@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use cofferdam_data::base::Result;
+use cofferdam_data::base::{Error, Result};
 use serde_json::Value as Json;
 
 use super::{Emitter, Estimate, Predicate, Projection, StateSignature};
 use crate::context::Cluster;
-use crate::splits::SplittableSource;
+use crate::splits::{Readers, SplittableSource};
 use crate::state::{Records, Saver};
 
 /// Gives rows, a slice at a time, to any number of callers at once.
@@ -131,6 +131,24 @@ pub trait Stream: Send + Sync {
 
     /// Hears that all which it gave before [`prepare`](Self::prepare) is safe.
     fn commit(&self) {}
+
+    /// Whether it sets the job's clock, and plays one event in each round.
+    fn is_script(&self) -> bool {
+        false
+    }
+
+    /// Refuses to be read by another process than the command's own.
+    fn check_on_cluster(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether several of a cluster's subtasks can share it. Otherwise one reads it all.
+    fn is_divisible(&self) -> bool {
+        false
+    }
+
+    /// Makes it read only its own part. It is then opened with the records that all readers have saved.
+    fn divide(&self, _readers: Arc<Readers>) {}
 }
 
 /// How a job runs, as far as its sinks must know.
@@ -147,11 +165,13 @@ pub struct Run {
 }
 
 /// Where the late rows go that no transform reads.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct LateFolder {
     pub folder: PathBuf,
     /// Whether their files need hidden names, since the job would otherwise read them.
     pub are_hidden: bool,
+    /// On a cluster, the id of the subtask that writes them, since each has a file of its own.
+    pub writer: Option<String>,
 }
 
 /// What earlier runs have left at a sink's path.
@@ -221,7 +241,13 @@ pub trait Sink: Send + Sync {
 
     fn commit(&self) -> Result<()>;
 
-    /// What stands for it in each process of a cluster. It may refuse to run there.
+    /// Refuses a stream on a cluster, where each subtask has a copy of it, with checkpoints under an id of its own. A sink
+    /// that allows it must take rows between `prepare` and `commit`, and may be prepared again before it is committed.
+    fn check_shared(&self) -> Result<()> {
+        Err(Error::invalid("it cannot write a stream on a cluster").help("run it without `--runner`"))
+    }
+
+    /// What stands for it in each process of a cluster's bounded job. It may refuse to run there.
     fn on_cluster(self: Arc<Self>, _cluster: &Cluster) -> Result<OnCluster> {
         Ok(OnCluster::Itself)
     }

@@ -128,6 +128,16 @@ pub enum Work {
     Operator(Box<dyn Fn() -> Box<dyn Operator> + Send + Sync>),
 }
 
+impl Work {
+    pub fn can_be_saved(&self) -> bool {
+        match self {
+            Work::Source(source) => source.can_be_saved(),
+            Work::Stream(stream) => stream.can_be_saved(),
+            Work::Operator(_) => true,
+        }
+    }
+}
+
 pub struct Step {
     /// The position in the graph of the transform that this step is part of.
     pub transform: usize,

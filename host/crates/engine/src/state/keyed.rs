@@ -202,6 +202,7 @@ impl KeyedState {
             saver.start_afresh();
         }
         for (index, shard) in self.shards.iter_mut().enumerate() {
+            saver.enter(Some(KeyGroup::numbered(index)));
             let is_replaced = std::mem::take(&mut shard.is_outdated) && !saver.is_whole();
             if is_replaced {
                 saver.note(CLEARED, index)?;
@@ -220,6 +221,7 @@ impl KeyedState {
                 Ok(())
             });
         }
+        saver.enter(None);
         Ok(())
     }
 

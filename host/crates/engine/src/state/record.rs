@@ -16,10 +16,26 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Stored, encoding};
+use crate::context::Division;
+
+/// A log is written anew when its changes have outgrown both this and what it started with.
+const LEAST_CHANGES: u64 = 64 << 10;
 
 pub trait Log {
     /// Takes whole records.
     fn append(&mut self, bytes: &[u8]) -> Result<()>;
+
+    /// Hears that the next records are of just one key group, or that they no longer are. A cluster keeps them by that.
+    fn enter(&mut self, _key_group: Option<KeyGroup>) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Log for Vec<u8> {
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.extend_from_slice(bytes);
+        Ok(())
+    }
 }
 
 type Deferred = Box<dyn FnOnce(&mut RecordWriter<'_>) -> Result<()> + Send>;
@@ -38,6 +54,11 @@ impl Saver {
         Self { holds_rows: false, is_whole, records: Vec::new() }
     }
 
+    /// For a log of so many `bytes`, of which it had `whole_bytes` when this run last wrote all the state to it.
+    pub fn of_log(bytes: u64, whole_bytes: Option<u64>) -> Self {
+        Self::new(whole_bytes.is_none_or(|whole| bytes > whole + whole.max(LEAST_CHANGES)))
+    }
+
     /// Whether all the state is wanted, and not just what has changed. That is so the first time in each run.
     pub fn is_whole(&self) -> bool {
         self.is_whole
@@ -46,6 +67,11 @@ impl Saver {
     /// Drops the earlier records, so that all the state must follow.
     pub fn start_afresh(&mut self) {
         *self = Self::new(true);
+    }
+
+    /// As [`Log::enter`].
+    pub fn enter(&mut self, key_group: Option<KeyGroup>) {
+        self.later(move |log| log.enter(key_group));
     }
 
     pub fn note(&mut self, kind: &str, note: impl Serialize) -> Result<()> {
@@ -86,6 +112,11 @@ fn head_of(kind: &str, note: impl Serialize) -> Result<Vec<u8>> {
 pub struct RecordWriter<'a>(&'a mut dyn Log);
 
 impl RecordWriter<'_> {
+    /// As [`Log::enter`].
+    pub fn enter(&mut self, key_group: Option<KeyGroup>) -> Result<()> {
+        self.0.enter(key_group)
+    }
+
     pub fn rows(&mut self, kind: &str, note: impl Serialize, rows: &Batch) -> Result<()> {
         self.write(&head_of(kind, note)?, |out| encoding::encode(rows, out))
     }
@@ -153,15 +184,21 @@ pub struct Share {
     pub copies: usize,
     /// The position of the record at hand.
     pub record: usize,
+    /// On a cluster, which of the processes that run the step has the copies.
+    pub division: Division,
 }
 
 impl Share {
+    pub fn of(copy: usize, copies: usize) -> Self {
+        Self { copy, copies, record: 0, division: Division::WHOLE }
+    }
+
     pub fn owns(self, key_group: KeyGroup) -> bool {
-        key_group.index() % self.copies == self.copy
+        self.division.owns(key_group) && key_group.index() % self.copies == self.copy
     }
 
     /// For state that any copy may hold: whether this one takes an item of the record.
     pub fn takes(self, item: usize) -> bool {
-        (self.record + item) % self.copies == self.copy
+        (self.record + item) % (self.division.count * self.copies) == self.division.index * self.copies + self.copy
     }
 }

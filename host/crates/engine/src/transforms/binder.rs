@@ -3,6 +3,7 @@
 
 use std::any::Any;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use super::expression::SqlLanguage;
 use super::late::{LateOutlet, LateRows};
 use super::side_inputs::SideInput;
 use super::{InferredSchemas, SharedRowSet, order, output_schema};
-use crate::context::JobContext;
+use crate::context::{Division, JobContext};
 use crate::functions::{LimitSettings, Loader};
 use crate::graph::{Node, Settings};
 use crate::monitor::Monitor;
@@ -359,9 +360,39 @@ impl<'a> Binder<'a> {
             None => (rows.forward(), count),
             // One task has all the rows, and a shuffle would lose their order.
             Some(_) if order::is_ordered(self, rows) => (rows.forward(), count),
-            Some(cluster) if cluster.task.is_some() && exchange != Exchange::Gather => (rows.edge(exchange), 1),
+            Some(cluster) if cluster.task.is_some() && exchange != Exchange::Gather => {
+                (rows.edge(exchange), self.own_shards(rows, shards).map_or(1, |(own, _)| own.len()))
+            }
             Some(_) => (rows.edge(exchange), count),
         }
+    }
+
+    /// In a dataflow's subtask that shares a sink with others: the numbers of its shards, and how many all of them have.
+    pub fn own_shards(&self, rows: &Collection, shards: Shards) -> Option<(Range<usize>, usize)> {
+        let Division { index, count } = self.job.cluster.as_ref()?.division?;
+        match shards {
+            _ if order::is_ordered(self, rows) => None,
+            Shards::Together(_) => None,
+            Shards::AtLeast(_) => Some((index..index + 1, count)),
+            Shards::Exactly(total) => {
+                let writers = count.min(total);
+                Some((index * total / writers..(index + 1) * total / writers, total))
+            }
+        }
+    }
+
+    /// A stream that only one of a dataflow's subtasks can read is dealt out to all, for the steps that follow.
+    pub(crate) fn spread_stream(&mut self, rows: &Collection) -> Collection {
+        let work = &self.environment.plan.steps[rows.outlet.step].work;
+        if !self.is_dataflow() || !matches!(work, Work::Stream(stream) if !stream.is_divisible()) {
+            return rows.clone();
+        }
+        let step = self.pass_through("spread", vec![rows.edge(Exchange::Spread)]);
+        rows.derive(step, Port::MAIN, rows.schema.clone())
+    }
+
+    pub(crate) fn is_dataflow(&self) -> bool {
+        self.job.cluster.as_ref().is_some_and(|cluster| cluster.is_dataflow)
     }
 
     /// Whether the job runs as tasks in several processes, any of which may run twice.

@@ -143,6 +143,10 @@ impl Stream for Script {
         false
     }
 
+    fn is_script(&self) -> bool {
+        true
+    }
+
     fn idle_for(&self) -> Duration {
         Duration::ZERO
     }

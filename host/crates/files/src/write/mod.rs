@@ -171,6 +171,7 @@ pub fn bind(binder: &mut Binder<'_>, settings: Settings<'_>, encoding: Encoding)
     };
     let (edge, shards) = binder.shard(&input, wanted);
     names.shards = shards;
+    names.among = binder.own_shards(&input, wanted).map(|(own, total)| (own.start, total));
     let least = if compression == Compression::None { 0 } else { COMPRESSED_BLOCK_BYTES };
     let block_bytes = encoding.block_bytes.max(least);
     let most_bytes = job.memory.work_bytes();

@@ -27,6 +27,8 @@ pub type Shard = (Window, usize);
 pub struct Names {
     pub location: Location,
     pub shards: usize,
+    /// Where they are only some of a cluster's: the number of the first, and how many there are in all.
+    pub among: Option<(usize, usize)>,
     /// Whether the pipeline has asked for so many.
     pub has_fixed_shards: bool,
     /// The last part of the path.
@@ -94,6 +96,7 @@ impl Names {
             allows_duplicates: settings.flag("allow_duplicates")?,
             location,
             shards,
+            among: None,
             has_fixed_shards,
             partition_by: Vec::new(),
             resolved_folder: PathBuf::new(),
@@ -148,7 +151,8 @@ impl Names {
         };
         let bounds = if window == Window::GLOBAL { String::new() } else { time(window.start) + &time(window.end) };
         let commit = commit.map_or(String::new(), |number| format!("-{number:08}"));
-        format!("{bounds}{commit}-{shard:05}-of-{:05}{}", self.shards, self.suffix)
+        let (first, total) = self.among.unwrap_or((0, self.shards));
+        format!("{bounds}{commit}-{:05}-of-{total:05}{}", first + shard, self.suffix)
     }
 
     /// The ending of a file that a run of this sink may have written, with any windows and shards.

@@ -249,6 +249,10 @@ impl Sink for TableSink {
         StateSignature::of("table", &self.files().grant.name)
     }
 
+    fn check_shared(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn on_cluster(self: Arc<Self>, cluster: &Cluster) -> Result<OnCluster> {
         let seed = format!("{} {}", cluster.job_id, self.files().patience.monitor.transform);
         self.shared_snapshot.get_or_init(|| commit::snapshot_id(key::hash(seed.as_bytes())));

@@ -1,4 +1,4 @@
-//! `ReadFromKafka`. It takes all of its topics' partitions itself, and its offsets live in checkpoints.
+//! `ReadFromKafka`. It takes its topics' partitions itself, or on a cluster its share of them, and its offsets live in checkpoints.
 
 mod metadata;
 mod partitions;

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::log::LogLevel;
+use cofferdam_data::row::key;
 use cofferdam_data::window::NO_TIME;
+use cofferdam_engine::context::Division;
 use cofferdam_engine::monitor::Monitor;
 use cofferdam_files::read::timing::Front;
 use rdkafka::bindings::{
@@ -82,16 +84,30 @@ pub struct Reader {
     pub cluster: Cluster,
     pub consumer: BaseConsumer<Events>,
     pub monitor: Arc<Monitor>,
+    division: Division,
     assignment: Mutex<Assignment>,
 }
 
 impl Reader {
-    pub fn new(cluster: &Cluster, consumer: BaseConsumer<Events>, monitor: &Arc<Monitor>) -> Self {
-        Self { cluster: cluster.clone(), consumer, monitor: monitor.clone(), assignment: Mutex::default() }
+    pub fn new(cluster: &Cluster, consumer: BaseConsumer<Events>, monitor: &Arc<Monitor>, division: Division) -> Self {
+        Self { cluster: cluster.clone(), consumer, monitor: monitor.clone(), division, assignment: Mutex::default() }
     }
 
     pub fn assignment(&self) -> MutexGuard<'_, Assignment> {
         sync::lock(&self.assignment)
+    }
+
+    /// The partitions that are this reader's. A topic's are dealt out in turn, from a reader that its name picks.
+    pub fn places_in(&self, layout: &Layout) -> Vec<Place> {
+        let Division { index, count } = self.division;
+        let mut places = Vec::new();
+        for (topic, numbers) in layout {
+            let first = key::hash(topic.as_bytes()) as usize % count;
+            let topic = Arc::<str>::from(&**topic);
+            let own = numbers.iter().filter(|&&number| (first + number as usize) % count == index);
+            places.extend(own.map(|&number| Place { topic: topic.clone(), number }));
+        }
+        places
     }
 
     pub fn has_group(&self) -> bool {
@@ -196,7 +212,7 @@ impl Reader {
     fn full_scan(&self) -> KafkaResult<()> {
         let layout = self.cluster.layout(self.consumer.client(), TIMEOUT / 2).map_err(|(error, _)| error)?;
         self.follow_topics(&layout)?;
-        let places = places_in(&layout);
+        let places = self.places_in(&layout);
         let new: Vec<_> =
             places.iter().filter(|place| !self.assignment().partitions.contains_key(place)).cloned().collect();
         if !new.is_empty() {
@@ -225,14 +241,6 @@ impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}[{}]", self.topic, self.number)
     }
-}
-
-pub fn places_in(layout: &Layout) -> Vec<Place> {
-    let of_topic = |(topic, numbers): (&String, &Vec<i32>)| {
-        let topic = Arc::<str>::from(&**topic);
-        Vec::from_iter(numbers.iter().map(|&number| Place { topic: topic.clone(), number }))
-    };
-    layout.iter().flat_map(of_topic).collect()
 }
 
 fn list<'a>(offsets: impl IntoIterator<Item = (&'a Place, Offset)>) -> KafkaResult<TopicPartitionList> {

@@ -12,7 +12,7 @@ use rdkafka::Offset;
 use rdkafka::error::KafkaResult;
 use serde::{Deserialize, Serialize};
 
-use super::partitions::{Offsets, Partition, Place, Reader, places_in};
+use super::partitions::{Offsets, Partition, Place, Reader};
 use crate::client::{Cluster, Layout};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +58,7 @@ impl Start {
 
     /// For a job that has no checkpoint. A group's offsets go before the beginning or the end, but not before a time.
     pub fn offsets(self, reader: &Reader, layout: &Layout) -> KafkaResult<Offsets> {
-        let places = places_in(layout);
+        let places = reader.places_in(layout);
         let mut offsets =
             reader.offsets_at(&places, if self == Self::Earliest { Offset::Beginning } else { Offset::End })?;
         if let Self::Time(millis) = self {
@@ -85,6 +85,17 @@ impl Saved {
             saved.partitions.insert(*number, (partition.next, partition.front().newest));
         }
         Self { topics, time_spent, ..Self::default() }
+    }
+
+    /// Adds what another of a cluster's readers has saved, of other partitions.
+    pub fn add(&mut self, other: Self) {
+        self.partitions.extend(other.partitions);
+        self.time_spent = self.time_spent.max(other.time_spent);
+        for (topic, more) in other.topics {
+            let own = self.topics.entry(topic).or_default();
+            own.id = more.id.or(own.id.take());
+            own.partitions.extend(more.partitions);
+        }
     }
 
     /// Keeps the topics that are still there and wanted, and gives the reader the ids that it could not learn.

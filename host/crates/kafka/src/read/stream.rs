@@ -10,17 +10,19 @@ use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::{Batch, ConversionErrors, PerRow};
 use cofferdam_data::window::{END_OF_TIME, NO_TIME};
+use cofferdam_engine::context::Division;
 use cofferdam_engine::operator::{Emitter, StateSignature, Stream};
+use cofferdam_engine::splits::Readers;
 use cofferdam_engine::state::{Records, Saver};
 use cofferdam_files::read::delivery::{Delivery, Unreadable};
-use cofferdam_files::read::timing::{NOTICEABLE_QUIET, Stopwatch, Timing};
+use cofferdam_files::read::timing::{Front, NOTICEABLE_QUIET, Stopwatch, Timing};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
 
 use super::metadata::{Metadata, time_of};
-use super::partitions::{Offsets, Partition, PartitionScanner, Place, Reader, offsets_in, places_in};
+use super::partitions::{Offsets, Partition, PartitionScanner, Place, Reader, offsets_in};
 use super::payload::Payload;
 use super::start::{Saved, Start};
 use crate::client::{Cluster, Layout};
@@ -51,6 +53,8 @@ pub struct Subscription {
     delivery: Delivery,
     timing: Arc<Timing>,
     open: OnceLock<(PartitionScanner, Arc<Reader>)>,
+    /// Set where a cluster's subtasks share the partitions.
+    readers: OnceLock<Arc<Readers>>,
     stopwatch: Mutex<Stopwatch>,
     time_spent: AtomicI64,
     /// Whether the last read left nothing in the client.
@@ -69,6 +73,7 @@ impl Subscription {
             delivery,
             timing,
             open: OnceLock::default(),
+            readers: OnceLock::default(),
             stopwatch: Mutex::default(),
             time_spent: AtomicI64::default(),
             has_caught_up: AtomicBool::default(),
@@ -93,7 +98,8 @@ impl Subscription {
         consumer.set_nonempty_callback(move || alarm.ring());
         let layout =
             cluster.connect(consumer.client(), || while consumer.poll(Duration::from_millis(5)).is_some() {})?;
-        Ok((Arc::new(Reader::new(cluster, consumer, &self.delivery.monitor)), layout))
+        let division = self.readers.get().map_or(Division::WHOLE, |readers| readers.division);
+        Ok((Arc::new(Reader::new(cluster, consumer, &self.delivery.monitor, division)), layout))
     }
 
     /// Takes the records that the client has. All of them must be emitted.
@@ -250,6 +256,14 @@ impl Stream for Subscription {
         self.plan.time_limit.is_none()
     }
 
+    fn is_divisible(&self) -> bool {
+        true
+    }
+
+    fn divide(&self, readers: Arc<Readers>) {
+        self.readers.get_or_init(|| readers);
+    }
+
     fn signature(&self) -> StateSignature {
         // Each of several topics has its own offsets, so they may come and go.
         let topic = self.plan.cluster.topics.only().map_or("one of several".into(), |topic| format!("`{topic}`"));
@@ -265,15 +279,16 @@ impl Stream for Subscription {
         let (reader, layout) = self.connect()?;
         let offsets = cluster
             .outage
-            .retry(|| cluster.judge(reader.consumer.context(), reader.group_offsets(&places_in(&layout))))?;
+            .retry(|| cluster.judge(reader.consumer.context(), reader.group_offsets(&reader.places_in(&layout))))?;
         Ok(offsets.is_empty())
     }
 
     fn open(&self, saved: Records<'_>) -> Result<()> {
         let cluster = &self.plan.cluster;
-        let saved = saved.last().map(|record| record?.note::<Saved>()).transpose()?;
-        let is_new = saved.is_none();
-        let mut saved = saved.unwrap_or_default();
+        let of_readers = saved.map(|record| record?.note()).collect::<Result<Vec<Saved>>>()?;
+        let is_new = of_readers.is_empty();
+        let mut saved = Saved::default();
+        of_readers.into_iter().for_each(|other| saved.add(other));
         let (reader, layout) = self.connect()?;
         if layout.is_empty() {
             self.delivery.log(LogLevel::Warn, &format!("no topic matches {} yet", cluster.topics));
@@ -284,7 +299,7 @@ impl Stream for Subscription {
             let starts = if is_new {
                 self.plan.start.offsets(&reader, &layout)
             } else {
-                reader.offsets_at(&places_in(&layout), Offset::Beginning)
+                reader.offsets_at(&reader.places_in(&layout), Offset::Beginning)
             };
             let start = |(place, first)| {
                 let partition = saved.partition(&place, first);
@@ -325,7 +340,10 @@ impl Stream for Subscription {
         if !self.timing.has_idle_timeout() {
             self.report_quiet_partitions(partitions);
         }
-        Ok(self.timing.watermark(partitions.values().map(Partition::front)))
+        let fronts = partitions.values().map(Partition::front);
+        let Some(readers) = self.readers.get() else { return Ok(self.timing.watermark(fronts)) };
+        let all = readers.exchange(fronts.map(|front| (front.newest, front.quiet)).collect());
+        Ok(all.map_or(NO_TIME, |all| self.timing.watermark(all.iter().map(|&(newest, quiet)| Front { newest, quiet }))))
     }
 
     fn read(&self, out: &mut dyn Emitter) -> Result<bool> {

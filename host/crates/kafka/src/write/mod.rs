@@ -138,6 +138,10 @@ impl Sink for TopicSink {
         signature.and("`exactly_once`", self.exactly_once.unwrap_or(true))
     }
 
+    fn check_shared(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn on_cluster(self: Arc<Self>, _: &context::Cluster) -> Result<OnCluster> {
         if self.exactly_once != Some(false) {
             return Err(Error::invalid("on a cluster, a task that is run again would send its records twice")

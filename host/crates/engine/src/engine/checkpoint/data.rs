@@ -19,8 +19,6 @@ const PREFIX: &str = "data-";
 const EXTENT_BYTES: u64 = 8 << 20;
 /// An extent below this size always joins the next, so that small changes leave no trail of files.
 const SMALL_BYTES: u64 = 4 << 10;
-/// A log is written anew when its changes have outgrown both this and what it started with.
-const LEAST_CHANGES: u64 = 64 << 10;
 
 pub fn path(folder: &Path, file: u64) -> PathBuf {
     folder.join(format!("{PREFIX}{file:08}"))
@@ -68,7 +66,7 @@ impl SavedLog {
 
     /// What takes its next records.
     pub fn saver(&self) -> Saver {
-        Saver::new(self.whole_bytes.is_none_or(|whole| self.bytes() > whole + whole.max(LEAST_CHANGES)))
+        Saver::of_log(self.bytes(), self.whole_bytes)
     }
 
     pub fn records<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = Result<Record>> + 'a {

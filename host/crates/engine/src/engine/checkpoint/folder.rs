@@ -24,14 +24,8 @@ pub struct Folder {
 impl Folder {
     /// Checks all that the folder holds, and changes none of it.
     pub fn open(path: &Path) -> Result<Self> {
-        let unusable = |error: io::Error| {
-            Error::invalid(format!("cannot use {} for checkpoints: {}", path.display(), text::io_cause(&error)))
-        };
-        fs::create_dir_all(path).map_err(unusable)?;
-        let lock = lock::exclusive(&path.join("lock")).map_err(unusable)?.ok_or_else(|| {
-            Error::invalid(format!("another run is using the checkpoint folder {}", path.display()))
-                .help("stop it first, or give this job a folder of its own")
-        })?;
+        let unusable = |error| unusable(path, &error);
+        let lock = lock_folder(path)?;
         let mut files = BTreeMap::new();
         for entry in fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(unusable)? {
             if let Some(number) = entry.file_name().to_str().and_then(data::number) {
@@ -99,14 +93,31 @@ impl Folder {
     }
 }
 
+fn unusable(folder: &Path, cause: &io::Error) -> Error {
+    Error::invalid(format!("cannot use {} for checkpoints: {}", folder.display(), text::io_cause(cause)))
+}
+
+/// Makes a checkpoint folder if need be, and keeps other runs out of it until the file is dropped.
+pub fn lock_folder(path: &Path) -> Result<File> {
+    fs::create_dir_all(path).map_err(|error| unusable(path, &error))?;
+    lock::exclusive(&path.join("lock")).map_err(|error| unusable(path, &error))?.ok_or_else(|| {
+        Error::invalid(format!("another run is using the checkpoint folder {}", path.display()))
+            .help("stop it first, or give this job a folder of its own")
+    })
+}
+
 pub fn read_manifest(folder: &Path) -> Result<Option<Manifest>> {
     let file = folder.join(MANIFEST);
     match fs::read(&file).map(|bytes| Manifest::parse(&bytes)) {
         Ok(Ok(manifest)) => Ok(Some(manifest)),
-        Ok(Err(Damage::Damage(cause))) => Err(damaged(&file, cause)),
+        Ok(Err(Damage::Corrupt(cause))) => Err(damaged(&file, cause)),
         Ok(Err(Damage::Newer(version))) => {
             Err(Error::invalid(format!("{} has format {version}, from a later release", file.display()))
                 .help("upgrade Cofferdam"))
+        }
+        Ok(Err(Damage::OfCluster)) => {
+            Err(Error::invalid(format!("{} has the checkpoints of a job on Flink", folder.display()))
+                .help("add `--runner flink`; or drain that job, and give this one a folder of its own"))
         }
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(Error::unreadable(&file, &error)),

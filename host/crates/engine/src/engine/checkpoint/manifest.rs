@@ -11,6 +11,8 @@ use crate::operator::{SourceEstimates, StateSignature};
 use crate::tenancy::Counts;
 
 const TITLE: &str = "cofferdam checkpoint ";
+/// What the file starts with in the folder of a dataflow, whose scheduler keeps the checkpoints.
+pub const FOLDER_TITLE: &str = "cofferdam runs on a cluster 1\n";
 /// Formats 1 and 2 lack the fields that have defaults. Their records differ, and each part still restores the old kinds.
 const VERSION: u32 = 3;
 
@@ -93,8 +95,9 @@ impl Part {
 }
 
 pub enum Damage {
-    Damage(&'static str),
+    Corrupt(&'static str),
     Newer(u32),
+    OfCluster,
 }
 
 impl Manifest {
@@ -108,6 +111,9 @@ impl Manifest {
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, Damage> {
+        if bytes.starts_with(FOLDER_TITLE.as_bytes()) {
+            return Err(Damage::OfCluster);
+        }
         let split = || {
             let (head, body) = bytes.split_at(memchr::memchr(b'\n', bytes)? + 1);
             let (version, checksum) = str::from_utf8(head).ok()?.strip_prefix(TITLE)?.trim_end().split_once(' ')?;
@@ -117,7 +123,7 @@ impl Manifest {
             Some((version, ..)) if version > VERSION => Err(Damage::Newer(version)),
             Some((version @ 1.., checksum, body)) if checksum == format!("{:016x}", xxh3_64(body)) => {
                 let mut manifest: Self =
-                    serde_json::from_slice(body).map_err(|_| Damage::Damage("it does not hold a checkpoint"))?;
+                    serde_json::from_slice(body).map_err(|_| Damage::Corrupt("it does not hold a checkpoint"))?;
                 if version < 3 {
                     for part in manifest.parts.iter_mut().flatten() {
                         part.signature.upgrade();
@@ -126,8 +132,8 @@ impl Manifest {
                 }
                 Ok(Self { may_spell_secrets: version == 1, ..manifest })
             }
-            Some(_) => Err(Damage::Damage("it fails its checksum")),
-            None => Err(Damage::Damage("it does not start as a checkpoint does")),
+            Some(_) => Err(Damage::Corrupt("it fails its checksum")),
+            None => Err(Damage::Corrupt("it does not start as a checkpoint does")),
         }
     }
 }

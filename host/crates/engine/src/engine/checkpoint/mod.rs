@@ -10,20 +10,22 @@ mod folder;
 mod manifest;
 mod parts;
 mod restore;
-mod sources;
+pub mod sources;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use self::changes::Restart;
+pub use self::changes::Restart;
 pub use self::discard::{StagedFiles, discard_uncommitted};
-pub use self::folder::Folder;
+pub use self::folder::{Folder, lock_folder};
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::window::END_OF_TIME;
 
-use self::manifest::{Manifest, Part};
-use self::parts::Owner;
+use self::manifest::Manifest;
+pub use self::manifest::{FOLDER_TITLE, Part};
+pub use self::parts::{Owner, list as list_parts};
+pub use self::restore::restore_watermarks;
 use super::bind_widest::Bound;
 
 use crate::operator::{Fingerprint, Run, Source, SourceEstimates, Work};
@@ -42,7 +44,7 @@ pub struct Moment {
     pub is_committed: bool,
 }
 
-fn cannot_resume(error: Error) -> Error {
+pub fn cannot_resume(error: Error) -> Error {
     error
         .prefixed("cannot resume from the checkpoint")
         .help("run the job as it was, or drain it first; to start from nothing, use another `--checkpoint-dir`")

@@ -17,6 +17,8 @@ pub struct JobBundle {
     pub assets: Assets,
     /// A folder that all machines must share anyway.
     pub output_folder: Option<PathBuf>,
+    /// Whether it commits at each checkpoint, and not just at its end.
+    pub is_continuous: bool,
     pub job: Arc<JobContext>,
 }
 
@@ -32,25 +34,35 @@ impl Job {
             threads: self.options.threads,
             memory: self.options.memory as u64,
             batch_rows: self.options.batch_rows,
+            checkpoint_folder: self.options.checkpoint_folder.clone(),
+            is_dataflow: cluster.is_dataflow,
             working_folder: std::env::current_dir().map_err(|error| Error::unreadable(".".as_ref(), &error))?,
         };
         let output_folder = self.bound.written.iter().find_map(|written| written.folder.clone());
-        Ok(JobBundle { order, assets: cluster.assets(), output_folder, job })
+        Ok(JobBundle { order, assets: cluster.assets(), output_folder, is_continuous: self.is_continuous(), job })
     }
 
     /// Runs the job by `direct`, once `prepare` has found that it can run. Nothing has been started if that fails.
     pub(super) fn coordinate<T>(
         mut self,
-        prepare: impl FnOnce(&Self) -> Result<T>,
+        prepare: impl FnOnce(&mut Self) -> Result<T>,
         direct: impl FnOnce(&mut Self, T) -> Result<()>,
     ) -> Result<Report> {
         let started = Instant::now();
         self.bound.statistics.started.get_or_init(|| started);
-        let prepared = prepare(&self).map_err(|error| self.refuse(error))?;
+        let prepared = prepare(&mut self).map_err(|error| self.refuse(error))?;
         let result = sync::catch_panic(|| direct(&mut self, prepared));
         self.bound.statistics.took.get_or_init(|| started.elapsed());
         result.map_err(|error| self.present(error))?;
         Ok(self.watcher.report())
+    }
+
+    /// Binds the job anew while its clock runs on. That also discards what its sinks have been given.
+    pub(super) fn rebind_in_place(&mut self) -> Result<()> {
+        let started = self.bound.statistics.started.get().copied().unwrap_or_else(Instant::now);
+        self.rebind()?;
+        self.bound.statistics.started.get_or_init(|| started);
+        Ok(())
     }
 
     pub(super) fn tell_of_outgrown_types(&self, transform: &str) {

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::dataflow::{DataflowSpec, Flow, Progress};
 use super::metrics::{Counts, Logs, SinkOutputs};
 use crate::graph::Graph;
+use crate::operator::SourceEstimates;
 use crate::splits::{Split, WideningRecord};
 
 /// What holds for all of a job's tasks.
@@ -20,6 +22,8 @@ pub struct JobSpec {
     pub(super) batch_rows: usize,
     /// Where the pipeline's relative paths start.
     pub working_folder: PathBuf,
+    pub checkpoint_folder: Option<PathBuf>,
+    pub(super) is_dataflow: bool,
 }
 
 /// A worker's first frame.
@@ -52,8 +56,8 @@ pub struct Input {
     pub is_for_all: bool,
 }
 
-/// What holds for all of a wave's tasks.
-#[derive(Serialize, Deserialize)]
+/// What holds for all of a wave's tasks, or of a dataflow's.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StageSpec {
     /// What each scan has found, with the position of the source's transform. The job is bound anew after each.
     pub scans: Vec<Vec<(usize, WideningRecord)>>,
@@ -65,6 +69,9 @@ pub struct StageSpec {
     pub widths: BTreeMap<usize, usize>,
     /// How much of its log a task may bring back.
     pub log_bytes: usize,
+    /// What the job's joins were planned by.
+    pub estimates: Option<SourceEstimates>,
+    pub dataflow: DataflowSpec,
 }
 
 /// A `source` is the position of its transform, which stays the same when the job is bound anew.
@@ -73,9 +80,10 @@ pub enum TaskSpec {
     Cut { source: usize, part: usize, bytes: u64 },
     Scan { source: usize, splits: Vec<Split> },
     Run { root: usize, splits: Vec<Split> },
+    Flow(Flow),
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Task {
     pub(super) stage_spec: StageSpec,
     pub(super) number: usize,
@@ -87,6 +95,7 @@ pub enum TaskResult {
     Cut(Vec<Split>),
     Scanned(Vec<WideningRecord>),
     Ran(TaskOutput),
+    Flowed(Progress),
     /// A record did not fit the types that were inferred.
     Outgrown,
 }

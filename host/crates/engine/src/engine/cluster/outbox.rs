@@ -1,6 +1,6 @@
 //! Rows on their way to other workers. They are gathered by channel, and dealt out as *blocks*, each an encoded batch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -33,6 +33,8 @@ pub struct Outbox {
     number: usize,
     owner: KeyOwner,
     most_bytes: usize,
+    /// The addresses that blocks have gone to, since that was last asked.
+    receivers: Mutex<BTreeSet<u32>>,
 }
 
 /// One channel that the worker sends on.
@@ -69,7 +71,7 @@ impl Outbox {
             exits.insert(channel, exit);
         }
         let most_bytes = bound.context.memory.work_bytes().min(GATHERED_BYTES);
-        Self { placement, link, exits, number, owner, most_bytes }
+        Self { placement, link, exits, number, owner, most_bytes, receivers: Mutex::default() }
     }
 
     /// Sends all that it has gathered.
@@ -81,6 +83,10 @@ impl Outbox {
             }
         }
         Ok(())
+    }
+
+    pub fn take_receivers(&self) -> BTreeSet<u32> {
+        std::mem::take(&mut sync::lock(&self.receivers))
     }
 
     /// By channel.
@@ -100,6 +106,7 @@ impl Outbox {
                 encoding::encode(&batch.take(rows)?, &mut block)?;
                 for &address in addresses {
                     exit.bytes_sent.fetch_add(block.len() as u64, Relaxed);
+                    sync::lock(&self.receivers).insert(address);
                     self.link.send(Kind::Block(channel), address, &block)?;
                 }
             }

@@ -1,4 +1,4 @@
-//! The protocol between a worker and the program that hosts it, such as Spark's driver script.
+//! The protocol between a worker and the program that hosts it, which is Spark's driver script or Flink's shim.
 //!
 //! Both sides send *frames*: a kind, an address and a length, each in 32 bits and little-endian, and then so many bytes. The
 //! host only routes and stores them. It knows nothing of steps, and never looks into a block.
@@ -11,7 +11,7 @@ use cofferdam_data::base::{Error, Result, sync, text};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// An encoded batch on the channel of that number. Its address is its receiver's on the way out, and its sender's on
     /// the way in.
@@ -25,10 +25,65 @@ pub enum Kind {
     Result,
     /// The error that ends the job.
     Failure,
+
+    // The rest are for a dataflow.
+    /// How far a subtask has come. It travels as a block does.
+    Mark,
+    /// An entry of state, for the key group at its address: a name, a line feed, and the bytes. The host keeps these, and
+    /// hands them back after a restart.
+    Put,
+    /// The name of an entry to forget.
+    Delete,
+    /// The subtask has had all its entries.
+    Start,
+    /// The address says how many bytes of blocks and marks the subtask has taken.
+    Taken,
+    /// All that was sent before the checkpoint with this address has come.
+    Barrier,
+    /// The subtask has sent all its rows and entries from before the barrier. It waits to be told to resume or to stop.
+    Saved,
+    Resume,
+    Stop,
+    /// The checkpoint with this address is complete.
+    Complete,
+    /// The subtask has done all that follows from that.
+    Committed,
+    /// It will send no more rows.
+    Finished,
+    /// JSON for the other subtasks of its stage. The host answers with a board.
+    Post,
+    /// A JSON list of each one's last post.
+    Board,
+    /// For the coordinator.
+    Progress,
+    /// For the host's metrics: a JSON list of a transform's name, a figure's name and its value.
+    Gauges,
 }
 
 /// Those that are not blocks. The first has the code -1, the next -2, and so on.
-const CONTROL: &[Kind] = &[Kind::Job, Kind::Task, Kind::End, Kind::Result, Kind::Failure];
+const CONTROL: &[Kind] = &[
+    Kind::Job,
+    Kind::Task,
+    Kind::End,
+    Kind::Result,
+    Kind::Failure,
+    Kind::Mark,
+    Kind::Put,
+    Kind::Delete,
+    Kind::Start,
+    Kind::Taken,
+    Kind::Barrier,
+    Kind::Saved,
+    Kind::Resume,
+    Kind::Stop,
+    Kind::Complete,
+    Kind::Committed,
+    Kind::Finished,
+    Kind::Post,
+    Kind::Board,
+    Kind::Progress,
+    Kind::Gauges,
+];
 
 impl Kind {
     fn code(self) -> i32 {

@@ -7,6 +7,7 @@ const LEAST_BYTES: u64 = 4 << 20;
 /// What it costs to open a part, as if it were so many bytes longer.
 const OPENING_BYTES: u64 = 64 << 10;
 
+#[derive(Clone)]
 pub struct Splits {
     pub identity: String,
     /// For each task. There is at least one.

@@ -77,18 +77,8 @@ impl<'a, E: Executors> Survey<'a, E> {
                 source_of(&self.job.bound, *source)?.learn(widening_record);
             }
             self.scans.push(scan);
-            self.rebind()?;
+            self.job.rebind_in_place()?;
         }
-    }
-
-    /// Binds the job anew, which also discards what its sinks have been given.
-    pub fn rebind(&mut self) -> Result<()> {
-        let started = self.job.bound.statistics.started.get().copied();
-        self.job.rebind()?;
-        if let Some(started) = started {
-            self.job.bound.statistics.started.get_or_init(|| started);
-        }
-        Ok(())
     }
 
     /// For a stage of so many tasks.
@@ -99,6 +89,8 @@ impl<'a, E: Executors> Survey<'a, E> {
             log_bytes: (LOG_BYTES / tasks.max(1)).max(LEAST_LOG_BYTES),
             scans: self.scans.clone(),
             widths: BTreeMap::new(),
+            estimates: self.job.bound.estimates.clone(),
+            dataflow: Default::default(),
         }
     }
 

@@ -45,7 +45,7 @@ type Senders = BTreeMap<usize, Vec<usize>>;
 impl Job {
     /// As [`run`](Self::run), for a job whose options are for a cluster. Nothing is started if it cannot run there.
     pub fn run_on<E: Executors>(self, start: impl FnOnce(JobBundle) -> Result<E>) -> Result<Report> {
-        let prepare = |job: &Job| {
+        let prepare = |job: &mut Job| {
             job.check_for_waves()?;
             start(job.job_bundle()?)
         };
@@ -67,8 +67,8 @@ impl Job {
         let streams = self.bound.plan.steps.iter().filter(|step| matches!(step.work, Work::Stream(_)));
         let endless = statistics.transforms.iter().position(|each| each.data_outputs().any(|(_, rows)| rows.is_stream));
         if let Some(transform) = streams.map(|step| step.transform).chain(endless).min() {
-            let error = Error::invalid("it gives a stream, and a cluster runs only bounded pipelines")
-                .help("run it without `--runner`, or write the stream to files and run this pipeline on those");
+            let error = Error::invalid("it gives a stream, and Spark runs only bounded pipelines")
+                .help("run it with `--runner flink`, or without `--runner`");
             return Err(statistics.blame(transform, error));
         }
         self.bound.each_sink(|sink| sink.check(&Run::default()))

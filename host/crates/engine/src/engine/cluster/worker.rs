@@ -8,7 +8,7 @@ use cofferdam_data::row::key;
 
 use super::messages::{JobSpec, Opening, StageSpec, Task, TaskResult, TaskSpec};
 use super::protocol::{Kind, Link};
-use super::task;
+use super::{dataflow, task};
 use crate::context::{Assets, Cluster};
 use crate::engine::bind_widest::{Bound, bind_widest, present};
 use crate::engine::{Options, Pipeline};
@@ -19,6 +19,7 @@ pub struct Worker {
     pipeline: Pipeline,
     options: Options,
     job_id: String,
+    is_dataflow: bool,
     assets: Assets,
     /// What it knows of the input files, and from how many scans. With this kept, a task need not look at them all.
     known: Option<(Arc<InferredSchemas>, usize)>,
@@ -42,8 +43,9 @@ impl Worker {
     pub(super) fn new(order: JobSpec, assets: Assets, options: Options) -> Self {
         let options = options.threads(order.threads).memory(order.memory).batch_rows(order.batch_rows);
         let options = order.secrets.into_iter().fold(options, |options, (name, value)| options.secret(name, value));
+        let options = order.checkpoint_folder.into_iter().fold(options, Options::checkpoint_folder);
         let pipeline = Pipeline { graph: order.graph, tables: Vec::new() };
-        Self { pipeline, options, job_id: order.job_id, assets, known: None }
+        Self { pipeline, options, job_id: order.job_id, is_dataflow: order.is_dataflow, assets, known: None }
     }
 
     /// Answers each task with its result, until the host has gone or a task fails.
@@ -51,7 +53,8 @@ impl Worker {
         while let Some(frame) = link.receive() {
             match frame.kind {
                 Kind::Task => match self.perform(frame.json()?, link.clone()) {
-                    Ok(result) => link.send_json(Kind::Result, 0, &result)?,
+                    Ok(Some(result)) => link.send_json(Kind::Result, 0, &result)?,
+                    Ok(None) => break,
                     Err(error) => return link.send(Kind::Failure, 0, &error.to_bytes()).and(Err(error)),
                 },
                 // A task may have ended without all its input.
@@ -62,10 +65,20 @@ impl Worker {
         Ok(())
     }
 
-    fn perform(&mut self, Task { stage_spec, number, spec }: Task, link: Arc<dyn Link>) -> Result<TaskResult> {
-        let is_at_start = number == 0 && matches!(&spec, TaskSpec::Run { splits, .. } if !splits.is_empty());
-        let cluster = Cluster::of_task(self.job_id.clone(), number, self.assets.clone());
+    /// A dataflow's subtask sends its own results, and gives none here unless its types are outgrown.
+    fn perform(&mut self, Task { stage_spec, number, spec }: Task, link: Arc<dyn Link>) -> Result<Option<TaskResult>> {
+        let mut cluster = Cluster::of_task(self.job_id.clone(), number, self.assets.clone());
+        cluster.is_dataflow = self.is_dataflow;
+        let is_at_start = match &spec {
+            TaskSpec::Run { splits, .. } => number == 0 && !splits.is_empty(),
+            TaskSpec::Flow(flow) => {
+                cluster.division = Some(flow.division);
+                number == 0 && flow.is_first
+            }
+            TaskSpec::Cut { .. } | TaskSpec::Scan { .. } => false,
+        };
         self.options.cluster = Some(cluster.into());
+        self.options.planned_by.clone_from(&stage_spec.estimates);
         let (bound, inferred_schemas) = self.bind(&stage_spec)?;
         for transform in &bound.statistics.transforms {
             // The coordinator has heard for itself what there was to say while binding.
@@ -76,24 +89,29 @@ impl Worker {
         let result = sync::catch_panic(|| match spec {
             TaskSpec::Cut { source, part, bytes } => with_source(&bound, source, |source| {
                 source.confine(&stage_spec.identity, &[])?;
-                source.cut(part, bytes).map(TaskResult::Cut)
+                source.cut(part, bytes).map(TaskResult::Cut).map(Some)
             }),
             TaskSpec::Scan { source, splits } => with_source(&bound, source, |source| {
                 source.confine(&stage_spec.identity, &splits)?;
-                source.full_scan().map(TaskResult::Scanned)
+                source.full_scan().map(TaskResult::Scanned).map(Some)
             }),
             TaskSpec::Run { root, splits } => {
                 if let Step { work: Work::Source(_), transform, .. } = bound.plan.steps[root] {
                     with_source(&bound, transform, |source| source.confine(&stage_spec.identity, &splits))?;
                 }
-                task::run(&bound, root, &stage_spec, &self.options, link).map(TaskResult::Ran)
+                task::run(&bound, root, &stage_spec, &self.options, link).map(TaskResult::Ran).map(Some)
+            }
+            TaskSpec::Flow(flow) => {
+                let rebind = || bind_widest(&self.pipeline, &self.options, &inferred_schemas);
+                dataflow::subtask::run(&bound, &flow, &stage_spec.dataflow, &self.options, &link, &rebind)
+                    .map(|()| None)
             }
         });
-        let result = if inferred_schemas.take_outgrown() { Ok(TaskResult::Outgrown) } else { result };
+        let result = if inferred_schemas.take_outgrown() { Ok(Some(TaskResult::Outgrown)) } else { result };
         // Types that it has widened by itself are not the job's.
         let has_widened = match &result {
-            Ok(TaskResult::Scanned(widening_records)) => !widening_records.is_empty(),
-            result => matches!(result, Ok(TaskResult::Outgrown) | Err(_)),
+            Ok(Some(TaskResult::Scanned(widening_records))) => !widening_records.is_empty(),
+            result => matches!(result, Ok(Some(TaskResult::Outgrown)) | Err(_)),
         };
         self.known = (!has_widened).then_some((inferred_schemas, stage_spec.scans.len()));
         result.map_err(|error| present(error.after_start(), &self.pipeline, &bound.context))
@@ -104,7 +122,7 @@ impl Worker {
         let (is_fresh, (inferred_schemas, learned)) = (self.known.is_none(), self.known.take().unwrap_or_default());
         let elsewhere = |error: Error| {
             let advice = "all machines must see the same files at the same paths, or else use a bucket";
-            error.after_start().prefixed("on an executor").help(advice)
+            error.after_start().prefixed("on a worker").help(advice)
         };
         let mut bound = bind_widest(&self.pipeline, &self.options, &inferred_schemas).map_err(elsewhere)?;
         for scan in stage_spec.scans.iter().skip(learned) {

@@ -224,10 +224,11 @@ impl Store {
                     merged.advance(&[])?;
                 }
                 if !block.is_empty() {
+                    log.enter(Some(KeyGroup(key_group)))?;
                     log.bytes(Self::KIND, key_group, &block)?;
                 }
             }
-            Ok(())
+            log.enter(None)
         });
         Ok(())
     }

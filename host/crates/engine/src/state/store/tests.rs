@@ -3,16 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
-use crate::state::Log;
 
 type Model = BTreeMap<Vec<u8>, Vec<u8>>;
-
-impl Log for Vec<u8> {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.extend_from_slice(bytes);
-        Ok(())
-    }
-}
 
 fn tiny_budget() -> Arc<MemoryBudget> {
     MemoryBudget::new(32 << 10, 1, std::env::temp_dir())
@@ -69,7 +61,7 @@ fn a_store_and_its_checkpoints_hold_what_a_map_does() {
         }
         assert!(budget.disk.bytes_written() > 0);
         assert!(contents(&store, &[], &[]) == model);
-        let shares = (0..2).flat_map(|copy| restored(&log, Share { copy, copies: 2, record: 0 }));
+        let shares = (0..2).flat_map(|copy| restored(&log, Share::of(copy, 2)));
         assert!(shares.collect::<Model>() == model);
     }
 }

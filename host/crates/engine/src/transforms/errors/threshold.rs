@@ -104,7 +104,9 @@ impl Threshold {
 
     pub fn add_step(self, binder: &mut Binder<'_>, counts: Vec<Edge>) {
         let memory = binder.job.memory.clone();
+        let numbers_rows = binder.is_distributed();
         binder.stateful("threshold", counts, self.signature.clone(), move || Check {
+            numbers_rows,
             threshold: self.clone(),
             state: KeyedState::new(0, self.merges, &memory),
         });
@@ -114,6 +116,16 @@ impl Threshold {
 struct Check {
     threshold: Threshold,
     state: KeyedState,
+    /// On a cluster, the steps that count the rows are in other processes, and cannot share their position.
+    numbers_rows: bool,
+}
+
+/// Puts each row of counts in the run that the rows before it have reached.
+fn numbered(counts: Batch, position: &AtomicI64) -> Batch {
+    let all = counts.columns[0].as_primitive::<Int64Type>().values();
+    let starts: Vec<i64> = all.iter().map(|&rows| position.fetch_add(rows, Relaxed) / RUN * RUN).collect();
+    let window_ends = starts.iter().map(|start| start + RUN).collect();
+    Batch { window_starts: starts.into_iter().collect(), window_ends, ..counts }
 }
 
 /// Each window's count of all rows, and of failed ones.
@@ -126,7 +138,10 @@ fn totals(Grouped { batch, groups }: &Grouped) -> [Int64Array; 2] {
 
 impl Operator for Check {
     /// Rows that come after their window was judged are not judged by themselves.
-    fn push(&mut self, inlet: Inlet, batch: Batch, _: &mut dyn Emitter) -> Result<()> {
+    fn push(&mut self, inlet: Inlet, mut batch: Batch, _: &mut dyn Emitter) -> Result<()> {
+        if let Some(position) = self.threshold.position.as_ref().filter(|_| self.numbers_rows) {
+            batch = numbered(batch, position);
+        }
         let judged = inlet.watermark.saturating_sub(self.threshold.allowed_lateness);
         let is_open = |row| self.threshold.position.is_some() || batch.window_ends.at(row) > judged;
         self.state.append(KeyGroup::default(), batch.partition(is_open)?.0)?;

@@ -13,6 +13,7 @@ use arrow_array::cast::AsArray;
 use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::{Batch, key};
+use serde_json::Value as Json;
 
 use crate::monitor::Monitor;
 use crate::operator::{Run, Sink, StateSignature};
@@ -33,6 +34,8 @@ enum Place {
     /// On a server, the start of the paths of files among the dead letters, one for each commit, since readers of
     /// those expect a file never to change. A position is a file's number.
     DeadLetters(PathBuf),
+    /// A cluster's task hands its lines to the process that commits.
+    Coordinator,
 }
 
 #[derive(Default)]
@@ -93,7 +96,9 @@ impl LateFile {
         }
         let dot = if run.late_rows.are_hidden { "." } else { "" };
         let stem = format!("{dot}late-{}", file_name_for(transform));
+        let stem = run.late_rows.writer.iter().fold(stem, |stem, writer| format!("{stem}-{writer}"));
         match run.checkpoints {
+            _ if run.is_task => Place::Coordinator,
             Some(_) => Place::Lasting(run.late_rows.folder.join(format!("{stem}.jsonl"))),
             None => Place::Unique(run.late_rows.folder.join(stem)),
         }
@@ -162,7 +167,7 @@ impl Sink for LateFile {
         state.position = position;
         state.path = match self.place.get_or_init(|| self.choose_place(run)) {
             Place::Lasting(path) => Some(path.clone()),
-            Place::Unique(_) => None,
+            Place::Unique(_) | Place::Coordinator => None,
             Place::DeadLetters(stem) => Some(numbered(stem, position)),
         };
         self.write_waiting(&mut state)?;
@@ -182,6 +187,7 @@ impl Sink for LateFile {
                 state.path = Some(numbered(stem, state.position));
                 return Ok(());
             }
+            (Place::Coordinator, _) => return Ok(()),
             (Place::Lasting(path), _) => path.clone(),
             (Place::Unique(_), Some(path)) => path,
             (Place::Unique(stem), None) => create_unique(stem)?,
@@ -197,6 +203,22 @@ impl Sink for LateFile {
         saver.start_afresh();
         saver.note(POSITION, state.position)?;
         state.waiting.save_new(saver, ())
+    }
+
+    fn check_shared(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn task_output(&self) -> Result<Json> {
+        let mut lines = Vec::new();
+        for stored in sync::lock(&self.state).waiting.take() {
+            lines.extend_from_slice(lines_of(&stored.load()?)?);
+        }
+        Ok(String::from_utf8_lossy(&lines).into())
+    }
+
+    fn adopt(&self, task_output: Json) -> Result<()> {
+        task_output.as_str().filter(|lines| !lines.is_empty()).map_or(Ok(()), |lines| self.add(lines.into()))
     }
 
     fn commits_in_background(&self) -> bool {

@@ -108,8 +108,8 @@ pub fn attach(
                 monitor: binder.monitor.clone(),
             })
         });
-        // All attempts at a cluster's tasks must see the same rows.
-        let refresh = refresh.transpose()?.filter(|_| !binder.is_distributed());
+        // All attempts at a wave's tasks must see the same rows.
+        let refresh = refresh.transpose()?.filter(|_| !binder.is_distributed() || binder.is_dataflow());
         let signature = StateSignature::of_rows(&rows).and("name", name.text()?);
         let fill = move || Fill::new(shared.clone(), refresh.clone().map(Refresh::new));
         let in_time = divert_late_rows(binder, &rows, name.text()?);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use cofferdam_data::base::{Result, sync};
+use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::row::Schema;
 use cofferdam_data::window::{END_OF_TIME, NO_TIME};
 use cofferdam_engine::context::wall_time;
@@ -154,6 +154,10 @@ impl<F: Format + Clone> Stream for Pipe<F> {
 
     fn idle_for(&self) -> Duration {
         self.timing.idle_for()
+    }
+
+    fn check_on_cluster(&self) -> Result<()> {
+        Err(Error::invalid("a cluster cannot read stdin").help("put the rows in Kafka, or in a folder that it watches"))
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {

@@ -175,9 +175,13 @@ impl Destination {
     fn add(&self, commit: &mut Commit, endings: &[String], number: &mut u64) -> io::Result<()> {
         let mut targets = endings.to_vec();
         if let Some(taken) = self.first_taken(endings)? {
-            *number = published::last_commit(&published::list(&self.names)?).max(*number) + 1;
+            let first =
+                endings.iter().filter_map(|ending| self.names.parse_ending(ending)?.commit).min().unwrap_or(*number);
+            let shift = published::last_commit(&published::list(&self.names)?).max(*number) + 1 - first;
+            *number += shift;
             for target in &mut targets {
-                let renumbered = self.names.parse_ending(target).map(|ending| ending.in_commit(*number));
+                let renumbered =
+                    self.names.parse_ending(target).and_then(|old| Some(old.in_commit(old.commit? + shift)));
                 *target = renumbered.ok_or_else(|| io::Error::from(io::ErrorKind::AlreadyExists))?;
             }
             commit.uploads.clear();
@@ -320,6 +324,15 @@ impl Destination {
 }
 
 impl Commit {
+    /// Adds the files of a later one. A cluster may take another checkpoint before it says that the last is complete.
+    pub fn extend(&mut self, later: Self) {
+        self.endings.extend(later.endings);
+        self.replaces = later.replaces;
+        self.stamps.extend(later.stamps);
+        self.copies.extend(later.copies);
+        self.uploads.extend(later.uploads);
+    }
+
     fn all_endings(&self) -> impl Iterator<Item = &str> {
         self.endings.iter().chain(self.copies.keys()).map(String::as_str)
     }

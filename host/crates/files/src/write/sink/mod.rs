@@ -281,6 +281,10 @@ impl Sink for FileSink {
         }
     }
 
+    fn check_shared(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn on_cluster(self: Arc<Self>, cluster: &Cluster) -> Result<OnCluster> {
         Ok(self.shared_with(cluster))
     }
@@ -355,7 +359,8 @@ impl Sink for FileSink {
             let endings = Vec::from_iter(self.finish_files()?.into_iter().map(|(_, ending)| ending));
             self.commits.fetch_add(u64::from(!endings.is_empty()), Relaxed);
             if let Some(destination) = self.destination.get() {
-                *sync::lock(&self.prepared) = destination.prepare(endings, BTreeMap::new(), !self.is_continuous())?;
+                let commit = destination.prepare(endings, BTreeMap::new(), !self.is_continuous())?;
+                sync::lock(&self.prepared).extend(commit);
             }
         }
         if let Some(destination) = self.destination.get().filter(|_| !is_last && self.is_resumable()) {

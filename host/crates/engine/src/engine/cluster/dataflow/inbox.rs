@@ -1,0 +1,141 @@
+//! What a subtask has been sent, and has yet to run.
+//!
+//! It takes each sender's rows a round at a time, when that round's [`Mark`] has come. So, as in a local job, rows are judged
+//! late by the watermark from before their round. A round also waits until this subtask's tables have come as far as its
+//! sender's, which got the same rows by another way.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use cofferdam_data::base::{Error, Result};
+use cofferdam_data::window::{END_OF_TIME, NO_TIME};
+
+use super::graph::{Topology, sender_address};
+use super::marks::Mark;
+use crate::engine::bind_widest::Bound;
+use crate::engine::cluster::placement::Placement;
+use crate::engine::cluster::protocol::{Frame, Kind};
+use crate::engine::shared::Shared;
+use crate::state::{Stored, encoding};
+
+pub struct Inbox {
+    /// By stage. Earlier stages come first, and so a table's senders come before those that look into it.
+    stages: BTreeMap<usize, SendingStage>,
+}
+
+#[derive(Default)]
+struct SendingStage {
+    /// Its steps that send to this subtask.
+    steps: Vec<usize>,
+    /// By address.
+    senders: BTreeMap<u32, Sender>,
+}
+
+#[derive(Default)]
+struct Sender {
+    /// The rows that no mark has followed yet, each with their channel.
+    blocks: Vec<(usize, Stored)>,
+    rounds: VecDeque<(Vec<(usize, Stored)>, Mark)>,
+    /// The last mark that has been run.
+    mark: Mark,
+}
+
+impl Inbox {
+    pub fn new(bound: &Bound, topology: &Topology<'_>, stage: usize, placement: &Placement) -> Self {
+        let mut stages = BTreeMap::<usize, SendingStage>::new();
+        for input in topology.inputs(stage) {
+            let senders = (0..topology.subtasks(input)).map(|index| (sender_address(input, index), Sender::default()));
+            stages.entry(input).or_default().senders.extend(senders);
+        }
+        for (_, channel) in placement.entries(bound) {
+            if let Some(sending) = stages.get_mut(&bound.statistics.schedule.graph.stage_of(channel.from)) {
+                sending.steps.push(channel.from);
+            }
+        }
+        Self { stages }
+    }
+
+    /// Nothing is known yet of the steps that send to it, and nothing waits for the other steps that it does not run.
+    pub fn reset_watermarks(&self, shared: &Shared<'_>, placement: &Placement) {
+        for step in placement.others() {
+            let sends = self.stages.values().any(|stage| stage.steps.contains(&step));
+            shared.restore_watermark(step, if sends { NO_TIME } else { END_OF_TIME });
+        }
+    }
+
+    /// Takes a block or a mark.
+    pub fn accept(&mut self, frame: &Frame, shared: &Shared<'_>) -> Result<()> {
+        let stage = self.stages.get_mut(&(frame.address as usize >> 8));
+        let sender = stage.and_then(|stage| stage.senders.get_mut(&frame.address));
+        let sender = sender.ok_or_else(|| Error::internal("a frame has come from an unknown subtask"))?;
+        match frame.kind {
+            Kind::Block(channel) => {
+                sender.blocks.push((channel, shared.job.memory.store(encoding::decode(&frame.body)?)?))
+            }
+            _ => sender.rounds.push_back((std::mem::take(&mut sender.blocks), frame.json()?)),
+        }
+        Ok(())
+    }
+
+    /// Hears that all senders have ended. One that had done so before a restart has sent no mark since.
+    pub fn end(&mut self) {
+        for SendingStage { steps, senders } in self.stages.values_mut() {
+            let watermarks: Vec<_> = steps.iter().map(|&step| (step, END_OF_TIME)).collect();
+            for sender in senders.values_mut().filter(|sender| !sender.newest().is_last) {
+                let mark = Mark { watermarks: watermarks.clone(), is_last: true, ..sender.newest().clone() };
+                sender.rounds.push_back((std::mem::take(&mut sender.blocks), mark));
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.senders().all(|sender| sender.rounds.is_empty())
+    }
+
+    /// Whether a round is waiting that was sent by that tick.
+    pub fn has_round_of(&self, tick: u64) -> bool {
+        self.senders().any(|sender| sender.rounds.front().is_some_and(|(_, mark)| mark.tick <= tick))
+    }
+
+    pub fn have_all_passed(&self, tick: u64) -> bool {
+        self.senders().map(Sender::newest).all(|mark| mark.is_last || mark.tick > tick)
+    }
+
+    /// Gives the steps their rows and watermarks for the round that has begun. Returns whether there were any.
+    pub fn deliver(&mut self, shared: &Shared<'_>, tick: u64) -> Result<bool> {
+        let mut has_delivered = false;
+        for SendingStage { steps, senders } in self.stages.values_mut() {
+            let has_come =
+                |&(table, watermark): &(usize, i64)| !shared.runs(table) || shared.input_watermark(table) >= watermark;
+            for sender in senders.values_mut() {
+                while let Some((blocks, mark)) =
+                    sender.rounds.pop_front_if(|(_, mark)| mark.tick <= tick && mark.tables.iter().all(has_come))
+                {
+                    for (channel, rows) in blocks {
+                        shared.deliver(channel, &rows.load()?)?;
+                    }
+                    sender.mark = mark;
+                    has_delivered = true;
+                }
+            }
+            for &step in steps.iter() {
+                let least = senders.values().map(|sender| sender.watermark(step)).min();
+                shared.set_remote_watermark(step, least.unwrap_or(END_OF_TIME));
+            }
+        }
+        Ok(has_delivered)
+    }
+
+    fn senders(&self) -> impl Iterator<Item = &Sender> {
+        self.stages.values().flat_map(|stage| stage.senders.values())
+    }
+}
+
+impl Sender {
+    fn newest(&self) -> &Mark {
+        self.rounds.back().map_or(&self.mark, |(_, mark)| mark)
+    }
+
+    fn watermark(&self, step: usize) -> i64 {
+        self.mark.watermarks.iter().find(|(known, _)| *known == step).map_or(NO_TIME, |&(_, watermark)| watermark)
+    }
+}
