@@ -126,7 +126,7 @@ transforms:
 # file secret.csv "a\n1\n"
 # exit 2
 # says there is no table `secret.csv`
-# at 'secret.csv'
+# at secret.csv'
 - {type: Sql, config: {query: "select * from 'secret.csv'"}}
 --- # there is no information schema
 # exit 2
@@ -200,3 +200,16 @@ transforms:
 # says more than 64 grouping sets
 - {type: Create, config: {elements: [{n: 1}]}}
 - {type: Sql, config: {query: "select count(*) from PCOLLECTION group by cube(n{% for n in range(40) %}, n + {{ n }}{% endfor %})"}}
+--- # a subquery that reaches two queries out
+# exit 2
+# says a subquery cannot use `a.n`, which is two queries further out
+- {type: Create, config: {elements: [{n: 1}]}}
+- type: Sql
+  config:
+    query: select n from PCOLLECTION a where exists (select 1 from PCOLLECTION b where exists (select 1 from PCOLLECTION c where c.n = a.n + b.n))
+--- # USING in a chain with a full join
+# exit 2
+# says can have USING only if it is the one join of two named tables
+# at using
+- {type: Create, config: {elements: [{n: 1}]}}
+- {type: Sql, config: {query: select n from PCOLLECTION a full join PCOLLECTION b using (n) join PCOLLECTION c using (n)}}

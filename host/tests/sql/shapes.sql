@@ -66,3 +66,11 @@ select id, x from t cross join unnest(t.xs) as items(x)
 select id, x from t, unnest(xs) items(x) where x > n
 select t.id, name from t join (values (1, 'one'), (2, 'two')) v(k, name) on t.k = v.k
 select 1 + 1
+select k, count(*), count(t.k) from t right join u using (k) where k > 1 group by k order by k
+select * from (select k, id from t) a full join (select k, id as other from u) b using (k)
+select id from t semi join u on t.k = u.k and u.id < 3
+select id as "Id" from t "T" where "T".k in (select k as "K" from u "U" where "U".n = "T".n) order by "Id" limit 3
+select u.id, (select count(*) from t where t.id = u.id + 0), (select sum(n) from t where t.id = u.id) from u where u.id = 3
+select u.id, g.total from u join (select id, sum(n) as total from t group by id) g on g.id = u.id where u.k = 1 and u.n = 2
+select 1, count(*) from t where id < 0 group by 1
+select id, x, y from t, unnest(xs) a(x), unnest(xs) b(y)

@@ -6,20 +6,23 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, SchemaRef};
+use chrono::{DateTime, Utc};
 use cofferdam_data::base::{Error, Result};
 use cofferdam_engine::operator::Collection;
+use datafusion::common::alias::AliasGenerator;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, TableReference};
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
+use datafusion::logical_expr::registry::{FunctionRegistry, MemoryFunctionRegistry};
 use datafusion::logical_expr::{
     AggregateUDF, EmptyRelation, Expr, HigherOrderUDF, LogicalPlan, Projection, ScalarUDF, TableScan, TableSource,
     WindowUDF,
 };
 use datafusion::optimizer::simplify_expressions::SimplifyExpressions;
-use datafusion::optimizer::{Optimizer, OptimizerContext};
+use datafusion::optimizer::{Optimizer, OptimizerConfig};
 use datafusion::sql::planner::{PlannerContext, SqlToRel};
 use datafusion::sql::sqlparser::ast::Statement;
 
@@ -39,6 +42,8 @@ pub struct Session {
     aggregates: HashMap<String, Arc<AggregateUDF>>,
     windows: HashMap<String, Arc<WindowUDF>>,
     planners: Vec<Arc<dyn ExprPlanner>>,
+    /// The aggregates that the optimiser may add to a plan, which no function of the pipeline's can stand in for.
+    for_optimizer: MemoryFunctionRegistry,
 }
 
 /// One of the transform's inputs, as a table.
@@ -75,6 +80,7 @@ impl Session {
             functions: HashMap::new(),
             aggregates: HashMap::new(),
             windows: HashMap::new(),
+            for_optimizer: MemoryFunctionRegistry::new(),
             planners: [vec![expr::expr_planner()], SessionStateDefaults::default_expr_planners()].concat(),
         };
         for function in expr::scalar_functions() {
@@ -83,6 +89,8 @@ impl Session {
         }
         for function in SessionStateDefaults::default_aggregate_functions() {
             add(&mut session.aggregates, function.name(), function.aliases(), &function);
+            // This registry refuses nothing.
+            let _ = session.for_optimizer.register_udaf(function);
         }
         for function in SessionStateDefaults::default_window_functions() {
             add(&mut session.windows, function.name(), function.aliases(), &function);
@@ -121,10 +129,6 @@ impl Session {
         self.props.clone()
     }
 
-    pub fn optimizer_context(&self) -> OptimizerContext {
-        OptimizerContext::new_with_config_options(self.options.clone())
-    }
-
     /// The plan of a query as it was written, with its types checked.
     pub fn query(&self, text: &SqlText) -> Result<LogicalPlan> {
         let query = Statement::Query(syntax::query(text)?);
@@ -148,7 +152,7 @@ impl Session {
         let simplifier = Optimizer::with_rules(vec![Arc::new(SimplifyExpressions::new())]);
         let plan = Projection::try_new(vec![expression], Arc::new(row))
             .and_then(|projection| self.analyze(LogicalPlan::Projection(projection)))
-            .and_then(|plan| simplifier.optimize(plan, &self.optimizer_context(), |_, _| {}))
+            .and_then(|plan| simplifier.optimize(plan, self, |_, _| {}))
             .map_err(|error| text.error(error))?;
         plan.expressions().pop().map(Expr::unalias).ok_or_else(|| Error::internal("an expression is lost"))
     }
@@ -267,5 +271,23 @@ impl ContextProvider for Session {
 
     fn udwf_names(&self) -> Vec<String> {
         self.windows.keys().cloned().collect()
+    }
+}
+
+impl OptimizerConfig for Session {
+    fn query_execution_start_time(&self) -> Option<DateTime<Utc>> {
+        self.props.query_execution_start_time
+    }
+
+    fn alias_generator(&self) -> &Arc<AliasGenerator> {
+        &self.props.alias_generator
+    }
+
+    fn options(&self) -> Arc<ConfigOptions> {
+        self.options.clone()
+    }
+
+    fn function_registry(&self) -> Option<&dyn FunctionRegistry> {
+        Some(&self.for_optimizer)
     }
 }

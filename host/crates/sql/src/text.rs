@@ -7,7 +7,7 @@ use cofferdam_data::base::units::format_size;
 use cofferdam_data::base::{Error, Result, Span, text};
 use cofferdam_engine::graph::Node;
 use cofferdam_engine::transforms::Binder;
-use datafusion::common::{Column, DataFusionError, SchemaError};
+use datafusion::common::{Column, DataFusionError, Diagnostic, SchemaError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Span as TokenSpan};
 
 const MOST_BYTES: usize = 128 << 10;
@@ -56,7 +56,7 @@ impl SqlText {
         let mistake = match error.find_root() {
             DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
             DataFusionError::SchemaError(cause, _) => schema_mistake(cause),
-            other => Error::invalid(cause(other)),
+            other => plain_mistake(other, diagnostic),
         };
         let place = given.or_else(|| self.quoted_word(mistake.message()));
         self.point(mistake, place)
@@ -151,8 +151,27 @@ pub fn cause(error: &DataFusionError) -> String {
         DataFusionError::NotImplemented(message) => format!("this is not supported: {message}"),
         other => other.message().into_owned(),
     };
+    in_our_words(&message)
+}
+
+fn in_our_words(message: &str) -> String {
     // DataFusion knows our type `any` only by its layout.
     text::shorten(message.lines().next().unwrap_or_default(), 600).replace("LargeBinary", "any")
+}
+
+/// Some messages list every signature that was tried. The diagnostic then says the same in a line.
+fn plain_mistake(error: &DataFusionError, diagnostic: Option<&Diagnostic>) -> Error {
+    const LONG: usize = 200;
+    let message = cause(error);
+    let Some(diagnostic) = diagnostic else { return Error::invalid(message) };
+    let mut mistake = Error::invalid(if message.len() > LONG { in_our_words(&diagnostic.message) } else { message });
+    for note in &diagnostic.notes {
+        mistake = mistake.note("note", in_our_words(&note.message));
+    }
+    for help in &diagnostic.helps {
+        mistake = mistake.help(in_our_words(&help.message));
+    }
+    mistake
 }
 
 fn schema_mistake(cause: &SchemaError) -> Error {

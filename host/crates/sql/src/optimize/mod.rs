@@ -9,6 +9,7 @@ mod pushdown;
 mod shares;
 mod sizes;
 mod subqueries;
+mod wanted_groups;
 
 use std::sync::Arc;
 
@@ -27,8 +28,7 @@ use crate::streams;
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
 pub fn optimize(plan: LogicalPlan, session: &Session, inputs: &[(String, Collection)]) -> Result<LogicalPlan> {
-    let context = session.optimizer_context();
-    let run = |rules: Vec<Rule>, plan| Optimizer::with_rules(rules).optimize(plan, &context, |_, _| {});
+    let run = |rules: Vec<Rule>, plan| Optimizer::with_rules(rules).optimize(plan, session, |_, _| {});
     let is_bounded = inputs.iter().all(|(_, rows)| !rows.is_stream);
     let has_sessions = inputs.iter().map(|(_, rows)| rows.windowing).chain(streams::own_windows(&plan)?).any(Windowing::merges);
     let plan = run(rules(is_bounded && !has_sessions), subqueries::prepare(lateral::unnest_in_place(plan)?)?)?;
@@ -37,7 +37,12 @@ pub fn optimize(plan: LogicalPlan, session: &Session, inputs: &[(String, Collect
     if !is_bounded || has_sessions {
         return Ok(plan);
     }
-    run(vec![Arc::new(OptimizeProjections::new())], join_order::reorder(plan)?)
+    let mut plan = join_order::reorder(plan)?;
+    // Rows in windows could not restrict a grouping of a table that has none.
+    if inputs.iter().all(|(_, rows)| rows.windowing == inputs[0].1.windowing) {
+        plan = join_order::reorder(wanted_groups::restrict_groupings(plan)?)?;
+    }
+    run(vec![Arc::new(OptimizeProjections::new())], plan)
 }
 
 /// With `groups_twice`, `count(DISTINCT x)` may become a grouping by `x` and then a count, which spills well. That would
@@ -66,6 +71,7 @@ fn rules(groups_twice: bool) -> Vec<Rule> {
     if groups_twice {
         all.push(Arc::new(rules::single_distinct_to_groupby::SingleDistinctToGroupBy::new()));
     }
+    all.push(Arc::new(rules::eliminate_group_by_constant::EliminateGroupByConstant::new()));
     all.push(Arc::new(OptimizeProjections::new()));
     all
 }

@@ -7,11 +7,13 @@ use datafusion::common::{Column, DFSchema, ScalarValue};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 
-use super::sizes::Size;
+use super::sizes::{Domain, Size};
 
 /// For a column whose number of values is not known, and for LIKE and IS NULL.
 const EQUAL_SHARE: f64 = 0.1;
 const UNKNOWN_SHARE: f64 = 0.4;
+/// A table this small is usually a list of names, each of which it has once.
+const MOST_LOOKUP_ROWS: f64 = 256.0;
 
 pub fn share(condition: &Expr, schema: &DFSchema, size: &Size) -> f64 {
     let mut all = 1.0;
@@ -30,7 +32,12 @@ pub fn share(condition: &Expr, schema: &DFSchema, size: &Size) -> f64 {
 }
 
 fn share_of_part(condition: &Expr, schema: &DFSchema, size: &Size) -> f64 {
-    let equal = |expr: &Expr| size.domain(expr, schema).distinct.map_or(EQUAL_SHARE, |all| 1.0 / all.max(1.0));
+    let equal = |expr: &Expr| {
+        let Domain { distinct, table_rows, .. } = size.domain(expr, schema);
+        distinct
+            .or((table_rows <= MOST_LOOKUP_ROWS).then_some(table_rows))
+            .map_or(EQUAL_SHARE, |all| 1.0 / all.max(1.0))
+    };
     let unless = |is_negated: bool, share: f64| if is_negated { 1.0 - share } else { share };
     match condition {
         Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {

@@ -3,16 +3,19 @@
 
 use std::sync::Arc;
 
+use cofferdam_data::base::Error;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, Projection, Subquery};
 
 use crate::aggregates;
+use crate::text::carried;
 
 pub fn prepare(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut hoisted = 0;
     plan.transform_up_with_subqueries(|node| {
+        check_reach(&node)?;
         let names = NamePreserver::new(&node);
         let node = node.map_expressions(|expr| {
             let name = names.save(&expr);
@@ -21,6 +24,24 @@ pub fn prepare(plan: LogicalPlan) -> Result<LogicalPlan> {
         node.transform_data(|node| hoist(node, &mut hoisted))
     })
     .data()
+}
+
+/// A subquery can be joined only with the query right around it.
+fn check_reach(node: &LogicalPlan) -> Result<()> {
+    node.apply_subqueries(|inner| {
+        let LogicalPlan::Subquery(inner) = inner else { return Ok(TreeNodeRecursion::Continue) };
+        for reference in &inner.outer_ref_columns {
+            if let Expr::OuterReferenceColumn(_, column) = reference
+                && !node.inputs().iter().any(|input| input.schema().has_column(column))
+            {
+                let message =
+                    format!("a subquery cannot use `{}`, which is two queries further out", column.flat_name());
+                return Err(carried(Error::invalid(message).help("write one of the subqueries as a join")));
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })
+    .map(drop)
 }
 
 fn insist_on_one_row(expr: Expr) -> Result<Transformed<Expr>> {

@@ -4,6 +4,7 @@
 mod limits;
 mod names;
 mod spellings;
+mod using;
 
 use std::ops::ControlFlow;
 

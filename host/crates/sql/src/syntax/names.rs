@@ -23,16 +23,19 @@ impl Visitor for Tables {
     type Break = Infallible;
 
     fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<Infallible> {
-        let name = match table {
-            TableFactor::Table { alias: Some(alias), .. }
-            | TableFactor::Derived { alias: Some(alias), .. }
-            | TableFactor::NestedJoin { alias: Some(alias), .. }
-            | TableFactor::UNNEST { alias: Some(alias), .. } => Some(&alias.name),
-            TableFactor::Table { name, .. } => name.0.last().and_then(|part| part.as_ident()),
-            _ => None,
-        };
-        self.0.extend(name.map(|name| name.value.clone()));
+        self.0.extend(table_name(table).map(|name| name.value.clone()));
         ControlFlow::Continue(())
+    }
+}
+
+pub fn table_name(table: &TableFactor) -> Option<&Ident> {
+    match table {
+        TableFactor::Table { alias: Some(alias), .. }
+        | TableFactor::Derived { alias: Some(alias), .. }
+        | TableFactor::NestedJoin { alias: Some(alias), .. }
+        | TableFactor::UNNEST { alias: Some(alias), .. } => Some(&alias.name),
+        TableFactor::Table { name, .. } => name.0.last().and_then(|part| part.as_ident()),
+        _ => None,
     }
 }
 
@@ -68,15 +71,25 @@ impl VisitorMut for Tables {
             _ => None,
         });
         let mut taken: HashSet<String> = given.map(|name| name.value.clone()).collect();
+        let mut columns = HashSet::new();
         for (position, item) in select.projection.iter_mut().enumerate() {
-            if let SelectItem::UnnamedExpr(expr) = item
-                && let Some(name) = self.name_of(expr, position)
-            {
+            let SelectItem::UnnamedExpr(expr) = item else { continue };
+            // DataFusion refuses a column that is selected twice under its own name.
+            let repeated = || column_name(expr).filter(|_| !columns.insert(expr.to_string()));
+            if let Some(name) = self.name_of(expr, position).or_else(repeated) {
                 let alias = Ident::new(unused_name(&name, &mut taken));
                 *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
             }
         }
         ControlFlow::Continue(())
+    }
+}
+
+fn column_name(expr: &Expr) -> Option<String> {
+    match expr {
+        Expr::Identifier(name) => Some(name.value.clone()),
+        Expr::CompoundIdentifier(names) => names.last().map(|name| name.value.clone()),
+        _ => None,
     }
 }
 

@@ -7,10 +7,11 @@ use std::ops::ControlFlow;
 use cofferdam_data::base::Error;
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, CeilFloorKind, CteAsMaterialized, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArgumentList, FunctionArguments, GroupByExpr, Ident, LimitClause, ObjectName, Query, Select, SetExpr,
-    SetOperator, SetQuantifier, Spanned, TableFactor, Value, VisitorMut,
+    FunctionArgumentList, FunctionArguments, GroupByExpr, Ident, JoinOperator, LimitClause, ObjectName, Query, Select,
+    SetExpr, SetOperator, SetQuantifier, Spanned, TableFactor, TableWithJoins, Value, VisitorMut,
 };
 
+use super::using;
 use crate::text::SqlText;
 
 /// Calcite's name for a function, and DataFusion's.
@@ -32,6 +33,24 @@ impl Spellings<'_> {
             }
             None => ControlFlow::Continue(()),
         }
+    }
+
+    fn check_joins(&self, tables: &mut TableWithJoins) -> ControlFlow<Error> {
+        for join in &mut tables.joins {
+            match &join.join_operator {
+                JoinOperator::Semi(on) => join.join_operator = JoinOperator::LeftSemi(on.clone()),
+                JoinOperator::Anti(on) => join.join_operator = JoinOperator::LeftAnti(on.clone()),
+                _ => {}
+            }
+        }
+        if !using::has_outer_using(tables) {
+            return ControlFlow::Continue(());
+        }
+        let error = Error::invalid(
+            "a right or full join cannot be NATURAL, and can have USING only if it is the one join of two named tables",
+        )
+        .help("write `ON a.id = b.id`, and select `coalesce(a.id, b.id)`");
+        ControlFlow::Break(self.text.point(error, self.text.find_word("natural").or(self.text.find_word("using"))))
     }
 
     fn check_body(&self, body: &SetExpr) -> ControlFlow<Error> {
@@ -82,6 +101,10 @@ impl VisitorMut for Spellings<'_> {
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        using::rewrite(select);
+        for tables in &mut select.from {
+            self.check_joins(tables)?;
+        }
         let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = &select.group_by;
         self.refuse(&[
             (select.into.is_some(), "into", "INTO"),
@@ -101,6 +124,7 @@ impl VisitorMut for Spellings<'_> {
                 (json_path.is_some(), "from", "a path after a table's name"),
             ]),
             TableFactor::Derived { sample, .. } => self.refuse(&[(sample.is_some(), "tablesample", "TABLESAMPLE")]),
+            TableFactor::NestedJoin { table_with_joins, .. } => self.check_joins(table_with_joins),
             _ => ControlFlow::Continue(()),
         }
     }
@@ -140,7 +164,7 @@ impl VisitorMut for Spellings<'_> {
     }
 }
 
-fn call(name: &str, arguments: Vec<Expr>) -> Expr {
+pub fn call(name: &str, arguments: Vec<Expr>) -> Expr {
     let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))).collect();
     Expr::Function(Function {
         name: ObjectName::from(vec![Ident::new(name)]),
