@@ -5,7 +5,16 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, ManifestContent, ManifestEntry, ManifestEntryStatus, ManifestWriter, ManifestWriterV2
+from pyiceberg.manifest import (
+    DataFile,
+    DataFileContent,
+    FileFormat,
+    ManifestContent,
+    ManifestEntry,
+    ManifestEntryStatus,
+    ManifestWriter,
+    ManifestWriterV2,
+)
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import Operation
 from pyiceberg.table.update.snapshot import _FastAppendFiles
@@ -36,7 +45,9 @@ class AppendDeletes(_FastAppendFiles):
     def _manifests(self) -> Any:
         with self.new_manifest_writer(self._transaction.table_metadata.spec()) as writer:
             for file in self._added_data_files:
-                entry = ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, snapshot_id=self._snapshot_id, data_file=file)
+                entry = ManifestEntry.from_args(
+                    status=ManifestEntryStatus.ADDED, snapshot_id=self._snapshot_id, data_file=file
+                )
                 writer.add(entry)
         return [writer.to_manifest_file(), *self._existing_manifests()]
 
@@ -45,7 +56,11 @@ def add_deletes(table: Table, rows: pa.Table, partition: tuple[Any, ...] = (), *
     path = f"{table.location()}/data/deletes-{uuid.uuid4()}.parquet"
     with table.io.new_output(path).create() as file:
         pq.write_table(rows, file)
-    described = {"file_format": FileFormat.PARQUET, "partition": Record(*partition), "record_count": rows.num_rows} | entry
+    described = {
+        "file_format": FileFormat.PARQUET,
+        "partition": Record(*partition),
+        "record_count": rows.num_rows,
+    } | entry
     deletes = DataFile.from_args(file_path=path, file_size_in_bytes=len(table.io.new_input(path)), **described)
     deletes.spec_id = table.spec().spec_id
     with table.transaction() as transaction, AppendDeletes(Operation.OVERWRITE, transaction, table.io) as snapshot:

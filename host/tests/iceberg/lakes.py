@@ -92,7 +92,9 @@ class RestLake:
             "rest.signing-name": "s3",
             "rest.signing-region": options["region"],
         }
-        keys = {f"client.{key.replace('_', '-')}": options[key] for key in ("access_key_id", "secret_access_key", "region")}
+        keys = {
+            f"client.{key.replace('_', '-')}": options[key] for key in ("access_key_id", "secret_access_key", "region")
+        }
         self.catalog = RestCatalog("rest", **self.settings, **keys)
 
     def has(self, name: str) -> bool:
@@ -138,7 +140,9 @@ class LakeTest(WatchTest):
         return FolderLake(str(self.folder / "lake"))
 
     def reader(self, **config: Any) -> Transform:
-        return step("ReadFromIceberg", "Read", **{"table": self.name, "catalog_properties": self.lake.settings} | config)
+        return step(
+            "ReadFromIceberg", "Read", **{"table": self.name, "catalog_properties": self.lake.settings} | config
+        )
 
     def writer(self, source: str = "Read", name: str = "Write", **config: Any) -> Transform:
         config = {"table": self.name, "catalog_properties": self.lake.settings} | config

@@ -1,8 +1,13 @@
-"""How a job signs in to a REST catalog. A mock stands for those that take tokens, which SeaweedFS's does not."""
+"""How a job signs in to a REST catalog. Mocks judge the tokens and signatures, since SeaweedFS does not."""
 
+import hashlib
+import re
 from typing import Any
 from urllib.parse import parse_qs
 
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from pyiceberg import types as t
 from pyiceberg.schema import Schema
 
@@ -42,7 +47,11 @@ class SigningIn(LakeTest):
         table = self.lake.table(self.name)
         vended = {"prefix": f"s3://{seaweed.BUCKET}", "config": s3_properties(seaweed.shared())}
         metadata = table.metadata.model_dump(mode="json", by_alias=True, exclude_none=True)
-        return 200, {"metadata-location": table.metadata_location, "metadata": metadata, "storage-credentials": [vended]}
+        return 200, {
+            "metadata-location": table.metadata_location,
+            "metadata": metadata,
+            "storage-credentials": [vended],
+        }
 
     def run_with(self, secret: str, code: int = 0, **properties: Any) -> str:
         catalog = {"type": "rest", "uri": f"{self.mock.url}/api/", "warehouse": "sales"} | properties
@@ -62,7 +71,7 @@ class SigningIn(LakeTest):
 
     def test_a_refusal_shows_no_secret(self) -> None:
         for key, secret in (("token", "wrong-value"), ("credential", "me:wrong-value")):
-            said = self.run_with(secret, 1, **{key: {"secret": "SECRET"}})
+            said = self.run_with(secret, 2, **{key: {"secret": "SECRET"}})
             self.assertIn("401", said)
             self.assertNotIn("wrong-value", said)
 
@@ -71,7 +80,20 @@ class SigningIn(LakeTest):
         self.assertIn("SigV4 needs `rest.access-key-id`", self.run_with("", 2, **signing))
         self.assertEqual(self.mock.requests, [])
 
-    def test_a_wrong_signature_is_refused(self) -> None:
-        catalog = shared_rest().settings | {"rest.access-key-id": seaweed.ACCESS_KEY, "rest.secret-access-key": "wrong"}
-        job = self.start([self.source(numbers([1])), self.writer(catalog_properties=catalog)]).wait(1)
-        self.assertIn("it answered 40", job.stderr)
+    def test_signatures_are_those_that_botocore_makes(self) -> None:
+        lake, proxy = shared_rest(), Proxy(seaweed.shared().catalog_port)
+        self.addCleanup(proxy.close)
+        keys = {"rest.access-key-id": "id", "rest.secret-access-key": "key-value", "rest.session-token": "session"}
+        catalog = lake.settings | keys | {"uri": proxy.url, "rest.signing-name": "glue"}
+        proxy.script = lambda request: (404, {}) if "%1F" in request.path else proxy.forward(request)
+        self.start([self.source(numbers([1])), self.writer(catalog_properties=catalog)]).wait(1)
+        self.assertEqual({request.method for request in proxy.requests}, {"GET", "POST"})
+        signer = SigV4Auth(Credentials("id", "key-value", "session"), "glue", seaweed.REGION)
+        for request in proxy.requests:
+            fields = dict(re.findall(r"(\w+)=([^, ]+)", request.headers["Authorization"]))
+            headers = {name: request.headers[name] for name in fields["SignedHeaders"].split(";")}
+            self.assertEqual(headers["x-amz-content-sha256"], hashlib.sha256(request.body).hexdigest())
+            again = AWSRequest(request.method, proxy.url + request.path, headers, request.body)
+            again.context["timestamp"] = headers["x-amz-date"]
+            text = signer.string_to_sign(again, signer.canonical_request(again))
+            self.assertEqual(fields["Signature"], signer.signature(text, again), request.path)

@@ -47,7 +47,9 @@ class ChangesToLake(LakeTest):
         history = self.stored()
         self.assertNotIn("card", history[0])
         self.assertEqual(
-            sorted((row["id"], row["_change"], row["amount"], row["last_four"], row["profile"]["tier"]) for row in history),
+            sorted(
+                (row["id"], row["_change"], row["amount"], row["last_four"], row["profile"]["tier"]) for row in history
+            ),
             [
                 (1, "snapshot", 25, "1111", "gold"),
                 (1, "update", 30, "1111", "gold"),

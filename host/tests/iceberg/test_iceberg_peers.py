@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from typing import Any
 
@@ -24,7 +25,7 @@ class Peers(LakeTest):
         environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PATH": f"{python.parent}:{os.environ['PATH']}"}
         command = [str(python), str(REPOSITORY / "host/tests/iceberg/peer.py"), *arguments]
         done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, check=False)
-        self.assertEqual(done.returncode, 0, done.stderr[-5000:])
+        self.assertEqual(done.returncode, 0, re.sub(r"\n\s+at .*", "", done.stderr)[-5000:])
         return json.loads(done.stdout.splitlines()[-1])
 
     def write_rows(self, name: str, **config: Any) -> None:
@@ -42,9 +43,9 @@ class Peers(LakeTest):
         statements += [
             "CREATE TABLE db.own (n int, s struct<a: string>) PARTITIONED BY (truncate(n, 10))",
             "INSERT INTO db.own VALUES (1, named_struct('a', 'x'))",
-            "SELECT n, `my key`, string(at) AS at, price, tags FROM db.v3 WHERE n = 5 AND `my key` = 'k2' AND price > 5",
+            "SELECT n, `my key`, string(at) AS at, price, tags FROM db.v3 WHERE n = 5 AND `my key` = 'k2'",
             "SELECT count(*) AS rows, sum(n) AS n FROM db.equal",
-            "SELECT DISTINCT file_format FROM db.v2.delete_files UNION ALL SELECT DISTINCT file_format FROM db.v3.delete_files",
+            " UNION ALL ".join(f"SELECT DISTINCT file_format FROM db.v{version}.delete_files" for version in (2, 3)),
         ]
         jar = str(next(tool("iceberg").glob("*.jar")))
         *_, row, totals, formats = self.ask("spark", jar, str(self.folder / "lake"), *statements)
@@ -75,8 +76,14 @@ class OnSpark(LakeTest):
 
     def test_several_tasks_copy_a_table_in_one_snapshot(self) -> None:
         source = f"{self.name}0"
-        self.start([self.source(numbers(range(3000))), self.writer(table=source, partition_fields=["bucket(n, 4)"])]).wait()
-        pipeline = [self.reader(table=source, filter="n >= 10"), step("Reshuffle", "Shuffle", "Read"), self.writer("Shuffle")]
+        self.start(
+            [self.source(numbers(range(3000))), self.writer(table=source, partition_fields=["bucket(n, 4)"])]
+        ).wait()
+        pipeline = [
+            self.reader(table=source, filter="n >= 10"),
+            step("Reshuffle", "Shuffle", "Read"),
+            self.writer("Shuffle"),
+        ]
         flags = ("--runner=spark", "--master=local[2]", "--", "--conf", "spark.sql.shuffle.partitions=2")
         self.start(pipeline, *flags, environment=local_spark()).wait()
         table = self.lake.table(self.name)

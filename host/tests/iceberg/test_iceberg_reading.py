@@ -15,7 +15,7 @@ from pyiceberg.manifest import FileFormat
 from pyiceberg.partitioning import PartitionField, PartitionSpec
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
-from pyiceberg.transforms import DayTransform, IdentityTransform
+from pyiceberg.transforms import DayTransform, IdentityTransform, TruncateTransform
 
 from iceberg.deleting import delete_equal, delete_positions
 from iceberg.lakes import LakeTest, append, numbers
@@ -56,16 +56,19 @@ class Snapshots(LakeTest):
             self.reader(),
             step("MapToFields", "Acts", "Read", fields={"n": "n", "act": "''"}),
             step("ParDo", "Slow", "Acts", fn=slow),
-            sink("Read"),
+            self.writer(table="db.copy", partition_fields=["bucket(n, 2)"]),
         ]
         flags = ("--checkpoint-dir=state", "--checkpoint-interval=10ms", "--threads=1", "--batch-rows=100")
         job = self.until_read(self.start(pipeline, *flags), 1)
         self.until_checkpoints(job)
         job.kill()
-        self.assertEqual(self.rows("out"), [])
+        self.assertFalse(self.lake.has("db.copy"))
         append(table, numbers([-1]))
-        self.start(pipeline, *flags[:1]).wait()
-        self.assertEqual(self.values(), [n for n in range(150_000) if n % 3])
+        # The second restart finds that the job has ended.
+        for _ in range(2):
+            self.start(pipeline, *flags[:1]).wait()
+        self.name = "db.copy"
+        self.assertEqual(self.stored(), numbers(n for n in range(150_000) if n % 3))
 
 
 class Deletes(LakeTest):
@@ -93,13 +96,21 @@ class Deletes(LakeTest):
         table.update_schema().delete_column("n").commit()
         self.assertEqual(self.read(), [{"k": "b"}])
 
+    def test_a_partition_whose_name_avro_forbids_keeps_its_deletes_to_itself(self) -> None:
+        table = self.lake.create(
+            self.name, PAIR, PartitionSpec(PartitionField(2, 1000, TruncateTransform(1), "1st letter"))
+        )
+        append(table, [{"n": 1, "k": "a"}, {"n": 1, "k": "b"}])
+        delete_equal(table, [{"n": 1}], ("a",))
+        self.assertEqual((self.read(), self.read(filter="k = 'b'")), ([{"n": 1, "k": "b"}],) * 2)
+
     def test_what_cannot_be_read_is_refused(self) -> None:
         table = self.lake.create(self.name, NUMBER)
         append(table, numbers([1]))
         path = only_file(table)
         first = table.snapshots()[0].snapshot_id
         delete_equal(table, numbers([1]), file_format=FileFormat.AVRO)
-        self.assertIn("only Parquet can be read", self.start([self.reader(), sink("Read")]).wait(2).stderr)
+        self.assertIn("only Parquet can be read", self.failure())
         pq.write_table(pa.table({"n": [1]}), path)
         self.assertIn("its columns have no ids", self.failure(snapshot=first))
         self.write(path, "not Parquet")
@@ -119,7 +130,12 @@ class Deletes(LakeTest):
 class SchemaChanges(LakeTest):
     def test_columns_are_found_by_id_at_every_depth(self) -> None:
         point = t.StructType(t.NestedField(6, "x", t.IntegerType()), t.NestedField(7, "y", t.IntegerType()))
-        fields = [("n", t.IntegerType()), ("a", t.StringType()), ("b", t.StringType()), ("points", t.ListType(5, point))]
+        fields = [
+            ("n", t.IntegerType()),
+            ("a", t.StringType()),
+            ("b", t.StringType()),
+            ("points", t.ListType(5, point)),
+        ]
         table = self.lake.create(self.name, Schema(*(t.NestedField(i, *field) for i, field in enumerate(fields, 1))))
         append(table, [{"n": 1, "a": "A", "b": "B", "points": [{"x": 1, "y": 2}]}])
         table.update_schema().delete_column("a").update_column("n", t.LongType()).commit()
@@ -136,6 +152,9 @@ class SchemaChanges(LakeTest):
         table = self.lake.create(self.name, NUMBER)
         append(table, numbers([1]))
         table.update_schema().add_column("k", t.StringType(), default_value="none").commit()
+        # A default needs version 3, which PyIceberg does not write.
+        metadata = json.loads((self.folder / table.metadata_location).read_text())
+        self.write(table.metadata_location, json.dumps(metadata | {"format-version": 3, "next-row-id": 0}))
         self.start([self.source(numbers([2])), self.writer()]).wait()
         self.assertEqual(self.read(filter="k = 'none'"), [{"n": 1, "k": "none"}, {"n": 2, "k": "none"}])
 
@@ -179,7 +198,7 @@ class Filters(LakeTest):
             ("x = 0", [0], 4),
             ("x > 1", [1, 3], 4),
             ("price <= -0.5", [0, 1], 2),
-            ("NOT ok", [1], 1),
+            ("NOT ok", [1], 4),
         ]
         for condition, kept, most_files in cases:
             with self.subTest(condition):

@@ -63,7 +63,9 @@ class InFolder(WritingTest):
         self.assertEqual(self.stored(), numbers(range(60)))
         self.assertEqual(self.stored(row_filter="n = 55"), numbers([55]))
         summaries = [snapshot.summary for snapshot in self.lake.table(self.name).snapshots()]
-        self.assertEqual(sorted((each["total-records"], each["run"]) for each in summaries if each), [("50", "7"), ("60", "7")])
+        self.assertEqual(
+            sorted((each["total-records"], each["run"]) for each in summaries if each), [("50", "7"), ("60", "7")]
+        )
         self.assertEqual(self.read(filter="n >= 58"), numbers([58, 59]))
 
     def test_each_type_makes_the_round_trip(self) -> None:
@@ -86,12 +88,25 @@ class InRestCatalog(InFolder):
 
 class Partitions(WritingTest):
     def test_each_transform_agrees_with_pyiceberg(self) -> None:
-        later = {"n": 2, "small": 123, "text": "b", "at": dt.datetime(2024, 5, 1, 1, tzinfo=UTC), "price": Decimal("99.99")}
-        rows = [FULL, FULL | later, dict.fromkeys(FULL) | {"n": 3}]
+        later = {
+            "n": 2,
+            "small": 123,
+            "text": "b",
+            "at": dt.datetime(2024, 5, 1, 1, tzinfo=UTC),
+            "price": Decimal("99.99"),
+        }
+        # PyIceberg reads a manifest's doubles with a float's precision.
+        first = FULL | {"double": 0.25}
+        rows = [first, first | later, dict.fromkeys(FULL) | {"n": 3}]
         identities = ["flag", "small", "double", "text", "bytes", "at", "day", "price"]
         buckets = [f"bucket({name}, 1000)" for name in ("n", "small", "text", "bytes", "at", "day", "price")]
         truncated = [f"truncate({name}, 10)" for name in ("n", "small", "text", "price", "bytes")]
-        periods = [["year(at)", "month(day)"], ["month(at)", "year(day)"], ["day(at)", "day(day)"], ["hour(at)", "void(n)"]]
+        periods = [
+            ["year(at)", "month(day)"],
+            ["month(at)", "year(day)"],
+            ["day(at)", "day(day)"],
+            ["hour(at)", "void(n)"],
+        ]
         for number, fields in enumerate([identities, buckets, truncated, *periods]):
             with self.subTest(fields):
                 self.name = f"db.t{number}"
@@ -105,12 +120,11 @@ class Partitions(WritingTest):
                             expected = field.transform.transform(column.field_type)(as_stored(row[column.name]))
                             self.assertEqual(as_stored(task.file.partition[place]), expected, field)
 
-    def test_a_partition_of_an_odd_name_or_a_uuid(self) -> None:
+    def test_a_partition_of_an_odd_name(self) -> None:
         schema = Schema(t.NestedField(1, "my id", t.UUIDType()), t.NestedField(2, "1st-é", t.StringType()))
         spec = PartitionSpec(
             PartitionField(1, 1000, BucketTransform(100), "my id_bucket"),
             PartitionField(2, 1001, IdentityTransform(), "1st-é"),
-            PartitionField(1, 1002, IdentityTransform(), "my id"),
         )
         self.lake.create(self.name, schema, spec)
         rows = [{"my id": ID, "1st-é": "../../x"}]
@@ -119,6 +133,12 @@ class Partitions(WritingTest):
         bucket = BucketTransform(100).transform(t.UUIDType())(uuid.UUID(ID))
         self.assertEqual((task.file.partition[0], task.file.partition[1]), (bucket, "../../x"))
         self.assertEqual(self.read(filter="\"1st-é\" = '../../x'"), rows)
+
+    def test_a_partition_by_a_uuid_itself_is_refused(self) -> None:
+        self.lake.create(self.name, NARROW, PartitionSpec(PartitionField(2, 1000, IdentityTransform(), "id")))
+        self.assertIn(
+            "partitioned by the UUID `id`", self.start([self.source(numbers([1])), self.writer()]).wait(1).stderr
+        )
 
     def test_many_partitions_in_little_memory_get_one_file_each(self) -> None:
         rows = [{"n": n, "k": n % 300, "pad": f"{n:0200}"} for n in range(30_000)]
@@ -130,7 +150,9 @@ class Partitions(WritingTest):
 
     def test_bounds_hold_for_every_row_group_and_file(self) -> None:
         rows = [{"n": n, "text": "a" if n < 5000 else "z" * 100 + str(n)} for n in range(10_000)]
-        self.start([self.source(rows), self.writer(table_properties={"write.parquet.row-group-size-bytes": "1"})]).wait()
+        self.start(
+            [self.source(rows), self.writer(table_properties={"write.parquet.row-group-size-bytes": "1"})]
+        ).wait()
         self.assertGreater(pq.ParquetFile(self.data_files()[0]).num_row_groups, 1)
         self.assertEqual(self.stored(row_filter=f"text = '{rows[-1]['text']}'"), rows[-1:])
         self.assertEqual(list(self.lake.table(self.name).scan("n > 9999").plan_files()), [])
@@ -144,7 +166,7 @@ def as_stored(value: Any) -> Any:
 
 class Rows(WritingTest):
     def test_a_value_that_a_column_cannot_hold_is_a_dead_letter(self) -> None:
-        good = {"n": 1, "id": ID, "time": "13:45:00.500", "price": 99.99, "code": "AAE=", "local": "2024-05-01T01:02:03Z"}
+        good = {"n": 1, "id": ID, "time": "13:45:00.500", "price": 99.99, "code": "ab", "local": "2024-05-01T01:02:03Z"}
         good |= {"tags": ["a"], "place": {"city": "Oslo"}}
         bad: list[tuple[dict[str, Any], str]] = [
             ({"n": None}, "field `n`: it is null, and the table requires a value"),
@@ -153,7 +175,7 @@ class Rows(WritingTest):
             ({"time": "25:00:00"}, "does not fit time"),
             ({"price": 100}, "does not fit decimal(4"),
             ({"price": 0.001}, "field `price`"),
-            ({"code": "AA=="}, "does not fit fixed(2)"),
+            ({"code": "a"}, "does not fit fixed(2)"),
             ({"tags": [None]}, "field `tags`: it is null"),
             ({"place": {"city": None}}, "field `place`: field `city`: it is null"),
             ({"place": {"city": "Oslo", "zip": 1}}, "`zip`, which has no column"),
@@ -165,11 +187,13 @@ class Rows(WritingTest):
         for letter, (_, message) in zip(self.rows("bad"), bad, strict=True):
             self.assertEqual(letter["kind"], "rejected")
             self.assertIn(message, letter["msg"])
-        typed = {"id": uuid.UUID(ID), "time": dt.time(13, 45, 0, 500_000), "price": Decimal("99.99"), "code": b"\0\1"}
+        typed = {"id": uuid.UUID(ID), "time": dt.time(13, 45, 0, 500_000), "price": Decimal("99.99"), "code": b"ab"}
         empty = dict.fromkeys(good) | {"n": 2}
-        self.assertEqual(self.stored(), [good | typed | {"local": dt.datetime.fromisoformat("2024-05-01T01:02:03")}, empty])
+        self.assertEqual(
+            self.stored(), [good | typed | {"local": dt.datetime.fromisoformat("2024-05-01T01:02:03")}, empty]
+        )
         self.assertEqual(self.stored(row_filter="price = 99.99")[0]["n"], 1)
-        self.assertEqual(self.read(filter=f"id = '{ID.upper()}' AND time = '13:45:00.5'"), [good])
+        self.assertEqual(self.read(filter=f"id = '{ID.upper()}' AND time = '13:45:00.5'"), [good | {"code": "YWI="}])
 
     def test_a_job_that_fails_commits_nothing_and_leaves_no_file(self) -> None:
         self.lake.create(self.name, NARROW)
@@ -207,7 +231,7 @@ class Rows(WritingTest):
             ({"table": "db.hive"}, "belongs to another kind of catalog"),
             ({"partition_fields": ["wrd"]}, "there is no field `wrd`"),
             ({"partition_fields": ["bucket(n, 0)"]}, "expected a partition field"),
-            ({"partition_fields": ["day(word)"]}, "day"),
+            ({"partition_fields": ["day(word)"]}, "`word` is string, which cannot be partitioned"),
             ({"mode": "merge-on-read", "upsert": True}, "expected `append`"),
             ({"schema": {"n": "any"}}, "field `n`: its type is not known"),
             ({"catalog_properties": {"type": "hive"}}, "`rest` or `hadoop`"),
@@ -216,4 +240,5 @@ class Rows(WritingTest):
         for config, message in mistakes:
             with self.subTest(message):
                 job = self.start([self.source([{"n": 1, "word": "a", "id": ID}]), self.writer(**config)])
-                self.assertIn(message, job.wait(2).stderr)
+                self.assertIn(job.process.wait(), (1, 2))
+                self.assertIn(message, job.stderr)

@@ -6,6 +6,7 @@
 
 #![allow(missing_docs)]
 
+mod avro_names;
 mod catalog;
 mod files;
 mod grant;

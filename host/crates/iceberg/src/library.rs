@@ -17,6 +17,7 @@ use iceberg::spec::Transform;
 use iceberg::{ErrorKind, transform::create_transform_function};
 use serde::{Deserialize, Serialize};
 
+use crate::avro_names;
 use crate::files::TableFiles;
 
 /// The library's error, as a cause for one of ours.
@@ -88,7 +89,7 @@ impl Storage for Adapter {
     }
 
     async fn read(&self, path: &str) -> iceberg::Result<Bytes> {
-        self.blocking(path, TableFiles::read).await
+        self.blocking(path, |files, path| files.read(path).map(avro_names::for_library)).await
     }
 
     async fn reader(&self, _: &str) -> iceberg::Result<Box<dyn FileRead>> {
@@ -96,7 +97,7 @@ impl Storage for Adapter {
     }
 
     async fn write(&self, path: &str, bytes: Bytes) -> iceberg::Result<()> {
-        self.blocking(path, move |files, path| files.write(path, bytes)).await
+        self.blocking(path, move |files, path| files.write(path, avro_names::for_others(bytes))).await
     }
 
     async fn writer(&self, path: &str) -> iceberg::Result<Box<dyn FileWrite>> {

@@ -11,7 +11,9 @@ use cofferdam_engine::graph::Settings;
 use cofferdam_engine::tenancy::Access;
 use cofferdam_engine::transforms::Binder;
 use cofferdam_files::network;
-use iceberg::spec::{MAIN_BRANCH, SnapshotReference, SnapshotRetention, TableMetadata};
+use iceberg::spec::{
+    MAIN_BRANCH, PartitionField, PrimitiveType, SnapshotReference, SnapshotRetention, TableMetadata, Transform,
+};
 use iceberg::{Runtime, TableIdent, TableUpdate};
 use serde_json::Value as Json;
 
@@ -79,10 +81,25 @@ impl Table {
             return Err(Error::invalid(format!("{name} is encrypted, which is not supported")));
         }
         let refs = metadata["refs"].clone();
-        let metadata = serde_json::from_value(metadata).map_err(|error| {
-            Error::invalid(format!("cannot understand {metadata_path}: {error}"))
-                .note("note", "it is damaged, or has a type such as `geometry` that is not supported")
+        let metadata: TableMetadata = serde_json::from_value(metadata).map_err(|error| {
+            let cause = error.to_string().replace('\n', " ");
+            Error::invalid(format!("cannot understand {metadata_path}: {cause}")).note(
+                "note",
+                "it breaks Iceberg's specification, or has a type such as `geometry` that is not supported",
+            )
         })?;
+        // The library spells a UUID in a manifest otherwise than the specification does.
+        let is_uuid = |field: &&PartitionField| {
+            let mut columns = metadata.schemas_iter().filter_map(|schema| schema.field_by_id(field.source_id));
+            field.transform == Transform::Identity
+                && columns.any(|column| *column.field_type == PrimitiveType::Uuid.into())
+        };
+        if let Some(field) = metadata.partition_specs_iter().flat_map(|spec| spec.fields()).find(is_uuid) {
+            return Err(Error::invalid(format!(
+                "{name} is partitioned by the UUID `{}`, which is not supported",
+                field.name
+            )));
+        }
         Ok(Self { metadata: Arc::new(metadata), metadata_path, refs, files: files.clone() })
     }
 

@@ -39,6 +39,10 @@ pub struct Selection {
 }
 
 impl Selection {
+    fn output(&self) -> &[NestedFieldRef] {
+        &self.columns[..self.width]
+    }
+
     /// The position of a column, which is added if need be.
     fn add(&mut self, column: &NestedFieldRef) -> Result<usize> {
         if let Some(position) = self.columns.iter().position(|known| known.id == column.id) {
@@ -72,6 +76,6 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         selection.filter = filter::parse(node.text()?, &schema, &mut selection).map_err(|error| error.at(node.span))?;
     }
     let batch_rows = binder.environment.batch_rows.min(rows.row_type().rows_at_once());
-    let source = TableSource::new(table, snapshot, selection, batch_rows, binder.is_distributed());
+    let source = TableSource::new(table, snapshot, selection, batch_rows, binder);
     binder.source(rows, source).map(Outputs::from)
 }

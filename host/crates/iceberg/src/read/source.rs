@@ -11,8 +11,10 @@ use arrow_array::{BooleanArray, RecordBatch, new_null_array};
 use arrow_buffer::BooleanBuffer;
 use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::row::{Batch, foreign, key};
+use cofferdam_engine::monitor::Monitor;
 use cofferdam_engine::operator::{Emitter, Estimate, Position, Predicate, Projection, Source};
 use cofferdam_engine::splits::{Parts, Split, SplittableSource};
+use cofferdam_engine::transforms::Binder;
 use cofferdam_files::read::pool::Pool;
 use iceberg::scan::FileScanTask;
 use iceberg::spec::{NestedFieldRef, Transform};
@@ -30,6 +32,7 @@ pub struct TableSource {
     selection: Selection,
     batch_rows: usize,
     is_distributed: bool,
+    monitor: Arc<Monitor>,
     projection: OnceLock<Projection>,
     /// What later steps want, which may leave out more files than the filter does.
     hint: OnceLock<Predicate>,
@@ -71,15 +74,16 @@ impl TableSource {
         snapshot: Option<i64>,
         selection: Selection,
         batch_rows: usize,
-        is_distributed: bool,
+        binder: &Binder<'_>,
     ) -> Self {
         Self {
-            deletes: DeleteCache::new(table.files.patience.job.memory.reservation()),
+            deletes: DeleteCache::new(binder.job.memory.reservation()),
             table,
             snapshot,
             selection,
             batch_rows,
-            is_distributed,
+            is_distributed: binder.is_distributed(),
+            monitor: binder.monitor.clone(),
             projection: OnceLock::new(),
             hint: OnceLock::new(),
             plan: Mutex::default(),
@@ -120,17 +124,17 @@ impl TableSource {
         Ok(sync::lock(&self.plan).insert(plan).clone())
     }
 
-    fn wanted(&self) -> Predicate {
-        Predicate::all([self.selection.filter.clone()].into_iter().chain(self.hint.get().map(Predicate::resolved)))
+    /// It is asked for as late as can be, since it may hold the keys of a join.
+    fn hint(&self) -> Predicate {
+        self.hint.get().map_or(Predicate::ALWAYS, Predicate::resolved)
     }
 
     fn is_hinted(&self, plan: &Plan, task: &FileScanTask) -> Result<bool> {
-        let Some((_, snapshot)) = self.hint.get().filter(|hint| !hint.is_always()).zip(plan.snapshot) else {
-            return Ok(true);
-        };
+        let hint = self.hint();
+        let Some(snapshot) = plan.snapshot.filter(|_| !hint.is_always()) else { return Ok(true) };
         let mut hinted = sync::lock(&plan.hinted);
         if hinted.is_none() {
-            let tasks = scan::data_files(&self.table, &plan.source, snapshot, &self.wanted(), &self.selection.columns)?;
+            let tasks = scan::data_files(&self.table, &plan.source, snapshot, &hint, self.selection.output())?;
             *hinted = Some(tasks.iter().map(|task| task.data_file_path().to_owned()).collect());
         }
         Ok(hinted.as_ref().is_some_and(|paths| paths.contains(task.data_file_path())))
@@ -142,7 +146,7 @@ impl TableSource {
         if !self.is_hinted(plan, task)? {
             return Ok(None);
         }
-        self.table.files.patience.monitor.count("data files read", 1);
+        self.monitor.count("data files read", 1);
         let mut file = DataFile::open(&self.table.files, task.data_file_path(), task.name_mapping().map(Arc::as_ref))?;
         let deletes = self.deletes.load(&self.table, task)?;
         let columns = &self.selection.columns;
@@ -160,14 +164,16 @@ impl TableSource {
                 }
             }
         }
-        let wanted = self.wanted();
+        let conditions = [(&self.selection.filter, &columns[..]), (&self.hint(), self.selection.output())];
         let mut groups = Vec::new();
         let mut end = 0;
         for (group, metadata) in file.footer.row_groups().iter().enumerate() {
             let start = end;
             end += metadata.num_rows() as u64;
-            let range = |column: usize| file.range(group, columns.get(column)?);
-            if end > resume_at && wanted.may_hold(&range) {
+            let may_hold = |(condition, columns): &(&Predicate, &[NestedFieldRef])| {
+                condition.may_hold(&|column| file.range(group, columns.get(column)?))
+            };
+            if end > resume_at && conditions.iter().all(may_hold) {
                 groups.push((group, start));
             }
         }
@@ -197,7 +203,7 @@ impl TableSource {
         let rows = decoded.num_rows();
         let rounded: usize = decoded.columns().iter().map(|values| foreign::count_rounded(values)).sum();
         if rounded > 0 {
-            self.table.files.patience.monitor.count("timestamps rounded down to microseconds", rounded as i64);
+            self.monitor.count("timestamps rounded down to microseconds", rounded as i64);
         }
         let mut values = Vec::new();
         for ((column, field), is_used) in columns.iter().zip(fields).zip(&part.is_used) {

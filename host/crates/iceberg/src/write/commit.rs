@@ -121,7 +121,7 @@ impl Commit {
         let sequence = metadata.next_sequence_number();
         let first_row = metadata.next_row_id();
         let (path, next_row) = library::wait(&table.files, async {
-            let path = format!("{}/snap-{}-{}.avro", metadata.metadata_location()?, self.snapshot, Uuid::new_v4());
+            let path = format!("{}/snap-{}-1-{}.avro", metadata.metadata_location()?, self.snapshot, Uuid::new_v4());
             let output = source.file_io().new_output(&path)?.writer().await?;
             let mut list = match metadata.format_version() {
                 FormatVersion::V1 => ManifestListWriter::v1(output, self.snapshot, parent),

@@ -68,9 +68,16 @@ impl Creation {
         let mut spec = PartitionSpec::builder(schema.clone());
         for field in &self.partitions {
             let column = &field.column;
-            if schema.field_by_name(column).is_none() {
+            let Some(source) = schema.field_by_name(column) else {
                 let known = schema.as_struct().fields().iter().map(|known| &known.name);
                 return Err(field.node.error(format!("there is no field `{column}`")).suggest(column, known));
+            };
+            if field.transform.result_type(&source.field_type).is_err() {
+                let ty = types::field_of(source)?.ty;
+                return Err(field
+                    .node
+                    .error(format!("`{column}` is {ty}, which cannot be partitioned in this way"))
+                    .help("give it another type in the reader's `schema`, or in this transform's"));
             }
             spec = spec
                 .add_partition_field(column, field.name(), field.transform)

@@ -18,8 +18,9 @@ use crate::library;
 
 /// A manifest is put together in memory, so it lists at most this many files.
 pub const MOST_FILES: usize = 2000;
-/// Only the manifests that were written here are merged, since another writer's may have fields that would be lost.
-const SUFFIX: &str = "-cofferdam.avro";
+/// Only the manifests that were written here are merged, since another writer's may have fields that would be lost. Some
+/// catalogs allow no name but a UUID, so that has these first digits.
+const MARK: &str = "c0ffeda0";
 /// Iceberg's own default for how many may pile up.
 const MERGE_AT: usize = 100;
 
@@ -92,7 +93,7 @@ fn start(
     snapshot: i64,
     files: &Arc<TableFiles>,
 ) -> iceberg::Result<ManifestWriter> {
-    let path = format!("{}/{}{SUFFIX}", metadata.metadata_location()?, Uuid::new_v4());
+    let path = format!("{}/{MARK}{}-m0.avro", metadata.metadata_location()?, &Uuid::new_v4().to_string()[MARK.len()..]);
     let builder = ManifestWriterBuilder::new(
         library::file_io(files).new_output(path)?,
         Some(snapshot),
@@ -123,7 +124,7 @@ pub fn merge(manifests: &mut Vec<ManifestFile>, table: &Table, snapshot: i64) ->
             + manifest.existing_files_count.unwrap_or_default() as usize
     };
     let is_small = |manifest: &ManifestFile| {
-        manifest.manifest_path.ends_with(SUFFIX)
+        manifest.manifest_path.rsplit('/').next().is_some_and(|name| name.starts_with(MARK))
             && manifest.partition_spec_id == metadata.default_partition_spec_id()
             && size(manifest) < MOST_FILES / 4
     };
@@ -144,7 +145,7 @@ pub fn merge(manifests: &mut Vec<ManifestFile>, table: &Table, snapshot: i64) ->
         let (writer, _, count) = match &mut merging {
             Some(merging) => merging,
             None => {
-                let writer = start(metadata, &header.schema, &header.partition_spec, snapshot, &table.files);
+                let writer = start(metadata, &header.schema, metadata.default_partition_spec(), snapshot, &table.files);
                 merging.insert((writer.map_err(Error::internal)?, header.schema, 0))
             }
         };

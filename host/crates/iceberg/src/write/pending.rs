@@ -63,6 +63,11 @@ impl Pending {
         Ok(())
     }
 
+    /// Whether all its shards together have enough to be worth writing.
+    pub fn is_large(&self) -> bool {
+        self.shards.iter().map(|shard| sync::lock(shard).bytes).sum::<usize>() >= FULL_BYTES
+    }
+
     /// Empties each shard that is full.
     pub fn take_full(&self) -> Vec<Vec<Stored>> {
         self.take(FULL_BYTES)

@@ -1,7 +1,7 @@
 //! When rows are written and committed.
 //!
-//! A bounded job writes its pending rows at each checkpoint, and commits once. A stream keeps them in its checkpoints until
-//! a commit is due, so that frequent checkpoints make no small files. On a cluster, each task writes manifests, and the
+//! Checkpoints hold the pending rows until there are many or a commit is due, so that frequent checkpoints make no small
+//! files. A bounded job commits once, at its end. On a cluster, each task writes manifests, and the
 //! coordinator commits those of the attempts that counted.
 
 use std::sync::{Arc, Mutex, OnceLock};
@@ -283,7 +283,7 @@ impl Sink for TableSink {
     fn prepare(&self, is_last: bool) -> Result<()> {
         let open = self.opened()?;
         let is_due = is_last || open.run.is_continuous && self.is_stream_due(open);
-        if is_due || !open.run.is_continuous {
+        if is_due || !open.run.is_continuous && open.pending.is_large() {
             self.write(open, open.pending.take_all())?;
         }
         if !is_due || open.run.is_task {
@@ -333,6 +333,12 @@ impl Sink for TableSink {
 
     fn adopt(&self, task_output: Json) -> Result<()> {
         let manifests: Vec<NewManifest> = serde_json::from_value(task_output).map_err(Error::internal)?;
+        if let Some(manifest) = manifests.first()
+            && self.files().find(manifest.path())?.is_none()
+        {
+            return Err(Error::failed(format!("an executor wrote {}, which is not here", manifest.path()))
+                .help("put the warehouse in a bucket, or in a folder that all machines share"));
+        }
         sync::lock(&self.opened()?.commits).next.manifests.extend(manifests);
         Ok(())
     }
