@@ -80,6 +80,17 @@ transforms:
   - {type: Combine, input: Sql.bad, config: {group_by: [], combine: {n: count}}}
   - {type: LogForTesting, input: Sql}
   - {type: LogForTesting, input: Combine, config: {prefix: "dead "}}
+--- # a row that fails in a query's window counts toward the threshold of its input
+# exit 1
+# says 1 of 2 rows failed in the global window
+transforms:
+  - {type: Create, config: {elements: [{t: 1, d: 1}, {t: 15, d: 0}]}}
+  - type: Sql
+    input: Create
+    config:
+      query: select sum(1 / d) as n from PCOLLECTION group by tumble(to_timestamp(t), interval '10' second)
+      error_handling: {output: bad, threshold: 0.4}
+  - {type: LogForTesting, input: Sql.bad}
 --- # short windows are grouped again into long ones, and come in order
 # ordered output
 # prints {"most":2}

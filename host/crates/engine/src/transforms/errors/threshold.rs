@@ -24,7 +24,8 @@ const COUNTED: &str = "counted";
 #[derive(Clone)]
 pub struct Threshold {
     ratio: f64,
-    /// Set by `threshold_windowing`. Otherwise rows are counted in the windows that they have.
+    /// Set by `threshold_windowing`, and for the global window, which a query may take its rows out of. Otherwise rows are
+    /// counted in the windows that they have.
     windowing: Option<Windowing>,
     merges: bool,
     /// False for a step whose rows were counted when they came into its transform.
@@ -53,7 +54,7 @@ impl Threshold {
         let (windows, firing) = windowing.clone().unwrap_or((rows.windowing, rows.firing.clone()));
         Ok((ratio < 1.0).then(|| Self {
             ratio,
-            windowing: windowing.map(|_| windows),
+            windowing: (windowing.is_some() || windows == Windowing::Global).then_some(windows),
             merges: windows.merges(),
             counts_rows: true,
             allowed_lateness: firing.allowed_lateness,
