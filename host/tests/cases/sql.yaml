@@ -213,3 +213,7 @@ transforms:
 # at using
 - {type: Create, config: {elements: [{n: 1}]}}
 - {type: Sql, config: {query: select n from PCOLLECTION a full join PCOLLECTION b using (n) join PCOLLECTION c using (n)}}
+--- # subqueries that nest through WITH queries
+# exit 2
+# says more than 8 subqueries in each other's expressions
+- {type: Sql, config: {query: "with t0 as (select 1 n){% for n in range(40) %}, t{{ n + 1 }} as (select (select n from t{{ n }}) n){% endfor %} select * from t40"}}

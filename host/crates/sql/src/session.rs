@@ -132,8 +132,9 @@ impl Session {
     /// The plan of a query as it was written, with its types checked.
     pub fn query(&self, text: &SqlText) -> Result<LogicalPlan> {
         let query = Statement::Query(syntax::query(text)?);
-        let plan = SqlToRel::new(self).sql_statement_to_plan(query).and_then(|plan| self.analyze(plan));
-        plan.map_err(|error| text.error(error))
+        let plan = SqlToRel::new(self).sql_statement_to_plan(query).map_err(|error| text.error(error))?;
+        syntax::check_subqueries(&plan, 0).map_err(|error| text.error(error))?;
+        self.analyze(plan).map_err(|error| text.error(error))
     }
 
     /// An expression on one row of `schema`, with its types checked and its constants folded.

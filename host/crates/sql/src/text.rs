@@ -7,7 +7,7 @@ use cofferdam_data::base::units::format_size;
 use cofferdam_data::base::{Error, Result, Span, text};
 use cofferdam_engine::graph::Node;
 use cofferdam_engine::transforms::Binder;
-use datafusion::common::{Column, DataFusionError, Diagnostic, SchemaError};
+use datafusion::common::{Column, DataFusionError, Diagnostic, SchemaError, Span as PlannedSpan};
 use datafusion::sql::sqlparser::tokenizer::{Location, Span as TokenSpan};
 
 const MOST_BYTES: usize = 128 << 10;
@@ -50,13 +50,11 @@ impl SqlText {
     pub fn error(&self, error: DataFusionError) -> Error {
         let error = error.iter().next().unwrap_or(&error);
         let diagnostic = error.diagnostic();
-        let given = diagnostic.and_then(|diagnostic| diagnostic.span).and_then(|span| {
-            self.range(Location::new(span.start.line, span.start.column), Location::new(span.end.line, span.end.column))
-        });
+        let given = diagnostic.and_then(|diagnostic| self.planned_range(diagnostic.span?));
         let mistake = match error.find_root() {
             DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
             DataFusionError::SchemaError(cause, _) => schema_mistake(cause),
-            other => plain_mistake(other, diagnostic),
+            other => self.plain_mistake(other, diagnostic),
         };
         let place = given.or_else(|| self.quoted_word(mistake.message()));
         self.point(mistake, place)
@@ -88,6 +86,27 @@ impl SqlText {
         let line = before.split('\n').count();
         let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
         error.at(self.span).note("place", format!("line {line}, column {column} of the SQL"))
+    }
+
+    /// Some messages go on at length, and the diagnostic then says the same in a line.
+    fn plain_mistake(&self, error: &DataFusionError, diagnostic: Option<&Diagnostic>) -> Error {
+        const LONG: usize = 200;
+        let message = cause(error);
+        let Some(diagnostic) = diagnostic else { return Error::invalid(message) };
+        let mut mistake = Error::invalid(if message.len() > LONG { in_our_words(&diagnostic.message) } else { message });
+        for note in &diagnostic.notes {
+            let subject = note.span.and_then(|span| self.planned_range(span));
+            let subject = subject.map(|bytes| format!("`{}` ", &self.sql[bytes])).unwrap_or_default();
+            mistake = mistake.note("note", in_our_words(&(subject + &note.message)));
+        }
+        for help in &diagnostic.helps {
+            mistake = mistake.help(in_our_words(&help.message));
+        }
+        mistake
+    }
+
+    fn planned_range(&self, span: PlannedSpan) -> Option<Range<usize>> {
+        self.range(Location::new(span.start.line, span.start.column), Location::new(span.end.line, span.end.column))
     }
 
     /// A message with no place of its own often quotes the name that it is about.
@@ -151,27 +170,13 @@ pub fn cause(error: &DataFusionError) -> String {
         DataFusionError::NotImplemented(message) => format!("this is not supported: {message}"),
         other => other.message().into_owned(),
     };
-    in_our_words(&message)
+    // A call with the wrong types first lists why each of the function's signatures does not suit it.
+    in_our_words(&message[message.find("No function matches").unwrap_or(0)..])
 }
 
 fn in_our_words(message: &str) -> String {
     // DataFusion knows our type `any` only by its layout.
     text::shorten(message.lines().next().unwrap_or_default(), 600).replace("LargeBinary", "any")
-}
-
-/// Some messages list every signature that was tried. The diagnostic then says the same in a line.
-fn plain_mistake(error: &DataFusionError, diagnostic: Option<&Diagnostic>) -> Error {
-    const LONG: usize = 200;
-    let message = cause(error);
-    let Some(diagnostic) = diagnostic else { return Error::invalid(message) };
-    let mut mistake = Error::invalid(if message.len() > LONG { in_our_words(&diagnostic.message) } else { message });
-    for note in &diagnostic.notes {
-        mistake = mistake.note("note", in_our_words(&note.message));
-    }
-    for help in &diagnostic.helps {
-        mistake = mistake.help(in_our_words(&help.message));
-    }
-    mistake
 }
 
 fn schema_mistake(cause: &SchemaError) -> Error {

@@ -5,11 +5,14 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use cofferdam_data::base::{Error, Result};
+use datafusion::common::DataFusionError;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, Select, TableFactor, Visit, Visitor};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::text::SqlText;
+use crate::text::{SqlText, carried};
 
 /// Of operators within operators. A chain such as `a + b + c` is as deep as it is long.
 pub const MOST_DEPTH: usize = 256;
@@ -18,6 +21,8 @@ const MOST_BRACKETS: usize = 32;
 const MOST_PARTS: usize = 256;
 const MOST_COLUMNS: usize = 2000;
 const MOST_GROUPING_SETS: usize = 64;
+/// Of subqueries that stand in each other's expressions. Planning takes twice as long for each.
+const MOST_SUBQUERY_DEPTH: usize = 8;
 /// Of the operators in an expression, once the optimiser has copied what it may.
 const MOST_OPERATORS: usize = 200_000;
 
@@ -66,6 +71,16 @@ pub fn check_tree(text: &SqlText, tree: &impl Visit) -> Result<HashSet<String>> 
         return Err(error.at(text.span()));
     }
     Ok(measure.uses.into_iter().filter(|(_, uses)| *uses > 1).map(|(name, _)| name).collect())
+}
+
+/// Only a plan shows how deep its subqueries are, since they may nest through WITH queries. `plan` is at `depth`.
+pub fn check_subqueries(plan: &LogicalPlan, depth: usize) -> Result<(), DataFusionError> {
+    if depth > MOST_SUBQUERY_DEPTH {
+        let message = format!("this SQL has more than {MOST_SUBQUERY_DEPTH} subqueries in each other's expressions");
+        return Err(carried(Error::invalid(message).help("put an inner one in `WITH name AS MATERIALIZED (...)`")));
+    }
+    let check = |inner: &LogicalPlan| check_subqueries(inner, depth + 1).map(|()| TreeNodeRecursion::Continue);
+    plan.apply(|node| node.apply_subqueries(check)).map(drop)
 }
 
 #[derive(Default)]
