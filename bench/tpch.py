@@ -15,7 +15,7 @@ TOLERANCE = 1e-14
 
 
 def generate(folder: Path, scale: float, python: Path) -> Path:
-    """Fills `folder`, unless it exists. There are answers for the scales 0.01, 0.1 and 1. `./x tool tpch` gives `python`."""
+    """Fills `folder`, unless it exists. The scales 0.01, 0.1 and 1 have answers. `./x tool tpch` gives `python`."""
     if not folder.exists():
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             unfinished = Path(scratch) / folder.name

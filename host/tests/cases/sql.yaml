@@ -17,6 +17,11 @@
       SELECT MOD(n, 3) m, TRUNCATE(x, 1) t, FLOOR(TIMESTAMP '2024-05-06 07:08:09' TO HOUR) AS `hour`
       FROM PCOLLECTION WHERE RAND() < 1 ORDER BY n FETCH FIRST 1 ROWS ONLY;
 - {type: LogForTesting}
+--- # a function of the pipeline keeps a name that Calcite has too
+# prints {"n":14}
+- {type: Create, config: {elements: [{n: 7}]}}
+- {type: Sql, config: {query: select sign(n) as n from PCOLLECTION, functions: {sign: {path: fixtures.wasm, name: double}}}}
+- {type: LogForTesting}
 --- # a query needs no input
 # prints {"n":1,"s":"a"}
 # prints {"n":2,"s":null}

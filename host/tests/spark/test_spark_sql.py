@@ -1,7 +1,6 @@
 """Queries on Spark."""
 
 import tpch
-
 from spark.comparing import SparkTest
 from support import tpch_tables
 

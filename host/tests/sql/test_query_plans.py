@@ -19,8 +19,12 @@ class Plans(JobTest):
         super().setUp()
         facts = {"id": range(ROWS), "shop": [n % 1000 for n in range(ROWS)], "note": ["unread"] * ROWS}
         pq.write_table(pa.table(facts), self.folder / "facts.parquet")
-        pq.write_table(pa.table({"shop": range(1000), "town": [n % 50 for n in range(1000)]}), self.folder / "shops.parquet")
-        pq.write_table(pa.table({"town": range(50), "name": [f"t{n}" for n in range(50)]}), self.folder / "towns.parquet")
+        pq.write_table(
+            pa.table({"shop": range(1000), "town": [n % 50 for n in range(1000)]}), self.folder / "shops.parquet"
+        )
+        pq.write_table(
+            pa.table({"town": range(50), "name": [f"t{n}" for n in range(50)]}), self.folder / "towns.parquet"
+        )
 
     def pipeline(self, query: str) -> list[Any]:
         tables = [name for name in ("facts", "shops", "towns") if name in query]
@@ -58,7 +62,7 @@ class Plans(JobTest):
 
     def test_a_query_that_would_run_for_days_can_be_stopped(self) -> None:
         pairs = "select count(*) from facts a, facts b, facts c where a.id + b.id + c.id < 0"
-        frames = "select max(m) from (select median(id) over (order by id rows between 100000 preceding and current row) m from facts)"
+        frames = "select median(id) over (order by id rows 100000 preceding) from facts"
         for query in (pairs, frames):
             with self.subTest(query):
                 job = self.start(self.pipeline(query))

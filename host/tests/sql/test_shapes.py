@@ -41,7 +41,9 @@ def comparable(result: Any) -> list[str]:
             return value
         return round(float(value), 9) + 0.0 if value == value else None
 
-    return sorted(repr(list(map(cell, row))) for row in zip(*(each.to_pylist() for each in result.columns), strict=True))
+    return sorted(
+        repr(list(map(cell, row))) for row in zip(*(each.to_pylist() for each in result.columns), strict=True)
+    )
 
 
 class Shapes(JobTest):

@@ -1,8 +1,8 @@
 """TPC-H's 22 queries give their answers, in order."""
 
 import pytest
-import tpch
 
+import tpch
 from support import tpch_tables
 from support.running import JobTest
 

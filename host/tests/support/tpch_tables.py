@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 import tpch
-
 from support.tools import tool
 
 

@@ -131,7 +131,7 @@ impl Session {
 
     /// The plan of a query as it was written, with its types checked.
     pub fn query(&self, text: &SqlText) -> Result<LogicalPlan> {
-        let query = Statement::Query(syntax::query(text)?);
+        let query = Statement::Query(syntax::query(text, &|name| self.has_function(name))?);
         let plan = SqlToRel::new(self).sql_statement_to_plan(query).map_err(|error| text.error(error))?;
         syntax::check_subqueries(&plan, 0).map_err(|error| text.error(error))?;
         self.analyze(plan).map_err(|error| text.error(error))
@@ -139,7 +139,7 @@ impl Session {
 
     /// An expression on one row of `schema`, with its types checked and its constants folded.
     pub fn expression(&self, text: &SqlText, schema: &DFSchema) -> Result<Expr> {
-        let written = syntax::expression(text)?;
+        let written = syntax::expression(text, &|name| self.has_function(name))?;
         let planned = SqlToRel::new(self).sql_to_expr(written, schema, &mut PlannerContext::new());
         let expression = planned.map_err(|error| text.error(error))?;
         if expression.exists(|part| Ok(needs_other_rows(part))).map_err(|error| text.error(error))? {
@@ -156,6 +156,10 @@ impl Session {
             .and_then(|plan| simplifier.optimize(plan, self, |_, _| {}))
             .map_err(|error| text.error(error))?;
         plan.expressions().pop().map(Expr::unalias).ok_or_else(|| Error::internal("an expression is lost"))
+    }
+
+    fn has_function(&self, name: &str) -> bool {
+        self.get_function_meta(name).is_some() || self.get_aggregate_meta(name).is_some()
     }
 
     fn analyze(&self, plan: LogicalPlan) -> datafusion::common::Result<LogicalPlan> {

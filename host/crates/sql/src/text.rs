@@ -93,7 +93,8 @@ impl SqlText {
         const LONG: usize = 200;
         let message = cause(error);
         let Some(diagnostic) = diagnostic else { return Error::invalid(message) };
-        let mut mistake = Error::invalid(if message.len() > LONG { in_our_words(&diagnostic.message) } else { message });
+        let mut mistake =
+            Error::invalid(if message.len() > LONG { in_our_words(&diagnostic.message) } else { message });
         for note in &diagnostic.notes {
             let subject = note.span.and_then(|span| self.planned_range(span));
             let subject = subject.map(|bytes| format!("`{}` ", &self.sql[bytes])).unwrap_or_default();

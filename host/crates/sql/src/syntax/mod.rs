@@ -36,7 +36,7 @@ const STATEMENTS: &[Keyword] = &[
     Keyword::UPDATE,
 ];
 
-pub fn query(text: &SqlText) -> Result<Box<Query>> {
+pub fn query(text: &SqlText, is_function: &dyn Fn(&str) -> bool) -> Result<Box<Query>> {
     let mut parser = parser(text)?;
     let first = parser.peek_token_ref();
     if let Token::Word(word) = &first.token
@@ -50,15 +50,15 @@ pub fn query(text: &SqlText) -> Result<Box<Query>> {
     }
     let mut query = parser.parse_query().map_err(|error| mistake(text, error))?;
     while parser.consume_token(&Token::SemiColon) {}
-    finish(text, &parser, &mut query)?;
+    finish(text, is_function, &parser, &mut query)?;
     names::name_columns(&mut query);
     Ok(query)
 }
 
-pub fn expression(text: &SqlText) -> Result<Expr> {
+pub fn expression(text: &SqlText, is_function: &dyn Fn(&str) -> bool) -> Result<Expr> {
     let mut parser = parser(text)?;
     let mut expression = parser.parse_expr().map_err(|error| mistake(text, error))?;
-    finish(text, &parser, &mut expression)?;
+    finish(text, is_function, &parser, &mut expression)?;
     Ok(expression)
 }
 
@@ -73,13 +73,18 @@ fn parser(text: &SqlText) -> Result<Parser<'static>> {
     Ok(Parser::new(&GenericDialect).with_recursion_limit(limits::MOST_DEPTH).with_tokens_with_locations(tokens))
 }
 
-fn finish(text: &SqlText, parser: &Parser<'_>, tree: &mut (impl Visit + VisitMut)) -> Result<()> {
+fn finish(
+    text: &SqlText,
+    is_function: &dyn Fn(&str) -> bool,
+    parser: &Parser<'_>,
+    tree: &mut (impl Visit + VisitMut),
+) -> Result<()> {
     let next = parser.peek_token_ref();
     if next.token != Token::EOF {
         return Err(text.error_at(next.span, format!("expected the end of the SQL, but found `{next}`")));
     }
     let shared = limits::check_tree(text, tree)?;
-    match VisitMut::visit(tree, &mut spellings::Spellings { text, shared }) {
+    match VisitMut::visit(tree, &mut spellings::Spellings { text, is_function, shared }) {
         ControlFlow::Break(error) => Err(error),
         ControlFlow::Continue(()) => Ok(()),
     }

@@ -19,6 +19,8 @@ const FUNCTIONS: [(&str, &str); 3] = [("rand", "random"), ("sign", "signum"), ("
 
 pub struct Spellings<'a> {
     pub text: &'a SqlText,
+    /// Whether the session has a function of some name, which then keeps that name.
+    pub is_function: &'a dyn Fn(&str) -> bool,
     /// The names that stand for a table more than once.
     pub shared: HashSet<String>,
 }
@@ -143,7 +145,7 @@ impl VisitorMut for Spellings<'_> {
                 let unit = Expr::value(Value::SingleQuotedString(unit.to_string().to_lowercase()));
                 *expr = call("date_trunc", vec![unit, (**time).clone()]);
             }
-            Expr::Function(function) => {
+            Expr::Function(function) if !(self.is_function)(&function.name.to_string()) => {
                 let name = function.name.to_string().to_lowercase();
                 if let Some((_, own)) = FUNCTIONS.iter().find(|(calcite, _)| *calcite == name) {
                     function.name = ObjectName::from(vec![Ident::with_span(function.name.span(), *own)]);
