@@ -85,7 +85,7 @@ impl EquiJoin {
                 Error::invalid("NOT IN needs a bounded query that is not in sessions").help("write it with NOT EXISTS")
             );
         }
-        let (pairing, fields) = self.pairing();
+        let (pairing, fields) = self.pairing(binder);
         let inputs = [self.left, self.right];
         let join = Keyed { inputs, keys, nulls_match: self.nulls_match, pairing, schema: Schema::Fixed(fields) };
         let mut joined = match built {
@@ -97,7 +97,7 @@ impl EquiJoin {
     }
 
     /// Returns the fields of the output too.
-    pub(super) fn pairing(&self) -> (Pairing, Arc<[Field]>) {
+    pub(super) fn pairing(&self, binder: &Binder<'_>) -> (Pairing, Arc<[Field]>) {
         let fields: Arc<[Field]> = self.output.iter().map(|(name, column)| self.field(name, *column)).collect();
         let pairing = Pairing {
             kind: self.kind,
@@ -105,6 +105,7 @@ impl EquiJoin {
             residual: self.residual.clone(),
             output: self.output.iter().map(|(_, column)| Some(*column)).collect(),
             types: fields.iter().map(|field| field.ty.to_arrow()).collect(),
+            job: binder.job.clone(),
         };
         (pairing, fields)
     }

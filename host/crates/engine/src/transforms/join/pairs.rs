@@ -9,6 +9,7 @@ use cofferdam_data::base::Result;
 use cofferdam_data::row::{Batch, column};
 
 use super::kind::{JoinKind, JoinSide};
+use crate::context::JobContext;
 use crate::operator::Emitter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +54,7 @@ pub struct Pairing {
     /// None for a column that no later step uses, which is null.
     pub output: Vec<Option<JoinColumn>>,
     pub types: Vec<DataType>,
+    pub job: Arc<JobContext>,
 }
 
 /// Some rows of one side, and the rows of the other that they may match.
@@ -135,6 +137,8 @@ impl Pairing {
         on_match: &mut dyn FnMut(&[u32], &[u32]),
         out: &mut dyn Emitter,
     ) -> Result<()> {
+        // Very many pairs may be tested while none is emitted.
+        self.job.check_running()?;
         if let Some(residual) = &self.residual {
             let passes = residual.test(&self.gather(&self.tested, meeting, rows, partners)?, out)?;
             let passing = column::true_rows(&passes);

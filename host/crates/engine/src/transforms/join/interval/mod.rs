@@ -47,7 +47,7 @@ impl EquiJoin {
             .and("left time", &self.left.schema.fields()[left_time].name)
             .and("right time", &self.right.schema.fields()[right_time].name);
         let reach = interval.gaps.start().saturating_abs().max(interval.gaps.end().saturating_abs());
-        let (pairing, fields) = self.pairing();
+        let (pairing, fields) = self.pairing(binder);
         let late = LateRows::new(binder, &both);
         let spec = Arc::new(Spec {
             keys: key_names.len(),
