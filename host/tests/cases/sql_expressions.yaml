@@ -52,14 +52,15 @@ transforms:
   - {type: LogForTesting, input: Sql.bad}
 
 --- # guards protect their rows
-# prints {"a":4,"c":2,"s":2,"o":true,"n":2,"w":4}
-# prints {"a":1,"c":null,"s":-1,"o":true,"n":null,"w":1}
+# prints {"a":4,"c":2,"s":2,"o":true,"n":2,"w":4,"z":-4.0}
+# prints {"a":1,"c":null,"s":-1,"o":true,"n":null,"w":1,"z":null}
 - {type: Create, config: {elements: [{a: 4, b: 2}, {a: 1, b: 0}]}}
 - type: Sql
   config:
     query: |
       select a, case when b <> 0 then a / b end as c, case b when 0 then -1 else a / b end as s,
-        a / b > 1 or b = 0 as o, a / nullif(b, 0) as n, coalesce(a, a / b) as w
+        a / b > 1 or b = 0 as o, a / nullif(b, 0) as n, coalesce(a, a / b) as w,
+        a / nullif(cast(b as double) * -0.5, 0) as z
       from PCOLLECTION
 - type: LogForTesting
 
@@ -82,16 +83,22 @@ transforms:
 - {type: Create, config: {elements: [1]}}
 - {type: Sql, config: {query: select 9223372036854775807 + 1 as n from PCOLLECTION}}
 
---- # the least integer has no negative, and a decimal has 38 digits
+--- # a negation, a shift and a decimal do not wrap
+# prints {"msg":"overflow: 2 << 62"}
+# prints {"m":-1,"e":2,"s":4611686018427387904}
 # prints {"msg":"overflow: 0 - -9223372036854775808"}
 # prints {"msg":"overflow: the result has more than 38 digits"}
 transforms:
-  - {type: Create, config: {elements: [{n: -9223372036854775808, d: "1"}, {n: 1, d: "60000000000000000000000000000000000000"}]}}
+  - type: Create
+    config:
+      elements:
+        [{n: -9223372036854775808, d: "1"}, {n: 1, d: "60000000000000000000000000000000000000"}, {n: 2, d: "1"}, {n: 1, d: "1"}]
   - type: Sql
     input: Create
     config:
-      query: select -n as m, cast(d as decimal(38, 0)) * 2 as e from PCOLLECTION
+      query: select -n as m, cast(d as decimal(38, 0)) * 2 as e, n << 62 as s from PCOLLECTION
       error_handling: {output: bad}
+  - {type: LogForTesting, name: Good, input: Sql}
   - {type: MapToFields, input: Sql.bad, config: {fields: [msg]}}
   - {type: LogForTesting, input: MapToFields}
 
@@ -110,10 +117,10 @@ transforms:
 # prints {"n":3}
 # prints {"n":3}
 # prints {"n":3}
-# prints {"msg":"`repeat` would take more than 16MiB for one row","kind":"output"}
-# prints {"msg":"`lpad` would take more than 16MiB for one row","kind":"output"}
-# prints {"msg":"`range` would take more than 16MiB for one row","kind":"output"}
-# prints {"msg":"`array_repeat` would take more than 16MiB for one row","kind":"output"}
+# prints {"msg":"`repeat` would take more than 16 MiB for one row","kind":"output"}
+# prints {"msg":"`lpad` would take more than 16 MiB for one row","kind":"output"}
+# prints {"msg":"`range` would take more than 16 MiB for one row","kind":"output"}
+# prints {"msg":"`array_repeat` would take more than 16 MiB for one row","kind":"output"}
 transforms:
   - {type: Create, config: {elements: [3, 2000000000]}}
   - type: Sql
@@ -161,7 +168,7 @@ transforms:
 # prints {"v":null,"n":null,"s":null,"d":"none"}
 - {type: Create, config: {elements: [{v: 5}, {v: "7"}, {v: [1]}, {v: null}]}}
 - type: Sql
-  config: {query: "select v, try_cast(v as bigint) as n, cast(v as varchar) as s, coalesce(v, 'none') as d from PCOLLECTION"}
+  config: {query: "select v, try_cast(v as bigint) as n, cast(v as varchar) as s, case when v is null then 'none' else v end as d from PCOLLECTION"}
 - type: LogForTesting
 
 --- # a value of type any is not compared as its bytes

@@ -56,7 +56,7 @@ transforms:
     config:
       query: |
         select k, count(*) as `rows`, total(n) as total, total(n) filter (where n > 2) as large from PCOLLECTION group by k
-      functions: {total: {path: fixtures.wasm, name: CheckedSum}}
+      functions: {total: {path: fixtures.wasm, name: checked_sum}}
       error_handling: {output: bad}
   - {type: MapToFields, input: Sql.bad, config: {fields: [class]}}
   - {type: LogForTesting, name: A, input: Sql}
@@ -81,7 +81,7 @@ transforms:
     functions:
       scale: {language: python, callable: "lambda x, factor: x * factor", output_type: number}
       sorted: {language: python, callable: sorted}
-      middle: {language: python, callable: statistics.median, kind: combine, output_type: number}
+      middle: {language: python, expression: "sorted(values)[len(values) // 2]", kind: combine, output_type: number}
       longest:
         language: python
         output_type: string

@@ -50,7 +50,7 @@ def with_output(snippet: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         source = {"type": "Create", "config": {"elements": ELEMENTS}}
         snippet = {"pipeline": {"type": "chain", "transforms": [source, *snippet]}}
     pipeline = snippet["pipeline"]
-    (sql,) = (each for each in pipeline["transforms"] if re.search(r"'(Sql|sql|calcite)'", str(each)))
+    (sql,) = (each for each in pipeline["transforms"] if re.search(r"'(type|language)': '(Sql|sql)'", str(each)))
     sink = {"type": "WriteToJson", "name": "Rows", "input": sql.get("name", sql["type"]), "config": {"path": "rows"}}
     pipeline.setdefault("extra_transforms" if pipeline.get("type") == "chain" else "transforms", []).append(sink)
     return snippet, sql["config"]

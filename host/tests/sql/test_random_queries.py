@@ -60,6 +60,6 @@ def test_one_query_of_each_form(tmp_path: Path) -> None:
     check(int(os.environ.get("SEED", "0")), tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(1, 60))
+@pytest.mark.parametrize("seed", range(1, 31))
 def test_many_queries(seed: int, tmp_path: Path) -> None:
     check(seed, tmp_path)

@@ -15,13 +15,16 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{Analyzer, AnalyzerRule};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator};
 
-use super::{any, arithmetic, numbers};
+use super::{any, arithmetic, intervals, numbers};
 
 /// DataFusion's rules, which coerce types, between ours.
 pub fn analyzer() -> Analyzer {
     let mut analyzer = Analyzer::new();
     analyzer.rules.insert(0, Arc::new(Rewrites("written types", &[any::check_use, numbers::prefer_floats])));
-    analyzer.rules.push(Arc::new(Rewrites("checked operations", &[any::convert_casts, arithmetic::check])));
+    analyzer.rules.push(Arc::new(Rewrites(
+        "coerced types",
+        &[any::convert_casts, arithmetic::check, numbers::unsign_zeros, intervals::compare_lengths],
+    )));
     analyzer
 }
 

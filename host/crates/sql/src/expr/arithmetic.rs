@@ -4,17 +4,18 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float32Type, Float64Type};
+use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, Datum, Decimal128Array};
 use arrow_schema::{ArrowError, DataType};
 use cofferdam_data::row::Decimal;
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::kernels::numeric;
+use datafusion::arrow::compute::try_binary;
 use datafusion::common::{DFSchema, Result, ScalarValue, internal_err};
 use datafusion::logical_expr::type_coercion::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::{
     BinaryExpr, ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-    Volatility, lit,
+    Volatility, cast, lit,
 };
 use datafusion::physical_expr_common::datum::apply;
 
@@ -27,6 +28,10 @@ pub fn check(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     Ok(match expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) if needs_check(&left, op, &right, schema)? => {
             call(op, *left, *right)
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op: op @ Operator::BitwiseShiftLeft, right }) => {
+            let ty = left.get_type(schema)?;
+            cast(call(op, cast(*left, DataType::Int64), cast(*right, DataType::Int64)), ty)
         }
         Expr::Negative(operand) if operand.get_type(schema)?.is_integer() => {
             call(Operator::Minus, lit(ScalarValue::new_zero(&operand.get_type(schema)?)?), *operand)
@@ -57,6 +62,7 @@ impl ScalarUDFImpl for Checked {
             Operator::Minus => "subtract",
             Operator::Multiply => "multiply",
             Operator::Divide => "divide",
+            Operator::BitwiseShiftLeft => "shift_left",
             _ => "remainder",
         }
     }
@@ -74,6 +80,9 @@ impl ScalarUDFImpl for Checked {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        if self.operator == Operator::BitwiseShiftLeft {
+            return shift_left(&ColumnarValue::values_to_arrays(&call.args)?).map(ColumnarValue::Array);
+        }
         let [left, right] = &call.args[..] else { return internal_err!("an operator needs two operands") };
         apply(left, right, |left, right| match of_short_decimals(self.operator, left, right, call.return_type()) {
             Some(results) => Ok(results),
@@ -101,6 +110,16 @@ impl Checked {
         }
         Ok(results)
     }
+}
+
+fn shift_left(operands: &[ArrayRef]) -> Result<ArrayRef> {
+    let [numbers, bits] = [0, 1].map(|side| operands[side].as_primitive::<Int64Type>());
+    let shifted = try_binary::<_, _, _, Int64Type>(numbers, bits, |number, bits| {
+        let shifted = u32::try_from(bits).ok().and_then(|bits| number.checked_shl(bits));
+        let whole = shifted.filter(|shifted| shifted >> bits == number);
+        whole.ok_or_else(|| ArrowError::ArithmeticOverflow(format!("{number} << {bits}")))
+    });
+    Ok(Arc::new(shifted?))
 }
 
 fn divides_by_zero(results: &ArrayRef, divisors: &dyn Datum) -> bool {

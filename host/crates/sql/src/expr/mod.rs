@@ -5,7 +5,7 @@
 //! worked out here, since they decide which rows their operands see, and so are the calls of sandboxed functions.
 //!
 //! Before that, DataFusion's own meaning is changed where it would give a wrong answer or take the job down: see
-//! [`numbers`], [`arithmetic`], [`any`] and [`growth`].
+//! [`numbers`], [`arithmetic`], [`intervals`], [`any`] and [`growth`].
 
 mod analyzer;
 mod any;
@@ -13,6 +13,7 @@ mod arithmetic;
 mod compile;
 mod formula;
 mod growth;
+mod intervals;
 mod kernel;
 mod node;
 mod numbers;

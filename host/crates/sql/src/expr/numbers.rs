@@ -1,9 +1,9 @@
-//! Where a decimal should become a float. A literal such as `0.5` is a decimal, so that money stays exact, and so decimals
+//! Floats, and where a decimal should become one. A literal such as `0.5` is a decimal, so that money stays exact, and so decimals
 //! meet floats often.
 
 use arrow_schema::DataType;
-use datafusion::common::{DFSchema, Result};
-use datafusion::logical_expr::{Between, BinaryExpr, Expr, ExprSchemable, cast};
+use datafusion::common::{DFSchema, Result, ScalarValue};
+use datafusion::logical_expr::{Between, BinaryExpr, Expr, ExprSchemable, cast, lit};
 
 /// Makes a quotient with a decimal in it a float. Arrow would keep four more digits than the dividend has, and so give 0 for
 /// `1 / 100000.0`.
@@ -34,6 +34,21 @@ pub fn prefer_floats(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
             unite(results, schema);
         }
         _ => {}
+    }
+    Ok(expr)
+}
+
+/// DataFusion's `nullif` tells -0.0 from 0.0, so `nullif(x, 0)` would not guard a division. Adding zero drops that sign.
+pub fn unsign_zeros(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
+    if let Expr::ScalarFunction(call) = &mut expr
+        && call.name() == "nullif"
+    {
+        for operand in &mut call.args {
+            let ty = operand.get_type(schema)?;
+            if ty.is_floating() {
+                *operand = std::mem::take(operand) + lit(ScalarValue::new_zero(&ty)?);
+            }
+        }
     }
     Ok(expr)
 }

@@ -62,15 +62,17 @@ impl DeclaredFunction {
         let language = if node.get("language").is_some() { Language::of(node)? } else { binder.language()? };
         let setting = Setting { node: node.clone(), language, policy: policy.clone() };
         let spec = setting.spec()?;
-        if spec.is_expression() {
+        let kinds = KINDS.map(|kind| (kind.name(), kind));
+        let kind = node.get("kind").map(|kind| kind.choice("kind", &kinds)).transpose()?;
+        // An expression that combines has a name for what it gets, which is `values`.
+        if spec.is_expression() && kind != Some(FunctionKind::Combine) {
             return Err(spec
                 .name
                 .error("an expression has no parameters for the query to fill")
                 .help("give a `callable`, such as `{callable: \"lambda a, b: a + b\"}`"));
         }
         let is_inline = spec.is_inline(binder)?;
-        let kinds = KINDS.map(|kind| (kind.name(), kind));
-        let function = match node.get("kind").map(|kind| kind.choice("kind", &kinds)).transpose()? {
+        let function = match kind {
             Some(kind) => setting.probe(binder, kind)?,
             // The class of a CombineFn is refused as a Map.
             None if is_inline => setting

@@ -3,7 +3,7 @@
 
 use cofferdam_data::base::{Error, Result, Span};
 use cofferdam_data::row::dates::WrittenDate;
-use cofferdam_data::row::{Inference, Schema, Type, Value};
+use cofferdam_data::row::{Inference, Schema, Type, Value, time};
 
 use super::arithmetic::{Arithmetic, Operation};
 use super::comparison::{Comparison, SIGNS};
@@ -55,7 +55,7 @@ impl Parser<'_> {
             return Ok(operand);
         }
         let text = text.trim();
-        if WrittenDate::parse(text).is_some() {
+        if time::parse_date(text).is_some() || WrittenDate::parse(text).is_some() {
             return Err(Error::invalid(format!("`{text}` looks like a date"))
                 .help(format!("write a date in quotes, as `'{text}'`, and arithmetic with spaces")));
         }
