@@ -62,6 +62,15 @@ transforms:
   - {type: LogForTesting, name: A, input: Sql}
   - {type: LogForTesting, name: B, input: MapToFields}
 
+--- # a CombineFn gives null for no rows
+# prints {"total":null}
+- {type: Create, config: {elements: [1]}}
+- type: Sql
+  config:
+    query: select total(element) as total from PCOLLECTION where element > 1
+    functions: {total: {path: fixtures.wasm, name: checked_sum}}
+- type: LogForTesting
+
 --- # a function's fields are read from one call
 # prints {"user":"ann","section":"shop"}
 # report Sql /functions/0/name "parse_click"

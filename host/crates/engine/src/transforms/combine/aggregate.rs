@@ -182,7 +182,8 @@ impl Aggregation {
         })
     }
 
-    /// The same CombineFn as SQL wants an aggregate: it never sees a null, and its results are of the type that was planned.
+    /// The same CombineFn as SQL wants an aggregate: it never sees a null, it gives null for no values, and its results are of
+    /// the type that was planned.
     pub fn for_sql(mut self, result: Type) -> Self {
         self.input.nulls.forbidden = false;
         self.result = result.clone();

@@ -113,10 +113,6 @@ impl Aggregate for InSql {
         Ok((results, failures))
     }
 
-    fn create(&mut self, window: Window) -> Result<Option<ArrayRef>> {
-        self.inner.create(window)
-    }
-
     fn close(&mut self) -> Result<()> {
         self.inner.close()
     }
