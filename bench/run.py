@@ -18,6 +18,7 @@ import bench_kafka
 import bench_languages
 import bench_latency
 import bench_model
+import bench_postgres
 import bench_sessions
 import bench_soak
 import bench_spark
@@ -47,6 +48,7 @@ BENCHMARKS: dict[str, Callable[[Bench], bool]] = {
     "streaming": bench_streaming.run,
     "kafka": bench_kafka.run,
     "http": bench_http.run,
+    "postgres": bench_postgres.run,
     "latency": bench_latency.run,
     "soak": bench_soak.run,
     "hosting": bench_hosting.run,

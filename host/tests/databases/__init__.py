@@ -1,0 +1,1 @@
+"""PostgreSQL and MySQL, against real servers. Most tests run on both."""
