@@ -126,6 +126,9 @@ class TypesOfMySql(OnMySql, Types):
         self.assertEqual([row[name] for name in ("big", "b", "one", "t")], [(1 << 64) - 1, 2049, True, "-100:00:00.5"])
         self.assertEqual(self.db.column("select t.f = u.f from t, u"), [1])
 
+    def test_a_float_with_a_scale_is_not_rounded(self) -> None:
+        self.assert_judged([("double(9, 2)", 1.005, False), ("float(9, 2)", 0.1, True), ("float(9, 2)", 0.125, False)])
+
     def test_a_value_that_has_none_here_is_a_dead_letter(self) -> None:
         self.db.run(
             "set sql_mode = ''; create table t (n int, day date, flag boolean);"

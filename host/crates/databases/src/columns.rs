@@ -18,8 +18,11 @@ pub enum Kind {
     Bool,
     /// With the type that holds all its values.
     Integer(Type),
-    Float32,
-    Float64,
+    /// MySQL's `DOUBLE(10, 2)` has `fraction_digits`.
+    Float {
+        is_single: bool,
+        fraction_digits: Option<u8>,
+    },
     /// With no scale, each value has its own.
     Decimal {
         scale: Option<i32>,
@@ -44,6 +47,8 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const FLOAT32: Kind = Kind::Float { is_single: true, fraction_digits: None };
+    pub const FLOAT64: Kind = Kind::Float { is_single: false, fraction_digits: None };
     pub const OTHER: Kind = Kind::Other { fraction_digits: None };
 
     /// The kind that holds every value of `ty`.
@@ -51,8 +56,8 @@ impl Kind {
         match ty {
             Type::Bool => Self::Bool,
             Type::Int32 | Type::Int64 => Self::Integer(ty.clone()),
-            Type::Float32 => Self::Float32,
-            Type::Float64 => Self::Float64,
+            Type::Float32 => Self::FLOAT32,
+            Type::Float64 => Self::FLOAT64,
             Type::String => Self::Text { most_characters: None },
             Type::Bytes => Self::Bytes { length: None },
             Type::Timestamp => Self::Timestamp { fraction_digits: MICROSECOND_DIGITS },
@@ -68,8 +73,8 @@ impl Kind {
         match self {
             Self::Bool => Type::Bool,
             Self::Integer(ty) => ty.clone(),
-            Self::Float32 => Type::Float32,
-            Self::Float64 => Type::Float64,
+            Self::Float { is_single: true, .. } => Type::Float32,
+            Self::Float { .. } => Type::Float64,
             Self::Decimal { scale: Some(scale) } if *scale <= Decimal::MAX_DIGITS.into() => {
                 Type::Decimal { scale: (*scale).max(0) as u8 }
             }
@@ -83,7 +88,7 @@ impl Kind {
     }
 
     pub fn is_number(&self) -> bool {
-        matches!(self, Self::Bool | Self::Integer(_) | Self::Float32 | Self::Float64 | Self::Decimal { .. })
+        matches!(self, Self::Bool | Self::Integer(_) | Self::Float { .. } | Self::Decimal { .. })
     }
 }
 

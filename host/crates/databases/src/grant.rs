@@ -50,11 +50,9 @@ pub struct Grant<'a> {
 
 impl<'a> Grant<'a> {
     /// `dialect` is the one that the transform's type names, if it names one.
-    pub fn find(binder: &mut Binder<'a>, dialect: Option<Dialect>, used: Use) -> Result<Self> {
-        // A mistake in another key would show the line that has the password.
-        let own = own_endpoint(binder);
+    pub fn find(binder: &Binder<'a>, dialect: Option<Dialect>, used: Use) -> Result<Self> {
         let settings = binder.settings()?;
-        let resolver = binder.resolver.clone();
+        let resolver = &binder.resolver;
         let connection = resolver.connection_name(settings, &OWN_KEYS)?;
         if let Some(node) = settings.get("secret_manager") {
             return Err(node.error("there is no secret manager here").help("write `password: {secret: NAME}`"));
@@ -75,7 +73,7 @@ impl<'a> Grant<'a> {
             }
             Address::Own { .. } => {
                 let url = settings.require("url")?;
-                let mut endpoint = own?;
+                let mut endpoint = own_endpoint(binder, settings)?;
                 if let Some(dialect) = dialect.filter(|dialect| *dialect != endpoint.dialect) {
                     return Err(url.error(format!(
                         "the URL is {}'s, not {}'s",
@@ -163,19 +161,17 @@ fn permitted(subject: &Subject, used: Use, connection: &Connection) -> Option<Su
     (!names.is_empty()).then_some(Subject::Table(names))
 }
 
-fn own_endpoint(binder: &Binder<'_>) -> Result<Endpoint> {
+fn own_endpoint(binder: &Binder<'_>, settings: Settings<'_>) -> Result<Endpoint> {
     let secrets = &binder.job.secrets;
-    let settings = binder.config.unchecked_settings(binder.kind);
-    let password = settings.read("password", |node| binder.text_or_secret(node));
-    if let Ok(Some(password)) = &password {
-        secrets.hide(password);
-    }
     let url = settings.require("url")?;
     let mut endpoint = Endpoint::parse(&binder.text_or_secret(url)?, secrets).map_err(|error| error.at(url.span))?;
     if let Some(node) = settings.get("connection_properties") {
         endpoint.set_properties(&binder.text_or_secret(node)?, secrets).map_err(|error| error.at(node.span))?;
     }
-    endpoint.password = password?.or(endpoint.password);
+    if let Some(password) = settings.read("password", |node| binder.text_or_secret(node))? {
+        secrets.hide(&password);
+        endpoint.password = Some(password);
+    }
     endpoint.user = settings.read("username", |node| binder.text_or_secret(node))?.or(endpoint.user);
     for statement in settings.get("connection_init_sql").map(Node::one_or_many).unwrap_or_default() {
         endpoint.init.push(statement.text()?.to_owned());

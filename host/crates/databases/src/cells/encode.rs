@@ -8,6 +8,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_schema::DataType;
+use cofferdam_data::base::text::count;
+use cofferdam_data::row::time::DAY;
 use cofferdam_data::row::{ConversionErrors, Decimal, Type, Value, column, json};
 
 use super::{times, write_hex};
@@ -32,7 +34,7 @@ pub fn encode(values: &ArrayRef, column: &Column, dialect: Dialect, errors: &mut
             encoder.each(values.as_primitive::<Int32Type>(), |number, out| write_integer(number.into(), out))
         }
         (DataType::Int64, Kind::Integer(_)) => encoder.each(values.as_primitive::<Int64Type>(), write_integer),
-        (DataType::Float64, Kind::Float64) => {
+        (DataType::Float64, &Kind::FLOAT64) => {
             encoder.each(values.as_primitive::<Float64Type>(), |number, out| write_float(number, dialect, out))
         }
         (&DataType::Decimal128(_, own), &Kind::Decimal { scale }) => encoder
@@ -111,9 +113,17 @@ fn write_value(value: &Value, kind: &Kind, dialect: Dialect, out: &mut Vec<u8>) 
             check_text(&String::from_utf8_lossy(&out[start..]), kind)
         }
         (Value::List(items), Kind::Array(element)) => write_array(items, element, dialect, out),
-        (Value::Float(number), Kind::Float64 | Kind::Decimal { scale: None }) => write_float(*number, dialect, out),
-        (_, Kind::Float64) => write_float(exact_float(value).ok_or_else(misfit)?, dialect, out),
-        (_, Kind::Float32) => write_float(exact_float(value).and_then(narrowed).ok_or_else(misfit)?, dialect, out),
+        (Value::Float(number), Kind::Decimal { scale: None }) => write_float(*number, dialect, out),
+        (_, &Kind::Float { is_single, fraction_digits }) => {
+            let wide = exact_float(value).ok_or_else(misfit)?;
+            let (stored, spelled) = if is_single { narrowed(wide).ok_or_else(misfit)? } else { (wide, wide) };
+            match fraction_digits {
+                Some(most) if Decimal::from_float(spelled).is_none_or(|number| number.scale > most) => {
+                    Err(too_fine(most.into()))
+                }
+                _ => write_float(stored, dialect, out),
+            }
+        }
         (_, Kind::Decimal { scale }) => write_decimal(value.as_decimal().ok_or_else(misfit)?, *scale, out),
         (_, Kind::Integer(_)) => {
             write_decimal(value.as_decimal().and_then(|number| number.rescale(0)).ok_or_else(misfit)?, None, out)
@@ -123,8 +133,8 @@ fn write_value(value: &Value, kind: &Kind, dialect: Dialect, out: &mut Vec<u8>) 
             _ => Err(misfit()),
         },
         (Value::Date(days), Kind::Date) => times::write_date(*days, dialect, out).ok_or_else(out_of_range),
-        (Value::Timestamp(micros), Kind::Date) if micros % cofferdam_data::row::time::DAY == 0 => {
-            write_value(&Value::Date((micros / cofferdam_data::row::time::DAY) as i32), kind, dialect, out)
+        (Value::Timestamp(micros), Kind::Date) if micros % DAY == 0 => {
+            write_value(&Value::Date((micros / DAY) as i32), kind, dialect, out)
         }
         _ => Err(misfit()),
     }
@@ -136,7 +146,7 @@ fn parse(text: &str, kind: &Kind) -> Option<Value> {
     let value = match kind {
         Kind::Bool if matches!(text, "0" | "1") => Some(Value::Bool(text == "1")),
         Kind::Integer(_) | Kind::Decimal { .. } => number(),
-        Kind::Float32 | Kind::Float64 => Value::parse(text, &Type::Float64).ok(),
+        Kind::Float { .. } => Value::parse(text, &Type::Float64).ok(),
         Kind::Timestamp { .. } if fraction_digits(text) > MICROSECOND_DIGITS.into() => None,
         _ => Value::parse(text, &kind.ty()).ok(),
     };
@@ -146,7 +156,7 @@ fn parse(text: &str, kind: &Kind) -> Option<Value> {
 fn check_text(text: &str, kind: &Kind) -> Written {
     match *kind {
         Kind::Text { most_characters: Some(most) } if text.len() > most && text.chars().count() > most => {
-            Err(format!("holds at most {}", cofferdam_data::base::text::count(most as u64, "character")))
+            Err(format!("holds at most {}", count(most as u64, "character")))
         }
         Kind::Other { fraction_digits: Some(most) } if fraction_digits(text) > most.into() => {
             Err(too_fine(most.into()))
@@ -178,11 +188,11 @@ fn exact_float(number: &Value) -> Option<f64> {
     spellings.into_iter().flatten().any(|spelling| spelling.compare(exact).is_eq()).then_some(float)
 }
 
-/// The float32 that is the number, or that is spelled as it is, as 0.1 is.
-fn narrowed(wide: f64) -> Option<f64> {
-    let narrow = wide as f32;
-    let is_same = f64::from(narrow) == wide || wide.is_nan() || ryu::Buffer::new().format(narrow).parse() == Ok(wide);
-    is_same.then_some(narrow.into())
+/// The float32 that is the number, or that is spelled as it is, as 0.1 is. Returns its value, and that of its spelling.
+fn narrowed(wide: f64) -> Option<(f64, f64)> {
+    let stored = f64::from(wide as f32);
+    let spelled = ryu::Buffer::new().format(wide as f32).parse().ok()?;
+    (stored == wide || spelled == wide || wide.is_nan()).then_some((stored, spelled))
 }
 
 fn write_integer(number: i64, out: &mut Vec<u8>) -> Written {

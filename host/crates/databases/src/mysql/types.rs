@@ -9,6 +9,8 @@ use mysql_async::{Column, Value};
 use crate::columns::{Kind, MICROSECOND_DIGITS};
 
 const BINARY_CHARACTER_SET: u16 = 63;
+/// What a float with no fixed scale has for its decimals.
+const ANY_DIGITS: u8 = 31;
 /// A text's length is given in bytes of utf8mb4.
 const CHARACTER_BYTES: usize = 4;
 
@@ -26,8 +28,10 @@ pub fn kind_of(column: &Column) -> Kind {
         MYSQL_TYPE_LONGLONG if !is_unsigned => Kind::Integer(Type::Int64),
         MYSQL_TYPE_BIT if length < 64 => Kind::Integer(Type::Int64),
         MYSQL_TYPE_LONGLONG | MYSQL_TYPE_BIT => Kind::Integer(Type::Decimal { scale: 0 }),
-        MYSQL_TYPE_FLOAT => Kind::Float32,
-        MYSQL_TYPE_DOUBLE => Kind::Float64,
+        ty @ (MYSQL_TYPE_FLOAT | MYSQL_TYPE_DOUBLE) => Kind::Float {
+            is_single: ty == MYSQL_TYPE_FLOAT,
+            fraction_digits: Some(column.decimals()).filter(|&digits| digits < ANY_DIGITS),
+        },
         MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL => Kind::Decimal { scale: Some(column.decimals().into()) },
         MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => Kind::Timestamp { fraction_digits },
         MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => Kind::Date,

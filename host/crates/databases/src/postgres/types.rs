@@ -17,8 +17,8 @@ pub fn kind_of(ty: &Type, modifier: i32) -> Kind {
         Type::BOOL => Kind::Bool,
         Type::INT2 | Type::INT4 => Kind::Integer(Ours::Int32),
         Type::INT8 | Type::OID => Kind::Integer(Ours::Int64),
-        Type::FLOAT4 => Kind::Float32,
-        Type::FLOAT8 => Kind::Float64,
+        Type::FLOAT4 => Kind::FLOAT32,
+        Type::FLOAT8 => Kind::FLOAT64,
         // The scale is a signed number in the lowest 11 bits.
         Type::NUMERIC => Kind::Decimal { scale: size.map(|size| size << 21 >> 21) },
         Type::TEXT | Type::VARCHAR | Type::BPCHAR => Kind::Text { most_characters: size.map(|size| size as usize) },
