@@ -101,6 +101,11 @@ class TypesOfPostgres(CopyTest):
         self.assertEqual(first["tags"], ['a"b', "NULL", None, "", "x\\y", "{,}"])
         self.assertEqual((first["at"], first["plain"]), ("1800-01-01T00:00:00Z", "2026-01-01T12:00:00Z"))
 
+    def test_a_sum_or_an_average_is_a_decimal(self) -> None:
+        self.db.run("create table t (x numeric(9, 2)); insert into t values (0.25), (0.25), (0.5)")
+        self.run_job([self.reader(query="select sum(x), avg(x) from t"), self.writer(table="u")])
+        self.assertEqual(self.db.run("select * from u"), "1.00|0.33333333333333333333")
+
     def test_a_value_that_has_none_here_is_a_dead_letter(self) -> None:
         self.db.run(
             "create table t (n int, at timestamptz, a int[], x numeric, y numeric(50, 1));"

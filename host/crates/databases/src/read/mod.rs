@@ -4,6 +4,7 @@
 //! outage.
 
 pub mod parts;
+mod scales;
 pub mod scan;
 mod snapshot;
 mod source;
@@ -49,7 +50,11 @@ impl InferredSchema for Described {}
 
 fn bind(binder: &mut Binder<'_>, dialect: Option<Dialect>) -> Result<Outputs> {
     let grant = Grant::find(binder, dialect, Use::Read)?;
-    let describe = || Ok(Described { relation: Arc::new(Relation::of(&grant)?), exported: Mutex::default() });
+    let describe = || {
+        let relation =
+            scales::infer(&grant.database, Relation::of(&grant)?).map_err(|error| error.at(grant.at.span))?;
+        Ok(Described { relation: Arc::new(relation), exported: Mutex::default() })
+    };
     let described = binder.environment.inferred_schemas.of_transform(binder.transform, describe)?;
     let relation = &described.relation;
     grant.database.be_patient(Patience::Bounded);

@@ -13,26 +13,22 @@ const SAVEPOINT: &str = "SAVEPOINT cofferdam_rows";
 /// Returns the rows that were refused. Unless it `goes_on`, it writes nothing after the first of those.
 pub async fn write(session: &mut dyn Session, groups: &[Group], goes_on: bool) -> Reply<Failures> {
     let mut failures = Failures::new();
+    session.execute(SAVEPOINT).await?;
     for Group { load, rows, cells } in groups {
         let mut start = 0;
         let mut size = rows.len();
-        // A savepoint outlasts a rollback to it.
-        let mut has_savepoint = false;
         while start < rows.len() && (goes_on || failures.is_empty()) {
             size = size.min(rows.len() - start);
-            if !has_savepoint {
-                session.execute(SAVEPOINT).await?;
-            }
             match session.load(load, &cells.slice(start..start + size)).await {
                 Ok(()) => {
-                    session.execute(&format!("RELEASE {SAVEPOINT}")).await?;
-                    has_savepoint = false;
                     start += size;
                     size *= 2;
+                    if start < rows.len() || groups.len() > 1 {
+                        session.execute(&format!("RELEASE {SAVEPOINT}; {SAVEPOINT}")).await?;
+                    }
                 }
                 Err(Fault::Data(cause)) => {
                     session.execute(&format!("ROLLBACK TO {SAVEPOINT}")).await?;
-                    has_savepoint = true;
                     if size == 1 {
                         failures.push((rows[start], rejected(cause)));
                         start += 1;
@@ -42,10 +38,8 @@ pub async fn write(session: &mut dyn Session, groups: &[Group], goes_on: bool) -
                 Err(fault) => return Err(fault),
             }
         }
-        if has_savepoint {
-            session.execute(&format!("RELEASE {SAVEPOINT}")).await?;
-        }
     }
+    session.execute(&format!("RELEASE {SAVEPOINT}")).await?;
     failures.sort_by_key(|(row, _)| *row);
     Ok(failures)
 }
