@@ -45,6 +45,8 @@ struct State {
     link: Option<Link>,
     /// Whether the next commit can be left to a later one, or to a later run.
     may_wait: bool,
+    /// Whether rows have been refused since the last checkpoint, which then lacks their dead letters.
+    has_new_refusals: bool,
 }
 
 struct Destination {
@@ -147,6 +149,7 @@ impl Transaction {
     pub fn prepare(&self, may_wait: bool) -> Result<()> {
         let mut state = sync::lock(&self.state);
         state.may_wait = may_wait;
+        state.has_new_refusals = state.journal.members.iter().any(|member| !member.refused.is_empty());
         if state.journal.due_count() == state.journal.entries.len() {
             return Ok(());
         }
@@ -226,11 +229,12 @@ impl State {
             let (positions, failures): (Vec<u32>, Vec<_>) = failures.into_iter().unzip();
             let kept = database.job.memory.store(rows.without(positions.iter().copied())?)?;
             self.journal.refuse(position, kept, rows.take(&positions)?, (0..).zip(failures).collect());
+            self.has_new_refusals = true;
         }
         Ok(())
     }
 
-    /// Whether no refused row waits to become a dead letter. It fails if one does, and the commit cannot wait for it.
+    /// Whether the checkpoint has the dead letter of each refused row. It fails if the commit cannot wait for one.
     fn can_commit(&self) -> Result<bool> {
         let mut refused =
             self.journal.members.iter().flat_map(|member| &member.refused).flat_map(|refused| &refused.failures);
@@ -240,7 +244,7 @@ impl State {
                 failure.message
             ))
             .help("someone else has changed the table; nothing more was committed")),
-            first => Ok(first.is_none()),
+            _ => Ok(!(self.has_new_refusals && self.may_wait)),
         }
     }
 
