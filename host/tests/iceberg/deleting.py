@@ -28,16 +28,16 @@ POSITIONS = pa.schema(
 )
 
 
-class DeleteManifestWriter(ManifestWriterV2):
+class DeleteManifestWriter(ManifestWriterV2):  # type: ignore[misc]
     def content(self) -> ManifestContent:
         return ManifestContent.DELETES
 
     @property
     def _meta(self) -> dict[str, str]:
-        return super()._meta | {"content": "deletes"}
+        return {**super()._meta, "content": "deletes"}
 
 
-class AppendDeletes(_FastAppendFiles):
+class AppendDeletes(_FastAppendFiles):  # type: ignore[misc]
     def new_manifest_writer(self, spec: Any) -> ManifestWriter:
         schema = self._transaction.table_metadata.schema()
         return DeleteManifestWriter(spec, schema, self.new_manifest_output(), self._snapshot_id, "null")

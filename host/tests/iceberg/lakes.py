@@ -30,7 +30,7 @@ def s3_properties(server: seaweed.Server) -> dict[str, str]:
     return {f"s3.{key.replace('_', '-')}": value for key, value in server.storage_options.items()}
 
 
-class FolderLake(NoopCatalog):
+class FolderLake(NoopCatalog):  # type: ignore[misc]
     """A catalog of the type `hadoop`. PyIceberg has none, so this keeps the numbered metadata files for it."""
 
     def __init__(self, warehouse: str, **storage: str) -> None:
@@ -98,7 +98,7 @@ class RestLake:
         self.catalog = RestCatalog("rest", **self.settings, **keys)
 
     def has(self, name: str) -> bool:
-        return self.catalog.table_exists(name)
+        return bool(self.catalog.table_exists(name))
 
     def table(self, name: str) -> Table:
         return self.catalog.load_table(name)
@@ -140,9 +140,8 @@ class LakeTest(WatchTest):
         return FolderLake(str(self.folder / "lake"))
 
     def reader(self, **config: Any) -> Transform:
-        return step(
-            "ReadFromIceberg", "Read", **{"table": self.name, "catalog_properties": self.lake.settings} | config
-        )
+        config = {"table": self.name, "catalog_properties": self.lake.settings} | config
+        return step("ReadFromIceberg", "Read", **config)
 
     def writer(self, source: str = "Read", name: str = "Write", **config: Any) -> Transform:
         config = {"table": self.name, "catalog_properties": self.lake.settings} | config

@@ -1,6 +1,6 @@
 """Runs statements in Spark or DuckDB, and prints the rows of each as JSON. It needs the packages of requirements.txt.
 
-usage: peer.py spark JAR WAREHOUSE STATEMENT...  or  peer.py duckdb STATEMENT...
+usage: peer.py spark CLASS_PATH CATALOGS_IN_JSON STATEMENT...  or  peer.py duckdb STATEMENT...
 """
 
 import importlib.resources
@@ -11,15 +11,12 @@ from pathlib import Path
 from typing import Any
 
 
-def in_spark(jar: str, warehouse: str, *statements: str) -> list[Any]:
+def in_spark(class_path: str, catalogs: str, *statements: str) -> list[Any]:
     from pyspark.sql import SparkSession
 
     settings = {
-        "spark.driver.extraClassPath": jar,
+        "spark.driver.extraClassPath": class_path,
         "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-        "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
-        "spark.sql.catalog.lake.type": "hadoop",
-        "spark.sql.catalog.lake.warehouse": warehouse,
         "spark.sql.defaultCatalog": "lake",
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "1",
@@ -27,6 +24,9 @@ def in_spark(jar: str, warehouse: str, *statements: str) -> list[Any]:
         # The run is too short to gain from the optimising compiler.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     }
+    for name, properties in json.loads(catalogs).items():
+        settings[f"spark.sql.catalog.{name}"] = "org.apache.iceberg.spark.SparkCatalog"
+        settings |= {f"spark.sql.catalog.{name}.{key}": value for key, value in properties.items()}
     spark = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
     return [[row.asDict(recursive=True) for row in spark.sql(statement).collect()] for statement in statements]
 

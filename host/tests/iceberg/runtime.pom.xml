@@ -1,4 +1,4 @@
-<!-- The jar that `./x tool iceberg` installs. It is for the Spark in requirements.txt, and has no dependencies. -->
+<!-- The jars that `./x tool iceberg` installs. They are for the Spark in requirements.txt, and have no dependencies. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>cofferdam</groupId>
@@ -8,6 +8,11 @@
     <dependency>
       <groupId>org.apache.iceberg</groupId>
       <artifactId>iceberg-spark-runtime-4.1_2.13</artifactId>
+      <version>1.12.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.iceberg</groupId>
+      <artifactId>iceberg-aws-bundle</artifactId>
       <version>1.12.0</version>
     </dependency>
   </dependencies>

@@ -53,7 +53,7 @@ class SigningIn(LakeTest):
             "storage-credentials": [vended],
         }
 
-    def run_with(self, secret: str, code: int = 0, **properties: Any) -> str:
+    def run_with(self, secret: str, code: int = 0, /, **properties: Any) -> str:
         catalog = {"type": "rest", "uri": f"{self.mock.url}/api/", "warehouse": "sales"} | properties
         pipeline = [self.reader(catalog_properties=catalog), sink("Read")]
         return self.start(pipeline, environment=NO_MACHINE | {"SECRET": secret}).wait(code).stderr

@@ -25,7 +25,8 @@ class StreamTest(LakeTest):
         self.write(f"in/{values.start:08}.json", lines(numbers(values)))
 
     def stream(self, **config: Any) -> list[Any]:
-        return [STREAM, self.writer(**{"triggering_frequency_seconds": 0} | config)]
+        config.setdefault("triggering_frequency_seconds", 0)
+        return [STREAM, self.writer(**config)]
 
 
 class Streams(StreamTest):

@@ -23,6 +23,7 @@ class Peers(LakeTest):
     def ask(self, *arguments: str) -> Any:
         python = tool("iceberg-peers")
         environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PATH": f"{python.parent}:{os.environ['PATH']}"}
+        environment["AWS_EC2_METADATA_DISABLED"] = "true"
         command = [str(python), str(REPOSITORY / "host/tests/iceberg/peer.py"), *arguments]
         done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, re.sub(r"\n\s+at .*", "", done.stderr)[-5000:])
@@ -38,6 +39,11 @@ class Peers(LakeTest):
             self.write_rows(f"db.v{version}", partition_fields=PARTITIONS[:version], table_properties=properties)
         self.write_rows("db.equal")
         delete_equal(self.lake.table("db.equal"), numbers([3, 4]))
+        # PyIceberg declares the ids as longs, which Java refuses. Avro encodes both alike.
+        for manifest in self.folder.glob("lake/db/equal/metadata/*.avro"):
+            manifest.write_bytes(
+                re.sub(rb'("element-id": ?136, ?"items": ?)"long"', rb'\1"int" ', manifest.read_bytes())
+            )
         changes = ("DELETE FROM {} WHERE n IN (0, 7)", "UPDATE {} SET price = 0 WHERE n = 4")
         statements = [change.format(f"db.v{version}") for version in (1, 2, 3) for change in changes]
         statements += [
@@ -47,8 +53,15 @@ class Peers(LakeTest):
             "SELECT count(*) AS rows, sum(n) AS n FROM db.equal",
             " UNION ALL ".join(f"SELECT DISTINCT file_format FROM db.v{version}.delete_files" for version in (2, 3)),
         ]
-        jar = str(next(tool("iceberg").glob("*.jar")))
-        *_, row, totals, formats = self.ask("spark", jar, str(self.folder / "lake"), *statements)
+        rest = shared_rest().settings
+        self.write_rows(self.name, partition_fields=PARTITIONS, catalog_properties=rest)
+        statements.append(f"SELECT count(*) AS rows FROM rest.{self.name} WHERE at >= '2024-05-02'")
+        in_java = {"io-impl": "org.apache.iceberg.aws.s3.S3FileIO", "s3.path-style-access": "true"}
+        in_java |= {f"rest.{key}": rest[f"s3.{key}"] for key in ("access-key-id", "secret-access-key")}
+        catalogs = {"lake": self.lake.settings, "rest": rest | in_java | {"client.region": rest["s3.region"]}}
+        jars = f"{tool('iceberg')}/*"
+        *_, row, totals, formats, in_rest = self.ask("spark", jars, json.dumps(catalogs), *statements)
+        self.assertEqual(in_rest, [{"rows": 6}])
         self.assertEqual(row, [ROWS[5] | {"at": "2024-05-02 12:00:00", "price": "5.25"}])
         self.assertEqual(totals, [{"rows": 10, "n": 59}])
         self.assertEqual(sum(row["n"] for row in self.read(table="db.equal")), 59)

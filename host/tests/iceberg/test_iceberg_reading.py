@@ -29,7 +29,7 @@ SMALL_GROUPS = {"write.parquet.row-group-limit": "10"}
 
 def only_file(table: Table) -> str:
     (task,) = table.scan().plan_files()
-    return task.file.file_path
+    return str(task.file.file_path)
 
 
 class Snapshots(LakeTest):
@@ -209,6 +209,13 @@ class Filters(LakeTest):
         pipeline = [self.reader(), step("Filter", "Late", "Read", keep="n >= 3"), sink("Late")]
         self.start(pipeline, "--report=report.json").wait()
         self.assertEqual((self.values(), self.counter("data files read")), ([3], 1))
+
+    def test_so_does_a_query_beside_a_filter_on_a_column_that_is_dropped(self) -> None:
+        query = step("Sql", "Query", "Read", query="select n from PCOLLECTION where k < 'c'")
+        self.start(
+            [self.reader(filter="price > -1", keep=["n", "k"]), query, sink("Query")], "--report=report.json"
+        ).wait()
+        self.assertEqual((self.values(), self.counter("data files read")), ([1], 1))
 
     def test_mistakes_are_named(self) -> None:
         mistakes: list[tuple[dict[str, Any], str]] = [

@@ -18,7 +18,6 @@ from support.watching import sink, step
 
 UTC = dt.UTC
 ID = "0123abcd-0000-4000-8000-00000000ffff"
-CAUGHT = {"error_handling": {"output": "bad"}}
 # A row of each of our types.
 FULL = {
     "n": 1,
@@ -183,7 +182,9 @@ class Rows(WritingTest):
         ]
         self.lake.create(self.name, NARROW)
         source = self.source([good, *(good | change for change, _ in bad), {"n": 2}], schema="any")
-        self.start([source, self.writer(**CAUGHT), sink("Write.bad", "bad")], "--threads=1").wait()
+        self.start(
+            [source, self.writer(error_handling={"output": "bad"}), sink("Write.bad", "bad")], "--threads=1"
+        ).wait()
         for letter, (_, message) in zip(self.rows("bad"), bad, strict=True):
             self.assertEqual(letter["kind"], "rejected")
             self.assertIn(message, letter["msg"])
@@ -208,7 +209,8 @@ class Rows(WritingTest):
 
     def test_keep_drop_only_and_each_format_version(self) -> None:
         source = self.source([{"n": 1, "inner": {"n": 1}}])
-        for version, picks in enumerate([{"keep": ["n"]}, {"drop": ["inner"]}, {"only": "inner"}], 1):
+        ways: list[dict[str, Any]] = [{"keep": ["n"]}, {"drop": ["inner"]}, {"only": "inner"}]
+        for version, picks in enumerate(ways, 1):
             self.name = f"a.b.t{version}"
             for _ in range(2):
                 self.start([source, self.writer(table_properties={"format-version": version}, **picks)]).wait()

@@ -124,9 +124,9 @@ impl PartitionField {
             ("bucket", Some(Some(count))) => Transform::Bucket(count as u32),
             ("truncate", Some(Some(width))) => Transform::Truncate(width as u32),
             _ => {
-                return Err(node
-                    .expected("a partition field")
-                    .help("write `f`, `year(f)`, `month(f)`, `day(f)`, `hour(f)`, `bucket(f, N)`, `truncate(f, N)` or `void(f)`"));
+                return Err(node.expected("a partition field").help(
+                    "write `f`, `year(f)`, `month(f)`, `day(f)`, `hour(f)`, `bucket(f, N)` or `truncate(f, N)`",
+                ));
             }
         };
         Ok(Self { node: node.clone(), column: column.trim().to_owned(), transform })
