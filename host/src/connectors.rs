@@ -97,6 +97,16 @@ mod tests {
     }
 
     #[test]
+    fn a_build_with_no_sql_refuses_that_language() {
+        let steps =
+            "{type: Create, config: {elements: [1]}}, {type: Filter, config: {language: sql, keep: element > 0}}";
+        let pipeline =
+            Pipeline::from_yaml(&format!("pipeline: {{type: chain, transforms: [{steps}]}}"), ".", &[]).unwrap();
+        let error = pipeline.run(&Options::new().registry(Registry::core())).unwrap_err().to_string();
+        assert!(error.contains("build it with the Cargo feature `sql`"), "{error}");
+    }
+
+    #[test]
     fn a_type_that_is_left_out_names_its_feature() {
         let mut registry = Registry::core();
         registry.leave_out("kafka", &["ReadFromKafka"]);

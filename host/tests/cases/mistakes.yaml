@@ -7,7 +7,7 @@
 --- # the types that are offered are those that a file can use
 # exit 2
 # says `FlattenWith`, `GroupBy`
-# says `TestStream`, `ValidateWithSchema`
+# says `TestStream`, `Top`, `ValidateWithSchema`
 - {type: Zzzzzz}
 --- # CombineValues groups nothing, so no row is late for it
 # exit 2

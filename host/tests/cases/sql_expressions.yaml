@@ -150,6 +150,14 @@ transforms:
       from PCOLLECTION
 - type: LogForTesting
 
+--- # a function that grows may stand in a key and an aggregate
+# prints {"k":"x","n":2,"longest":"yyy"}
+# prints {"k":"","n":1,"longest":"yy"}
+- {type: Create, config: {elements: [1, 2, 3]}}
+- type: Sql
+  config: {query: "select repeat('x', element % 2) as k, count(*) as n, max(repeat('y', element)) as longest from PCOLLECTION group by 1"}
+- type: LogForTesting
+
 --- # times, and what lies between them
 # prints {"far":"2500-01-01T00:00:00Z","from_seconds":"1970-01-01T00:01:00Z","long":true}
 - {type: Create, config: {elements: [{s: "2500-01-01 00:00:00", n: 60}]}}

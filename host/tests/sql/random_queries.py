@@ -32,7 +32,13 @@ FORMS = {
         "round({decimal}, 1)",
         "cast({int} as decimal(18, 2))",
     ],
-    "float": ["({float} + {float})", "({float} * {int})", "({float} - 0.25)", "floor({float})", "cast({int} as double)"],
+    "float": [
+        "({float} + {float})",
+        "({float} * {int})",
+        "({float} - 0.25)",
+        "floor({float})",
+        "cast({int} as double)",
+    ],
     "text": [
         "({text} || {text})",
         "upper({text})",
@@ -99,7 +105,7 @@ QUERIES = [
     "select x.id, (select count(*) from y where {match}) as c1 from x",
     "select {int} as c1, {text} as c2 from x {set} select {y}{int}, {text} from y",
     "select {key} as c1, x.id from x order by c1 {order}, id limit 7 offset 2",
-    "select x.id, sum({decimal}) over (partition by x.s order by x.id) as c1, rank() over (order by {key} {order}) as c2 from x",
+    "select x.id, sum({decimal}) over (partition by x.s order by x.id), rank() over (order by {key} {order}) from x",
 ]
 CHOICES = {
     "sign": SIGNS,

@@ -1,7 +1,7 @@
-"""The snippets with SQL in Beam YAML's own manual, which comes with the installed Beam, must run and give the right rows.
+"""The snippets with SQL in Beam YAML's manual, which comes with the installed Beam, must give DuckDB's rows.
 
-A snippet gets inputs, and a scripted stream and a file stand for Pub/Sub. Some select a column beside `count(*)` with no
-GROUP BY, which no SQL allows. Those must be refused as they stand, and run with one.
+A snippet gets inputs, and a scripted stream and a file stand for Pub/Sub. Some select a column beside `count(*)` with
+no GROUP BY, which no SQL allows. Those must be refused as they stand, and run with one.
 """
 
 import csv

@@ -21,7 +21,7 @@ def comparable(value: object) -> str:
     if isinstance(value, bool | str | None):
         return repr(value)
     assert isinstance(value, int | float | Decimal)
-    return f"{float(value) + 0.0:.10g}" if abs(value) > 1e-9 else "0"
+    return f"{float(value) + 0.0:.10g}" if abs(float(value)) > 1e-9 else "0"
 
 
 def spelled(query: str, rows: list[tuple[object, ...]]) -> list[list[str]]:

@@ -12,10 +12,11 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, FieldRef, TimeUnit};
 use cofferdam_data::base::units::format_size;
 use cofferdam_data::row::{Batch, column};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::{
-    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
 
 /// The most that an operation may make at once, beyond the size of its largest operand.
@@ -74,6 +75,12 @@ pub fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
         }
     }
     functions
+}
+
+/// Whether `expr` has one of the functions that grow, so that a batch of its values may be too large to hold.
+pub fn may_grow(expr: &Expr) -> bool {
+    let grows = |part: &Expr| Ok(matches!(part, Expr::ScalarFunction(call) if call.func.inner().is::<Bounded>()));
+    expr.exists(grows).unwrap_or(true)
 }
 
 /// The error of an operation that would make more than [`MOST_BYTES`].

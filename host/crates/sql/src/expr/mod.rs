@@ -23,6 +23,6 @@ mod step;
 pub use analyzer::{analyzer, expr_planner, type_planner};
 pub use any::converted;
 pub use compile::Compiler;
-pub use growth::scalar_functions;
+pub use growth::{may_grow, scalar_functions};
 pub use outcomes::cannot_fail;
 pub use step::add_step;

@@ -10,13 +10,21 @@ use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, lit};
 
 use super::{Lowering, Relation, field_names};
 use crate::aggregates::only_if;
+use crate::expr;
 
 impl Lowering<'_, '_> {
     pub fn aggregate(&mut self, aggregate: &Aggregate) -> Result<Collection> {
         if let [Expr::GroupingSet(sets)] = &aggregate.group_expr[..] {
             return self.grouping_sets(aggregate, sets);
         }
-        let input = self.rows_for(&aggregate.input, &[&aggregate.group_expr[..], &aggregate.aggr_expr].concat())?;
+        let used = [&aggregate.group_expr[..], &aggregate.aggr_expr].concat();
+        // A Combine holds the values of a whole batch. A step before it passes large ones on a few at a time.
+        if used.iter().any(expr::may_grow) {
+            let (input, calls) = self.computed_first(aggregate, &aggregate.group_expr)?;
+            let keys = &input.columns()[..aggregate.group_expr.len()];
+            return Ok(self.combine(&input, keys, &calls)?.rows);
+        }
+        let input = self.rows_for(&aggregate.input, &used)?;
         Ok(self.combine(&input, &aggregate.group_expr, &aggregate.aggr_expr)?.rows)
     }
 
@@ -48,10 +56,8 @@ impl Lowering<'_, '_> {
         let keys = grouping_set_to_exprlist(&aggregate.group_expr).map_err(|error| self.mistake(error))?;
         let keys: Vec<Expr> = keys.into_iter().cloned().collect();
         let sets = positions_in_sets(sets, &keys);
-        let (calls, arguments) = self.name_arguments(&aggregate.aggr_expr)?;
         // Keys and arguments are computed once for all the sets, so that a row which fails is one dead letter.
-        let named_keys: Vec<Expr> = keys.iter().map(|key| key.clone().alias(self.new_column().name)).collect();
-        let input = self.select(&aggregate.input, &[named_keys, arguments].concat())?;
+        let (input, calls) = self.computed_first(aggregate, &keys)?;
         let key_columns = input.columns();
 
         let mut parts = Vec::new();
@@ -76,6 +82,13 @@ impl Lowering<'_, '_> {
             parts.push(self.step(&groups, None, &exprs)?.rows);
         }
         self.union(parts, &aggregate.schema)
+    }
+
+    /// Adds a step that gives `keys` and then the aggregates' arguments. Returns its rows, and the calls on those.
+    fn computed_first(&mut self, aggregate: &Aggregate, keys: &[Expr]) -> Result<(Relation, Vec<Expr>)> {
+        let (calls, arguments) = self.name_arguments(&aggregate.aggr_expr)?;
+        let named_keys: Vec<Expr> = keys.iter().map(|key| key.clone().alias(self.new_column().name)).collect();
+        Ok((self.select(&aggregate.input, &[named_keys, arguments].concat())?, calls))
     }
 
     /// Returns the calls on new columns, and the expressions that make those columns.
