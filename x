@@ -17,6 +17,7 @@ usage: ./x TASK [ARGS...]
   guests [LANG...]  build the release binary, and the example components into examples/dist/
   package           make a wheel and a tarball in the target folder's dist/; needs micromamba
   bench [NAME]      run all benchmarks, or one; needs Python 3.11 or later
+  flink             run a Flink cluster of two TaskManagers on this machine, until Ctrl-C
   fuzz TARGET [SECONDS]
                     fuzz `wire` or `yaml`, for 600 seconds by default
   tool NAME...      install tools of the tests, and print where each is
@@ -25,8 +26,8 @@ usage: ./x TASK [ARGS...]
   editor            bundle the console's editor from its pinned npm packages
   lock [ARGS...]    pin the Python packages that pyproject.toml lists; ARGS go to `uv pip compile`
 
-LANG is rust, python, js, c or go, and the default is all five. A language whose tools are
-missing is skipped, unless CI is set. COFFERDAM names a binary to use in place of a new build.
+LANG is rust, python, js, c or go, or for lint also java, and the default is all. A language whose
+tools are missing is skipped, unless CI is set. COFFERDAM names a binary to use in place of a new build.
 TEXT
 }
 
@@ -78,7 +79,7 @@ bench() {
         cargo build --locked --release --workspace --bin cofferdam-native --features cofferdam-native/link
       if has flink; then peers+=(--flink "$(python_tools bench/peers/flink/requirements.txt)"); fi
       ;;&
-    kafka | -* | '')
+    kafka | flink | -* | '')
       if has flink && install_jars bench/peers/flink/kafka/pom.xml "$target/jars/flink"; then
         peers+=(--flink "$(python_tools bench/peers/flink/requirements.txt)")
       fi
@@ -113,6 +114,7 @@ case $task in
   demo) demo ;;
   test) run_tests "$@" ;;
   lint)
+    languages+=(java)
     pick_languages "$@"
     for language in "${languages[@]}"; do
       if has "$language"; then step "the linters of $language" "lint_$language"; fi
@@ -125,6 +127,10 @@ case $task in
     ;;
   package) package ;;
   bench) bench "$@" ;;
+  flink)
+    has flink || exit 1
+    exec python3 host/tests/support/flink_cluster.py "$(flink_home)"
+    ;;
   fuzz) fuzz "${1:?name a target: wire or yaml}" "${2:-600}" ;;
   tool) for name in "${@:?name a tool}"; do tool "$name"; done ;;
   component) component "${1:?name a language}" "${2:?name a project}" ;;

@@ -1,4 +1,4 @@
-"""The tests' Kafka broker, and librdkafka's clients, which are fast enough not to be what is measured.
+"""The tests' Kafka broker and Flink cluster, and librdkafka's clients, which are too fast to be what is measured.
 
 Each is imported only when it is used, so that the other benchmarks run without them.
 """
@@ -7,17 +7,28 @@ import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
 from typing import Any
 
-from harness import HERE, WrongResultError
+from harness import HERE, THREADS, WrongResultError
 
 # The heap and the collector that Kafka's own script starts a broker with.
 JAVA_OPTIONS = ["-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"]
+# The throughput collector, and heaps that never have to grow.
+FLINK_OPTIONS = ["-XX:+UseParallelGC", "-Xms2g", "-Xmx2g"]
 
 
 def broker() -> AbstractContextManager[Any]:
     sys.path.append(str(HERE.parent / "host/tests"))
     served: AbstractContextManager[Any] = importlib.import_module("support.broker").serve(JAVA_OPTIONS)
+    return served
+
+
+def flink(home: Path) -> AbstractContextManager[Any]:
+    """Two TaskManagers, with a slot for each thread between them."""
+    sys.path.append(str(HERE.parent / "host/tests"))
+    serve = importlib.import_module("support.flink_cluster").serve
+    served: AbstractContextManager[Any] = serve(home, THREADS // 2, FLINK_OPTIONS)
     return served
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from harness import HERE, THREADS, Bench, Job
 
 # The throughput collector, and a heap that never has to grow.
-JAVA_OPTIONS = ["-XX:+UseParallelGC", "-Xms3g", "-Xmx3g", "--add-opens=java.base/java.util=ALL-UNNAMED"]
+JVM_TUNING = ["-XX:+UseParallelGC", "-Xms3g", "-Xmx3g"]
+JAVA_OPTIONS = [*JVM_TUNING, "--add-opens=java.base/java.util=ALL-UNNAMED"]
 
 
 def tool(name: str) -> str:
@@ -51,10 +52,31 @@ def job(bench: Bench, name: str, mode: str, files: list[Path]) -> Job | None:
     return Job("Flink", [*command, name, mode, str(THREADS), str(out), *map(str, files)], out)
 
 
+def kafka_connector(bench: Bench) -> Path | None:
+    return next((bench.build / "jars/flink").glob("flink-sql-connector-kafka-*.jar"), None)
+
+
+def home(bench: Bench) -> Path | None:
+    """What FLINK_HOME would name. None without Flink or its connector."""
+    return next(bench.flink.glob("lib/*/site-packages/pyflink")) if bench.flink and kafka_connector(bench) else None
+
+
 def kafka_job(bench: Bench, label: str, servers: str, topics: list[str]) -> Job | None:
     """The clicks job, on the topics of clicks, visits and dead letters. None without Flink or its connector."""
-    connector = next((bench.build / "jars/flink").glob("flink-sql-connector-kafka-*.jar"), None)
+    connector = kafka_connector(bench)
     if bench.flink is None or connector is None:
         return None
     command = [tool("java"), *JAVA_OPTIONS, "-cp", class_path(bench.flink, bench.scratch / "classes", connector)]
     return Job(label, [*command, "KafkaClicks", str(THREADS), servers, *topics], bench.scratch / label)
+
+
+def cluster_job(bench: Bench, label: str, url: str, servers: str, topics: list[str]) -> Job:
+    """As `kafka_job`, on the cluster at `url`. The process only submits the job, and waits for it."""
+    job = kafka_job(bench, label, servers, topics)
+    assert job is not None
+    jar = bench.scratch / "jobs.jar"
+    if not jar.exists():
+        subprocess.run([tool("jar"), "--create", "--file", jar, "-C", bench.scratch / "classes", "."], check=True)
+    options = [f"-Dcluster={url}", f"-Djars={jar},{kafka_connector(bench)}", f"-Dcheckpoints={job.out.as_uri()}"]
+    job.command[1 : 1 + len(JVM_TUNING)] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", *options]
+    return job

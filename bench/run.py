@@ -11,6 +11,7 @@ import bench_calls
 import bench_embed
 import bench_engines
 import bench_failures
+import bench_flink
 import bench_hosting
 import bench_http
 import bench_inline
@@ -53,6 +54,7 @@ BENCHMARKS: dict[str, Callable[[Bench], bool]] = {
     "soak": bench_soak.run,
     "hosting": bench_hosting.run,
     "spark": bench_spark.run,
+    "flink": bench_flink.run,
     "embed": bench_embed.run,
 }
 # Each is a part of one of those, which can also be run alone.

@@ -60,3 +60,15 @@ lint_go() {
     GOOS=wasip1 GOARCH=wasm go -C "$module" vet ./...
   done
 }
+
+# The shim for Flink. It is compiled as a user's first run compiles it, but with every warning on.
+lint_java() {
+  local bin=${JAVA_HOME:+$JAVA_HOME/bin/} sources=(host/crates/flink/src/shim/*.java)
+  if has flink; then
+    "${bin}javac" -J-XX:TieredStopAtLevel=1 -proc:none --release 17 -Xlint:all,-path,-classfile -Xdoclint:all,-missing -Werror \
+      -cp "$(flink_home)/lib/*" -d "$target/shim-classes" "${sources[@]}"
+  fi
+  if has formatter; then
+    "${bin}java" -XX:TieredStopAtLevel=1 -jar "$java_formatter"/*.jar --dry-run --set-exit-if-changed "${sources[@]}"
+  fi
+}

@@ -21,7 +21,8 @@ declare -A needs=(
   [java]="Java 17 or later, for Spark and Kafka"
   [iceberg]="Java 17 or later, and Maven to fetch Iceberg's runtime for Spark"
   [kafka]="a JDK of Java 17 or later, and Maven to fetch Apache Kafka"
-  [flink]="a JDK of Java 17 or later, to build Flink's jobs"
+  [flink]="a JDK of Java 17 or later, and Python 3.11 or later to install Flink from PyPI"
+  [formatter]="a JDK of Java 17 or later, and Maven to fetch google-java-format"
   [chromium]="Chromium, on the PATH or named by CHROMIUM, for the console's tests"
 )
 declare -A skipped=()
@@ -202,7 +203,20 @@ find_java() {
 }
 
 find_flink() {
-  command -v "${JAVA_HOME:+$JAVA_HOME/bin/}javac" >/dev/null
+  command -v "${JAVA_HOME:+$JAVA_HOME/bin/}javac" >/dev/null && find_python
+}
+
+# Prints the folder that FLINK_HOME would name.
+flink_home() {
+  local folder
+  folder=$(python_tools bench/peers/flink/requirements.txt)
+  echo "$folder"/lib/python*/site-packages/pyflink
+}
+
+java_formatter=$target/jars/formatter
+
+find_formatter() {
+  find_java && install_jars host/crates/flink/formatter.pom.xml "$java_formatter"
 }
 
 kafka_jars=$target/jars/kafka
@@ -305,8 +319,8 @@ lacks_tools=3
 tool() (
   local name=$1 needed=$1
   case $name in pytest | beam | tpch | iceberg-peers) needed=python ;; esac
-  if [ -z "${needs[$needed]:-}" ] || [ "$name" = python ] || [ "$name" = flink ]; then
-    echo "error: there is no tool \`$name\`; there are: pytest beam bigquery s3 oras registry kafka java chromium js c go" \
+  if [ -z "${needs[$needed]:-}" ] || [ "$name" = python ]; then
+    echo "error: there is no tool \`$name\`; there are: pytest beam bigquery s3 oras registry kafka flink java chromium js c go" \
       "postgres mysql mariadb wasip2 zig assemblyscript cpp kotlin tpch iceberg iceberg-peers" >&2
     exit 2
   fi
@@ -325,6 +339,8 @@ tool() (
     postgres) command -v postgres ;;
     mysql) echo "$mysql/bin/mysqld" ;;
     mariadb) echo "$mariadb/usr/sbin/mariadbd" ;;
+    flink) flink_home ;;
+    formatter) echo "$java_formatter" ;;
     kafka) echo "$kafka_jars" ;;
     java) command -v "${JAVA_HOME:+$JAVA_HOME/bin/}java" ;;
     chromium) command -v "${CHROMIUM:-chromium}" ;;

@@ -1,3 +1,4 @@
+import java.net.URI;
 import java.time.Duration;
 import java.util.function.Consumer;
 import org.apache.flink.api.common.RuntimeExecutionMode;
@@ -36,6 +37,7 @@ public final class Jobs {
     return Duration.ofMillis(millis - 1);
   }
 
+  /** It is in this process, unless the properties `cluster`, `jars` and `checkpoints` are set. */
   static StreamExecutionEnvironment environment(int threads) {
     var config = new Configuration();
     config.setString("taskmanager.memory.managed.size", "1g");
@@ -43,7 +45,14 @@ public final class Jobs {
     config.setString("pipeline.object-reuse", "true");
     // A type that Flink has no serializer for is an error, where it would be slow.
     config.setString("pipeline.generic-types", "false");
-    return StreamExecutionEnvironment.createLocalEnvironment(threads, config);
+    if (System.getProperty("cluster") == null) {
+      return StreamExecutionEnvironment.createLocalEnvironment(threads, config);
+    }
+    var cluster = URI.create(System.getProperty("cluster"));
+    config.setString("parallelism.default", String.valueOf(threads));
+    config.setString("execution.checkpointing.dir", System.getProperty("checkpoints"));
+    return StreamExecutionEnvironment.createRemoteEnvironment(
+        cluster.getHost(), cluster.getPort(), config, System.getProperty("jars").split(","));
   }
 
   public static void main(String[] args) throws Exception {

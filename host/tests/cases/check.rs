@@ -7,8 +7,6 @@ use serde_json::Value;
 use crate::case::Case;
 use crate::support::{Outcome, Project};
 
-pub const ON_A_CLUSTER: [&str; 2] = ["--runner", "threads"];
-
 pub fn check(case: &Case, project: &Project, outcome: &Outcome, flags: &[&str]) {
     let how = format!("with {}", flags.join(" "));
     let stderr = &outcome.stderr;

@@ -41,7 +41,7 @@ fn test(case: &Case) -> Completion {
         return Completion::ignored_with(format!("there are no tools for {language}"));
     }
     if let Ok(flags) = std::env::var("CASE_FLAGS") {
-        run_with(case, &Vec::from_iter(flags.split(' ')));
+        run_on_a_cluster(case, &Vec::from_iter(flags.split(' ')));
         return Completion::Completed;
     }
     // A pipeline that is refused never runs, so one configuration is enough.
@@ -53,7 +53,8 @@ fn test(case: &Case) -> Completion {
         run_with(case, flags);
     }
     run_with_tiny_memory(case);
-    run_on_a_cluster(case);
+    run_on_a_cluster(case, &["--runner", "threads"]);
+    run_on_a_cluster(case, &["--runner", "stand-in"]);
     if case.can_be_restarted() {
         let lives = lives::run(&case.project(), &case.pipeline(), &Options::new().batch_rows(1), |_| 0);
         check_prints(case, &lives.stdout, "restarted after each round");
@@ -83,12 +84,11 @@ fn run_with_tiny_memory(case: &Case) {
     panic!("the case fits in none of {TINY_MEMORY:?}");
 }
 
-fn run_on_a_cluster(case: &Case) {
-    let flags = check::ON_A_CLUSTER;
-    let (project, outcome) = start(case, &flags);
-    let is_stream = outcome.code == 2 && outcome.stderr.contains("Spark runs only bounded pipelines");
-    if !is_stream {
-        check(case, &project, &outcome, &flags);
+fn run_on_a_cluster(case: &Case, flags: &[&str]) {
+    let (project, outcome) = start(case, flags);
+    let refusals = ["Spark runs only bounded pipelines", "a cluster cannot read stdin"];
+    if outcome.code != 2 || !refusals.iter().any(|refusal| outcome.stderr.contains(refusal)) {
+        check(case, &project, &outcome, flags);
     }
 }
 

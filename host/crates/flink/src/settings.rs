@@ -154,7 +154,7 @@ impl Settings {
                 ("execution.checkpointing.savepoint-dir", &url_of(&folder.join(SAVEPOINTS))),
                 ("execution.checkpointing.externalized-checkpoint-retention", "RETAIN_ON_CANCELLATION"),
             ])),
-            None => own.extend(configuration([("execution.checkpointing.interval", "0ms")])),
+            None => _ = own.remove("execution.checkpointing.interval"),
         }
         if let Some(Snapshot { path, is_checkpoint }) = start {
             let claim = if *is_checkpoint { "CLAIM" } else { "NO_CLAIM" };

@@ -110,7 +110,7 @@ impl Flink {
         let answer = self.client.ask::<Json>(&json!({"request": "submit", "plan": plan}))?;
         answer.map_err(|cause| Error::failed(format!("Flink has refused the job: {cause}")))?;
         self.job.log("Flink", LogLevel::Info, &format!("running as {id}, shown at {}", self.page));
-        let subtasks = dataflow.vertices.iter().map(|vertex| vertex.subtasks(self.parallelism)).sum();
+        let subtasks = dataflow.subtasks(self.parallelism);
         self.submitted =
             Some(Submitted { id, subtasks, status: String::new(), last_contact: Instant::now(), stopping: None });
         Ok(())

@@ -25,8 +25,9 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMap
 import org.apache.flink.util.ExceptionUtils;
 
 /**
- * The command's hand on a cluster. It answers each line of JSON on its stdin with one on its stdout,
- * and ends when its stdin does. With {@code --master local}, the cluster is in this process too.
+ * The command's hand on a cluster. It answers each line of JSON on its stdin with one on its
+ * stdout, and ends when its stdin does. With {@code --master local}, the cluster is in this process
+ * too.
  */
 public final class Client {
   private static final ObjectMapper JSON = new ObjectMapper();
@@ -37,6 +38,7 @@ public final class Client {
   private MiniCluster localCluster;
   private ClusterClient<?> cluster;
   private JobID job;
+
   /** Gives the savepoint's path, once the job has been asked to stop. */
   private CompletableFuture<String> stopping;
 
@@ -79,7 +81,9 @@ public final class Client {
   private Map<String, Object> open(JsonNode request) throws Exception {
     JsonNode folder = request.get("configuration_folder");
     configuration =
-        folder.isNull() ? new Configuration() : GlobalConfiguration.loadConfiguration(folder.asText());
+        folder.isNull()
+            ? new Configuration()
+            : GlobalConfiguration.loadConfiguration(folder.asText());
     for (var setting : request.get("configuration").properties()) {
       configuration.setString(setting.getKey(), setting.getValue().asText());
     }
@@ -99,7 +103,8 @@ public final class Client {
                 .build());
     localCluster.start();
     cluster = new MiniClusterClient(configuration, localCluster);
-    return Map.of("free_slots", localSlots.asInt(), "page", localCluster.getRestAddress().get().toString());
+    return Map.of(
+        "free_slots", localSlots.asInt(), "page", localCluster.getRestAddress().get().toString());
   }
 
   private boolean isRunning(JobID id) throws Exception {
@@ -147,8 +152,10 @@ public final class Client {
       answer.put("cause", describe(error));
       failure.ifPresent(known -> answer.put("account", known.account));
     } else if (status == JobStatus.FINISHED) {
-      List<byte[]> results = result.toJobExecutionResult(CLASSES).getAccumulatorResult(Stage.RESULTS);
-      answer.put("results", results == null ? List.of() : results.stream().map(Frames::text).toList());
+      List<byte[]> results =
+          result.toJobExecutionResult(CLASSES).getAccumulatorResult(Stage.RESULTS);
+      answer.put(
+          "results", results == null ? List.of() : results.stream().map(Frames::text).toList());
     }
     return answer;
   }
@@ -161,6 +168,10 @@ public final class Client {
     }
     String text = cause.getMessage() == null ? cause.toString() : cause.getMessage();
     int last = text.lastIndexOf("Caused by: ");
-    return text.substring(Math.max(last, 0)).lines().findFirst().orElse("").replace("Caused by: ", "");
+    return text.substring(Math.max(last, 0))
+        .lines()
+        .findFirst()
+        .orElse("")
+        .replace("Caused by: ", "");
   }
 }

@@ -21,6 +21,7 @@ final class Entries {
   private final Consumer<Integer> selectKey;
   private final MapState<String, byte[]> keyed;
   private final ListState<byte[]> union;
+
   /** Those that this attempt's worker has put. Its first barrier replaces all earlier ones. */
   private final Map<String, byte[]> shared = new LinkedHashMap<>();
 

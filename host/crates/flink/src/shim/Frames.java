@@ -5,13 +5,15 @@ import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 
 /**
- * The frames of Cofferdam's worker protocol, which the engine's {@code cluster/protocol.rs} defines.
+ * The frames of Cofferdam's worker protocol, which the engine's {@code cluster/protocol.rs}
+ * defines.
  *
  * <p>A frame is kept in one array, just as it crosses a pipe: its kind, its address and its length,
  * and then its body. One more byte comes first, for the key group that Flink sends it to.
  */
 final class Frames {
   static final int KEY_GROUPS = 128;
+
   /** The address of an entry of state that all of a stage's subtasks get after a restart. */
   static final int SHARED = 255;
 
@@ -39,6 +41,7 @@ final class Frames {
   static final int POST = -18;
   static final int BOARD = -19;
   static final int GAUGES = -21;
+
   /** The {@link Pulse}'s own, which no worker sees. */
   static final int ATTEMPT = Integer.MIN_VALUE;
 

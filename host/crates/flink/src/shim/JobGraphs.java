@@ -9,6 +9,7 @@ import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.runtime.jobgraph.JobGraph;
@@ -18,9 +19,12 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.graph.StreamGraph;
 import org.apache.flink.util.OutputTag;
 
-/** Makes Flink's graph of a plan: a keyed {@link Stage} for each vertex, after the {@link Pulse}. */
+/**
+ * Makes Flink's graph of a plan: a keyed {@link Stage} for each vertex, after the {@link Pulse}.
+ */
 final class JobGraphs {
-  static final TypeInformation<byte[]> FRAME = PrimitiveArrayTypeInfo.BYTE_PRIMITIVE_ARRAY_TYPE_INFO;
+  static final TypeInformation<byte[]> FRAME =
+      PrimitiveArrayTypeInfo.BYTE_PRIMITIVE_ARRAY_TYPE_INFO;
 
   private JobGraphs() {}
 
@@ -32,6 +36,8 @@ final class JobGraphs {
   @SuppressWarnings("deprecation") // See Pulse.
   static JobGraph of(Plan plan, Configuration defaults) {
     var configuration = new Configuration(defaults);
+    // Only the plan says whether the job takes checkpoints.
+    configuration.removeConfig(CheckpointingOptions.CHECKPOINTING_INTERVAL);
     plan.configuration().forEach(configuration::setString);
     var environment = new StreamExecutionEnvironment(configuration);
     List<String> files = new ArrayList<>();
@@ -62,7 +68,8 @@ final class JobGraphs {
 
     StreamGraph streams = environment.getStreamGraph();
     streams.setJobName(plan.name());
-    JobGraph graph = streams.getJobGraph(Plan.class.getClassLoader(), JobID.fromHexString(plan.id()));
+    JobGraph graph =
+        streams.getJobGraph(Plan.class.getClassLoader(), JobID.fromHexString(plan.id()));
     graph.addJar(new Path(new File(plan.jar()).toURI()));
     return graph;
   }

@@ -33,7 +33,8 @@ final class Pulse extends RichSourceFunction<byte[]> {
       }
     }
     var context = (StreamingRuntimeContext) getRuntimeContext();
-    while (!isCancelled && Board.post(context, attempt, Board.FINISHED, Map.of()).size() < subtasks) {
+    while (!isCancelled
+        && Board.post(context, attempt, Board.FINISHED, Map.of()).size() < subtasks) {
       Thread.sleep(POLL_MILLIS);
     }
   }

@@ -42,8 +42,10 @@ final class Stage extends AbstractStreamOperator<byte[]>
 
   private static final long serialVersionUID = 1;
   private static final ObjectMapper JSON = new ObjectMapper();
+
   /** So many bytes may be sent to a worker beyond those that it has taken. */
   private static final long WINDOW_BYTES = 4 << 20;
+
   /** A worker's frames are handled so many at a time, in turn with the task's input. */
   private static final int FRAMES_PER_TURN = 16;
 
@@ -67,6 +69,7 @@ final class Stage extends AbstractStreamOperator<byte[]>
   private transient int saved;
   private transient int committed;
   private transient boolean isFinished;
+
   /** Whether Flink will end the task at the next checkpoint that completes. */
   private transient boolean isEnding;
 
@@ -90,7 +93,8 @@ final class Stage extends AbstractStreamOperator<byte[]>
       throw new SuppressRestartsException(new WorkerFailure(message, null));
     }
     subtask = info.getIndexOfThisSubtask();
-    mailbox = getContainingTask().getMailboxExecutorFactory().createExecutor(config.getChainIndex());
+    mailbox =
+        getContainingTask().getMailboxExecutorFactory().createExecutor(config.getChainIndex());
     hasMail = new AtomicBoolean();
     outputs = new HashMap<>();
     gauges = new HashMap<>();
@@ -102,7 +106,8 @@ final class Stage extends AbstractStreamOperator<byte[]>
     worker.send(Frames.of(Frames.TASK, 0, vertex.tasks().get(subtask).frame()));
     entries.handTo(
         worker,
-        KeyGroupRangeAssignment.computeKeyGroupRangeForOperatorIndex(Frames.KEY_GROUPS, subtasks, subtask));
+        KeyGroupRangeAssignment.computeKeyGroupRangeForOperatorIndex(
+            Frames.KEY_GROUPS, subtasks, subtask));
     tell(Frames.START, 0);
   }
 
@@ -147,7 +152,8 @@ final class Stage extends AbstractStreamOperator<byte[]>
   public OperatorSnapshotFutures snapshotState(
       long checkpoint, long time, CheckpointOptions options, CheckpointStreamFactory storage)
       throws Exception {
-    boolean stops = options.getCheckpointType() instanceof SavepointType type && type.isSynchronous();
+    boolean stops =
+        options.getCheckpointType() instanceof SavepointType type && type.isSynchronous();
     isEnding |= stops;
     tell(stops ? Frames.STOP : Frames.RESUME, checkpoint);
     return super.snapshotState(checkpoint, time, options, storage);
@@ -190,11 +196,14 @@ final class Stage extends AbstractStreamOperator<byte[]>
     worker.send(Frames.of(kind, (int) checkpoint, ""));
   }
 
-  /** Has the task's thread handle the worker's frames. A task that is ending waits for no such mail. */
+  /**
+   * Has the task's thread handle the worker's frames. A task that is ending waits for no such mail.
+   */
   private void postMail() {
     try {
       if (!hasMail.getAndSet(true)) {
-        mailbox.execute(MailboxExecutor.MailOptions.deferrable(), this::handleSome, "Cofferdam's frames");
+        mailbox.execute(
+            MailboxExecutor.MailOptions.deferrable(), this::handleSome, "Cofferdam's frames");
       }
     } catch (RejectedExecutionException closed) {
       LOG.debug("A task takes no more frames", closed);
@@ -228,7 +237,9 @@ final class Stage extends AbstractStreamOperator<byte[]>
     int address = Frames.address(frame);
     if (kind >= 0 || kind == Frames.MARK) {
       Frames.forward(frame, vertex.stage(), subtask);
-      output.collect(outputs.computeIfAbsent(Frames.stageOf(address), JobGraphs::toStage), new StreamRecord<>(frame));
+      output.collect(
+          outputs.computeIfAbsent(Frames.stageOf(address), JobGraphs::toStage),
+          new StreamRecord<>(frame));
       return;
     }
     switch (kind) {
@@ -256,7 +267,8 @@ final class Stage extends AbstractStreamOperator<byte[]>
 
   private void postIfFinished() throws IOException {
     if (isFinished && attempt != null) {
-      Board.post(getRuntimeContext(), attempt, Board.FINISHED, Map.of(vertex.stage() << 8 | subtask, ""));
+      Board.post(
+          getRuntimeContext(), attempt, Board.FINISHED, Map.of(vertex.stage() << 8 | subtask, ""));
     }
   }
 
@@ -264,7 +276,8 @@ final class Stage extends AbstractStreamOperator<byte[]>
     if (attempt == null) {
       return;
     }
-    var posts = Board.post(getRuntimeContext(), attempt, "stage " + vertex.stage(), Map.of(subtask, post));
+    var posts =
+        Board.post(getRuntimeContext(), attempt, "stage " + vertex.stage(), Map.of(subtask, post));
     var board = new StringJoiner(",", "[", "]");
     for (int index = 0; index < vertex.tasks().size(); index++) {
       board.add(posts.getOrDefault(index, "null"));

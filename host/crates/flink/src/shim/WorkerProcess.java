@@ -17,10 +17,12 @@ import org.slf4j.LoggerFactory;
 /** One {@code cofferdam} process. Frames cross its stdin and stdout, and its stderr is logged. */
 final class WorkerProcess implements Closeable {
   private static final Logger LOG = LoggerFactory.getLogger(WorkerProcess.class);
+
   /** Once so many frames wait for the task's thread, the worker waits too. */
   private static final int QUEUED_FRAMES = 16;
 
   private static final long GRACE_SECONDS = 10;
+
   /** The exit status of a process that a signal has ended is above this. */
   private static final int SIGNALLED = 128;
 

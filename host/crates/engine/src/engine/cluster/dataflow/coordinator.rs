@@ -249,10 +249,11 @@ impl Job {
             }
         }
         finished.sort_by_key(|progress| (progress.stage, progress.index));
-        let parallelism = scheduler.capacity().slots;
-        let subtasks: usize = dataflow.vertices.iter().map(|vertex| vertex.subtasks(parallelism)).sum();
-        if !is_continuous && finished.len() < subtasks {
-            return Err(Error::failed("the job was stopped on its cluster before its end"));
+        let lacks_output = !is_continuous && finished.len() < dataflow.subtasks(scheduler.capacity().slots);
+        if lacks_output || !keeps_state && finished.iter().any(|progress| !progress.is_finished) {
+            return Err(Error::failed(
+                "the job was stopped on its cluster, and has no checkpoint folder to go on from",
+            ));
         }
         for mut progress in finished {
             std::mem::take(&mut progress.sinks).adopt(bound)?;

@@ -82,6 +82,11 @@ impl Vertex {
 }
 
 impl Dataflow {
+    /// Those of all its stages.
+    pub fn subtasks(&self, parallelism: usize) -> usize {
+        self.vertices.iter().map(|vertex| vertex.subtasks(parallelism)).sum()
+    }
+
     /// The first frame after the job's, for one of a stage's subtasks.
     pub fn task(&self, vertex: &Vertex, index: usize, parallelism: usize) -> Task {
         let mut stage_spec = self.stage_spec.clone();

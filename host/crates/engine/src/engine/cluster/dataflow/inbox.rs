@@ -54,11 +54,19 @@ impl Inbox {
         Self { stages }
     }
 
-    /// Nothing is known yet of the steps that send to it, and nothing waits for the other steps that it does not run.
-    pub fn reset_watermarks(&self, shared: &Shared<'_>, placement: &Placement) {
-        for step in placement.others() {
-            let sends = self.stages.values().any(|stage| stage.steps.contains(&step));
-            shared.restore_watermark(step, if sends { NO_TIME } else { END_OF_TIME });
+    pub fn has_heard_all(&self) -> bool {
+        self.senders().all(|sender| !sender.rounds.is_empty())
+    }
+
+    /// Takes each sender's first mark, which follows no rows, for where it starts. Nothing waits for the other steps that
+    /// this subtask does not run.
+    pub fn start(&mut self, shared: &Shared<'_>, placement: &Placement) {
+        placement.others().for_each(|step| shared.restore_watermark(step, END_OF_TIME));
+        for stage in self.stages.values_mut() {
+            for sender in stage.senders.values_mut() {
+                sender.mark = sender.rounds.pop_front().map(|(_, mark)| mark).unwrap_or_default();
+            }
+            stage.steps.iter().for_each(|&step| shared.restore_watermark(step, stage.watermark(step)));
         }
     }
 
@@ -76,13 +84,13 @@ impl Inbox {
         Ok(())
     }
 
-    /// Hears that all senders have ended. One that had done so before a restart has sent no mark since.
-    pub fn end(&mut self) {
+    /// Takes the senders that have not been heard to have ended. A scheduler does not start those again after a restart.
+    pub fn end_silent_senders(&mut self) {
         for SendingStage { steps, senders } in self.stages.values_mut() {
-            let watermarks: Vec<_> = steps.iter().map(|&step| (step, END_OF_TIME)).collect();
-            for sender in senders.values_mut().filter(|sender| !sender.newest().is_last) {
-                let mark = Mark { watermarks: watermarks.clone(), is_last: true, ..sender.newest().clone() };
-                sender.rounds.push_back((std::mem::take(&mut sender.blocks), mark));
+            let watermarks = steps.iter().map(|&step| (step, END_OF_TIME)).collect();
+            let mark = Mark { watermarks, is_last: true, ..Mark::default() };
+            for sender in senders.values_mut().filter(|sender| sender.rounds.is_empty()) {
+                sender.rounds.push_back((Vec::new(), mark.clone()));
             }
         }
     }
@@ -103,10 +111,10 @@ impl Inbox {
     /// Gives the steps their rows and watermarks for the round that has begun. Returns whether there were any.
     pub fn deliver(&mut self, shared: &Shared<'_>, tick: u64) -> Result<bool> {
         let mut has_delivered = false;
-        for SendingStage { steps, senders } in self.stages.values_mut() {
+        for stage in self.stages.values_mut() {
             let has_come =
                 |&(table, watermark): &(usize, i64)| !shared.runs(table) || shared.input_watermark(table) >= watermark;
-            for sender in senders.values_mut() {
+            for sender in stage.senders.values_mut() {
                 while let Some((blocks, mark)) =
                     sender.rounds.pop_front_if(|(_, mark)| mark.tick <= tick && mark.tables.iter().all(has_come))
                 {
@@ -117,16 +125,19 @@ impl Inbox {
                     has_delivered = true;
                 }
             }
-            for &step in steps.iter() {
-                let least = senders.values().map(|sender| sender.watermark(step)).min();
-                shared.set_remote_watermark(step, least.unwrap_or(END_OF_TIME));
-            }
+            stage.steps.iter().for_each(|&step| shared.set_remote_watermark(step, stage.watermark(step)));
         }
         Ok(has_delivered)
     }
 
     fn senders(&self) -> impl Iterator<Item = &Sender> {
         self.stages.values().flat_map(|stage| stage.senders.values())
+    }
+}
+
+impl SendingStage {
+    fn watermark(&self, step: usize) -> i64 {
+        self.senders.values().map(|sender| sender.watermark(step)).min().unwrap_or(END_OF_TIME)
     }
 }
 

@@ -179,6 +179,8 @@ impl<'a> Running<'a> {
         }
         if self.phase != Phase::Running {
             self.send_result(SinkOutputs::default())?;
+        } else {
+            self.send_progress()?;
         }
         self.link.send(Kind::Committed, checkpoint.number, &[])
     }

@@ -33,7 +33,9 @@ use crate::engine::subtask::Subtask;
 use crate::engine::worker_pool::WorkerPool;
 use crate::splits::{Fronts, Readers};
 
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+/// The subtasks of a stage together tell the coordinator of their progress at most this often.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
+const LEAST_PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 /// How often the readers of a divided stream tell each other how far they have come.
 const POST_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -124,7 +126,6 @@ impl Running<'_> {
                 Kind::Board => self.read_board(&frame)?,
                 // A job ends by itself only when all its subtasks have finished, so any other is being drained.
                 Kind::End => {
-                    self.inbox.end();
                     self.bound.context.own_switch.drain();
                     self.expect_no_barrier();
                 }
@@ -231,7 +232,8 @@ impl Running<'_> {
     }
 
     fn send_progress(&mut self) -> Result<()> {
-        self.next_progress = Instant::now() + PROGRESS_INTERVAL;
+        self.next_progress =
+            Instant::now() + (PROGRESS_INTERVAL * self.flow.division.count as u32).max(LEAST_PROGRESS_INTERVAL);
         let progress = Progress { logs: Logs::take(self.bound, usize::MAX), ..self.progress() };
         self.link.send_json(Kind::Gauges, 0, &progress.gauges(self.bound))?;
         self.link.send_json(Kind::Progress, 0, &progress)

@@ -23,7 +23,7 @@ use crate::engine::cluster::dataflow::state::State;
 use crate::engine::cluster::dataflow::writers::Writers;
 use crate::engine::cluster::metrics::Counts;
 use crate::engine::cluster::outbox::Outbox;
-use crate::engine::cluster::protocol::{Frame, Link};
+use crate::engine::cluster::protocol::{Frame, Kind, Link};
 use crate::engine::shared::Shared;
 use crate::engine::worker_pool::WorkerPool;
 use crate::operator::{Run, Work};
@@ -82,9 +82,9 @@ pub fn run(
             Some(continuous) => running.restore(&topology, continuous, &snapshot, rebind)?,
             None => running.open_task().map(|()| BTreeMap::new())?,
         };
-        running.inbox.reset_watermarks(&shared, &placement);
         running.open_streams(spec, &snapshot, &saved_positions)?;
         drop(snapshot);
+        running.agree_on_watermarks(&saved_positions)?;
         running.run()
     });
     // A row in quarantine, or a commit that waits out an outage, may still be running.
@@ -170,6 +170,30 @@ impl Running<'_> {
         let saved_positions = steps.filter_map(|step| Some((step, state.saved_position(step)?))).collect();
         self.checkpointing = Some(Checkpointing::new(state, job_id, writers, barriers));
         Ok(saved_positions)
+    }
+
+    /// A step that keeps nothing has no watermark of its own to go on from, and yet may judge which rows are late for a later
+    /// stage. So before any row moves, each stage hears where its senders start, and passes that on.
+    fn agree_on_watermarks(&mut self, saved: &BTreeMap<usize, usize>) -> Result<()> {
+        let Self { shared, peers: Peers { outbox, script }, .. } = *self;
+        while !self.inbox.has_heard_all() {
+            let frame = self.frames.recv().map_err(|_| Error::cancelled())?;
+            if matches!(frame.kind, Kind::Block(_) | Kind::Mark) {
+                self.inbox.accept(&frame, shared)?;
+                self.link.send(Kind::Taken, frame.body.len() as u32, &[])?;
+                continue;
+            }
+            // These come after every sender's first mark.
+            if matches!(frame.kind, Kind::End | Kind::Barrier) {
+                self.inbox.end_silent_senders();
+            }
+            self.set_aside.push_back(frame);
+        }
+        self.inbox.start(shared, &outbox.placement);
+        for step in outbox.placement.steps().filter(|step| !saved.contains_key(step)) {
+            shared.restore_watermark(step, shared.input_watermark(step));
+        }
+        self.marks.end_round(shared, outbox, self.link, script.tick(), true).map(drop)
     }
 
     fn open_streams(&mut self, spec: &DataflowSpec, snapshot: &Snapshot, saved: &BTreeMap<usize, usize>) -> Result<()> {

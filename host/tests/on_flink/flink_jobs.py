@@ -1,0 +1,73 @@
+"""What the tests on a standalone Flink cluster share."""
+
+import atexit
+import functools
+import re
+from contextlib import ExitStack
+from typing import Any
+
+from support import flink_cluster
+from support.running import Job, until
+from support.tools import tool
+from support.watching import Transform, WatchTest
+
+# Each checkpoint costs Flink far more than it does a local run.
+OFTEN = "--checkpoint-interval=500ms"
+CHECKPOINTS = ("--checkpoint-dir=state", OFTEN)
+SECRET = "s3cr3t-t0ken"
+ENDED = ("FINISHED", "FAILED", "CANCELED")
+
+
+@functools.cache
+def shared() -> flink_cluster.Cluster:
+    """The one cluster, which is stopped when Python exits."""
+    running = ExitStack()
+    atexit.register(running.close)
+    return running.enter_context(flink_cluster.serve(tool("flink")))
+
+
+def job_id(job: Job) -> str:
+    return job.until(lambda: re.search(r"running as (\w+)", job.stderr), "it was submitted")[1]
+
+
+class FlinkTest(WatchTest):
+    maxDiff = 4000
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.cluster = shared()
+        self.cluster.wait_until_whole()
+        self.environment = {"FLINK_HOME": str(tool("flink")), "TOKEN": SECRET}
+        self.addCleanup(self.cancel_jobs)
+
+    def cancel_jobs(self) -> None:
+        """A stream outlives its command."""
+        for job in self.cluster.ask("/jobs")["jobs"]:
+            if job["status"] not in ENDED:
+                self.cluster.ask(f"/jobs/{job['id']}", method="PATCH")
+        until(lambda: self.cluster.ask("/overview")["slots-available"] == 4, "the slots were free")
+
+    def on_flink(self, parallelism: int = 2) -> list[str]:
+        return [
+            "--runner=flink",
+            f"--master={self.cluster.url}",
+            f"--parallelism={parallelism}",
+            "--report=report.json",
+        ]
+
+    def submit(self, pipeline: str | list[Transform], *flags: str, parallelism: int = 2) -> Job:
+        return self.start(pipeline, *self.on_flink(parallelism), *flags, environment=self.environment)
+
+    def details(self, job: str) -> Any:
+        return self.cluster.ask(f"/jobs/{job}")
+
+    def checkpoints(self, job: str) -> Any:
+        return self.cluster.ask(f"/jobs/{job}/checkpoints")["counts"]
+
+    def restarts(self, job: str) -> int:
+        return len(self.cluster.ask(f"/jobs/{job}/exceptions")["exceptionHistory"]["entries"])
+
+    def until_checkpoint(self, job: str) -> None:
+        """Waits for one that began after the call."""
+        before = self.checkpoints(job)["completed"]
+        until(lambda: self.checkpoints(job)["completed"] >= before + 2, "Flink took a checkpoint")
