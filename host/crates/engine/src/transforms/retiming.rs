@@ -9,7 +9,8 @@ use cofferdam_data::window::{END_OF_TIME, NO_TIME, Windowing};
 
 use super::Binder;
 use super::late::LateRows;
-use crate::operator::{Collection, Emitter, Inlet, Operator, Port, Progress, Work};
+use crate::operator::{Collection, Emitter, Inlet, Operator, Port, Progress, StateSignature, Work};
+use crate::state::Saver;
 
 /// For a step that takes `rows` only until their window closes.
 pub fn check_watermark(binder: &Binder<'_>, rows: &Collection) -> Result<()> {
@@ -60,7 +61,7 @@ fn clock_of(binder: &Binder<'_>, rows: &Collection) -> Clock {
 
 /// Keeps the watermark of `rows` behind by `micros`, for rows that hold times which are up to that much before it.
 pub fn delay_watermark(binder: &mut Binder<'_>, rows: &Collection, micros: i64) -> Collection {
-    let step = binder.operator("delay", vec![rows.forward()], move || Delay { micros, hold: NO_TIME });
+    let step = binder.stateful("delay", vec![rows.forward()], StateSignature::of_windows(rows), move || Delay { micros, hold: NO_TIME });
     rows.derive(step, Port::MAIN, rows.schema.clone())
 }
 
@@ -82,5 +83,10 @@ impl Operator for Delay {
 
     fn watermark_hold(&self) -> i64 {
         self.hold
+    }
+
+    /// Its watermark is all its state, and a checkpoint has that of each stateful step.
+    fn save(&mut self, _: &mut Saver) -> Result<()> {
+        Ok(())
     }
 }
