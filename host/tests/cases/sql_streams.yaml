@@ -121,6 +121,19 @@ transforms:
         from table(tumble(table (select *, to_timestamp(t) as ts from PCOLLECTION), descriptor(ts), interval '10' second))
       ) where place <= 2
 - {type: LogForTesting}
+--- # a ROLLUP in each window
+# prints {"k":"a","n":1}
+# prints {"k":"b","n":1}
+# prints {"k":null,"n":2}
+# prints {"k":"a","n":1}
+# prints {"k":null,"n":1}
+- {type: TestStream, config: {timestamp_field: t, events: [{elements: [{k: a, t: 1}, {k: b, t: 2}, {k: a, t: 11}]}]}}
+- type: Sql
+  config:
+    query: |
+      select k, count(*) as n from table(tumble(table PCOLLECTION, descriptor(to_timestamp(t)), interval '10' second))
+      group by window_start, rollup(k)
+- {type: LogForTesting}
 --- # duplicates are dropped in each window
 # prints {"id":1,"t":2}
 # prints {"id":1,"t":11}

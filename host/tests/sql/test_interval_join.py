@@ -9,7 +9,8 @@ import duckdb
 from streams.crashing import SEED, after_checkpoints, flags, run_until
 from support.watching import CHECKPOINTS, Transform, WatchTest, lines, sink, step, watch
 
-NEAR = "to_timestamp(b.ts) > to_timestamp(a.ts) - interval '5' second and to_timestamp(b.ts) <= to_timestamp(a.ts) + interval '20' second"
+NEAR = """to_timestamp(b.ts) > to_timestamp(a.ts) - interval '5' second
+    and to_timestamp(b.ts) <= to_timestamp(a.ts) + interval '20' second"""
 QUERIES = {
     "inner": f"select a.n, b.n as m from a, b where a.k = b.k and {NEAR}",
     "full": f"select a.n, b.n as m from a full join b on a.k = b.k and {NEAR} and (a.n + b.n) % 3 > 0",

@@ -1,4 +1,4 @@
-"""The benchmarks' Nexmark queries, as SQL on streams that are killed again and again, give what their pipelines do on files."""
+"""The benchmarks' Nexmark queries, as SQL on streams that are killed, give what their pipelines do on files."""
 
 import csv
 import random
@@ -50,7 +50,7 @@ EVENTS_PER_FILE = 1500
 
 
 def events(rng: random.Random, numbers: Iterable[int]) -> dict[str, list[Event]]:
-    """As in Nexmark, each 50 events are a person, three auctions and 46 bids. Prices tie, and times are a little out of order."""
+    """As in Nexmark, each 50 events are a person, three auctions and 46 bids. Times are a little out of order."""
     tables: dict[str, list[Event]] = {name: [] for name in SCHEMAS}
     for number in numbers:
         millis = START + 15 * number - rng.randrange(2000)
@@ -114,8 +114,10 @@ class Nexmark(WatchTest):
         self.feed(KILLS, {name: [late] for name in SCHEMAS})
         expected["q1"][tuple((field, str(late[field])) for field in SCHEMAS["bids"])] += 1
         job = self.start(pipeline, *flags(rng))
-        for name, rows in expected.items():
-            job.until(lambda: self.results(f"sql/{name}").total() >= rows.total(), f"{name} had its rows")  # noqa: B023
+        job.until(
+            lambda: all(self.results(f"sql/{name}").total() >= rows.total() for name, rows in expected.items()),
+            "each query had its rows",
+        )
         job.stop()
         for name, rows in expected.items():
             with self.subTest(name):

@@ -71,7 +71,11 @@ class Order(WatchTest):
     def test_a_stream_that_is_killed_sorts_each_window_once(self) -> None:
         rows = random_rows(16_000)
         schema = {"id": "int64", "text": "string", "x": "float64", "ts": "int64"}
-        pipeline = [watch(schema=schema, watermark=EXACT), step("Sort", "Sort", "Read", fixed(500), by=BY), sink("Sort")]
+        pipeline = [
+            watch(schema=schema, watermark=EXACT),
+            step("Sort", "Sort", "Read", fixed(500), by=BY),
+            sink("Sort"),
+        ]
         for life in range(8):
             self.write(f"in/{life}.json", lines(rows[life * 2000 : (life + 1) * 2000]))
             job = self.start(pipeline, *CHECKPOINTS, f"--threads={1 + life % 3}", "--memory=1MiB")

@@ -45,6 +45,20 @@ fn a_program_adds_its_own_source_and_transform() {
 }
 
 #[test]
+fn sorted_rows_are_collected_in_order() {
+    let numbers = Int32Array::from_iter_values((0..20_000).map(|number| number * 7919 % 20_000));
+    let mut pipeline = Pipeline::new();
+    let table = RecordBatch::try_from_iter([("n", Arc::new(numbers) as ArrayRef)]).unwrap();
+    let rows = pipeline.read_arrow(to_stream(table)).unwrap();
+    let sorted = pipeline.apply(Transform::new("Sort").set("by", "n").input(&rows));
+    let sorted = pipeline.collect(&sorted);
+    pipeline.run(&Options::new().threads(3)).unwrap();
+    let batches = batches(&sorted).unwrap();
+    let found = batches.iter().flat_map(|batch| batch["n"].as_primitive::<Int32Type>().values().iter().copied());
+    assert!(found.eq(0..20_000));
+}
+
+#[test]
 fn inline_code_runs() {
     if lacks_toolchain(&Project::new().cofferdam(&["prepare", "javascript"]), "javascript") {
         return;

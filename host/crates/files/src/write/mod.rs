@@ -285,6 +285,14 @@ impl Write {
         if self.bytes > self.most_bytes { self.flush_all() } else { Ok(()) }
     }
 
+    /// Writes all that it holds, with its ordered rows in the first `shards`.
+    fn flush_to(&mut self, shards: usize) -> Result<()> {
+        if let Some(ranges) = self.ranges.as_mut().map(Ranges::take) {
+            ranges.deal(shards, |window, shard, rows| self.add((window, shard), rows))?;
+        }
+        self.flush_all()
+    }
+
     fn flush_shard(&mut self, shard: Shard) -> Result<()> {
         let (batches, bytes) = self.blocks.remove(&shard).unwrap_or_default();
         self.bytes -= bytes;
@@ -328,13 +336,11 @@ impl Operator for Write {
     }
 
     fn advance(&mut self, progress: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
-        if progress.is_finished() { self.flush() } else { Ok(()) }
+        if progress.is_finished() { self.flush_to(self.shards) } else { Ok(()) }
     }
 
+    /// A bounded job goes on with the same files, so until its end only the first of them can take ordered rows.
     fn flush(&mut self) -> Result<()> {
-        if let Some(ranges) = self.ranges.as_mut().map(Ranges::take) {
-            ranges.deal(self.shards, |window, shard, rows| self.add((window, shard), rows))?;
-        }
-        self.flush_all()
+        self.flush_to(if self.admission.is_stream { self.shards } else { 1 })
     }
 }

@@ -165,6 +165,7 @@ fn entry_of(node: &LogicalPlan) -> Result<Option<Action>> {
                     &aggregate.input
                 }
                 LogicalPlan::Projection(projection) if function.kind != "session" => &projection.input,
+                _ if matches!(whole, Expr::GroupingSet(_)) => return Err(beside_grouping_sets()),
                 _ => return Err(function.misplaced()),
             };
             for argument in arguments {
@@ -184,6 +185,11 @@ fn entry_of(node: &LogicalPlan) -> Result<Option<Action>> {
     Ok(entry)
 }
 
+fn beside_grouping_sets() -> DataFusionError {
+    let error = Error::invalid("a window cannot be a key beside `ROLLUP`, `CUBE` or `GROUPING SETS`");
+    carried(error.help("select from `TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), …))`, and group by its `window_start`"))
+}
+
 fn as_bound(expr: Expr, names: &[String; 2]) -> Transformed<Expr> {
     match WindowFunction::of(&expr).and_then(|(function, _)| function.bound) {
         Some(bound) => Transformed::yes(Column::new_unqualified(&names[bound]).into()),
@@ -194,9 +200,6 @@ fn as_bound(expr: Expr, names: &[String; 2]) -> Transformed<Expr> {
 /// Returns the grouping with the window in the place of its keys that are bounds, and what stands for each of its columns.
 fn in_windows(aggregate: Aggregate, entry: Action, names: &[String; 2]) -> Result<(LogicalPlan, Vec<Expr>)> {
     let Aggregate { input, group_expr, aggr_expr, schema, .. } = aggregate;
-    if let Some(sets) = group_expr.iter().find(|key| matches!(key, Expr::GroupingSet(_))) {
-        return Err(carried(Error::invalid(format!("a window cannot be a key beside `{sets}`"))));
-    }
     let mut columns: Vec<Expr> = schema.columns().into_iter().map(Expr::Column).collect();
     let mut keys = Vec::new();
     for (key, column) in group_expr.into_iter().zip(&mut columns) {

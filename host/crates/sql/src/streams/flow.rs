@@ -10,8 +10,8 @@ use cofferdam_data::base::Error;
 use cofferdam_data::window::Windowing;
 use cofferdam_engine::operator::Collection;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{DFSchema, JoinType, Result};
-use datafusion::logical_expr::{Expr, Join, LogicalPlan, MaterializedCteId, MaterializedCtePlan, Window};
+use datafusion::common::{DFSchema, JoinType, Result, ScalarValue};
+use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, Join, LogicalPlan, MaterializedCteId, MaterializedCtePlan, Window, lit};
 
 use super::need::Need;
 use super::{Action, TimeBounds, WindowNode};
@@ -177,8 +177,8 @@ impl Follower {
             LogicalPlan::Projection(projection) => columns.clone_from(&projection.expr),
             LogicalPlan::Aggregate(aggregate) => {
                 let need = if aggregate.aggr_expr.is_empty() { Need::Distinct } else { Need::Group };
-                input.meet_by(need, &aggregate.group_expr, schema)?;
-                columns.clone_from(&aggregate.group_expr);
+                columns = common_keys(aggregate);
+                input.meet_by(need, &columns, schema)?;
             }
             LogicalPlan::Window(window) => input.meet_by(Need::Over, &common_partition(window), schema)?,
             LogicalPlan::Sort(sort) => {
@@ -206,6 +206,20 @@ fn judge_window(node: &WindowNode, mut flow: Flow) -> Flow {
             flow
         }
     }
+}
+
+/// The keys of a grouping, with null in the place of each that some of its grouping sets lack.
+fn common_keys(aggregate: &Aggregate) -> Vec<Expr> {
+    let is_common = |key: &Expr| match &aggregate.group_expr[..] {
+        [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] => sets.iter().all(|set| set.contains(key)),
+        [Expr::GroupingSet(_)] => false,
+        _ => true,
+    };
+    let keys = match &aggregate.group_expr[..] {
+        [Expr::GroupingSet(sets)] => sets.distinct_expr(),
+        plain => plain.iter().collect(),
+    };
+    keys.into_iter().map(|key| if is_common(key) { key.clone() } else { lit(ScalarValue::Null) }).collect()
 }
 
 fn common_partition(window: &Window) -> Vec<Expr> {

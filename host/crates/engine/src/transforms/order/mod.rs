@@ -7,6 +7,7 @@
 //! A ranking with no key gives its rows on one thread. The [`sequence`] module knows which later steps keep them so.
 
 mod best;
+mod cut;
 mod distinct;
 mod keys;
 mod ranking;

@@ -8,6 +8,7 @@ use cofferdam_data::row::{Batch, Extension, Field, PerRow, Schema, Selector, Typ
 use cofferdam_data::window::{Pane, PaneTime, Windowing};
 
 use super::best::{self, Best};
+use super::cut::Cut;
 use super::keys::{RowOrder, SortKey};
 use super::sequence;
 use super::sort::Sort;
@@ -93,7 +94,12 @@ impl Ranking {
         let output = self.output(&rows.schema);
         let schema = output.schema.clone();
         let wanted = self.skip..self.end();
-        let step = binder.operator("", vec![rows.forward()], move || sequence::Cut::new(wanted.clone(), output.clone()));
+        let signature = StateSignature::of_windows(rows).and("positions", format!("{wanted:?}"));
+        let firing = rows.firing.clone();
+        let step = binder.stateful("limit", vec![rows.forward()], signature, move || {
+            Cut::new(wanted.clone(), output.clone(), firing.clone())
+        });
+        binder.environment.ordered_steps.push(step);
         rows.derive(step, Port::MAIN, schema)
     }
 

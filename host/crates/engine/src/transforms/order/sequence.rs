@@ -1,21 +1,17 @@
-//! Rows are *ordered* when one thread gives them, in an order that the pipeline has asked for, and all of a pane in one
-//! round. They stay so through each fused step that keeps nothing between rounds. So a function's slow rows do not go to
-//! quarantine there, and a sink deals the rows to its shards in ranges.
+//! Rows are *ordered* when one thread gives them, in an order that the pipeline has asked for. They stay so through each
+//! fused step that keeps nothing between rounds, and through those that say that they keep the order. So a function's slow
+//! rows do not go to quarantine there, and a sink deals the rows to its shards in ranges.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::Int64Array;
 use arrow_schema::SortOptions;
 use cofferdam_data::base::Result;
 use cofferdam_data::row::{Batch, Selector, Type};
-use cofferdam_data::window::Window;
-use hashbrown::HashMap;
 
 use super::keys::{RowOrder, SortKey};
-use super::ranking::Output;
 use super::sort::Sort;
-use crate::operator::{Collection, Emitter, Exchange, Inlet, Operator, Port, Progress, StateSignature, Stateless};
+use crate::operator::{Collection, Emitter, Exchange, Port, StateSignature, Stateless};
 use crate::transforms::Binder;
 use crate::transforms::late::LateRows;
 
@@ -71,39 +67,4 @@ pub fn keep_order_through(
     Ok(binder.stateless("reorder", &sorted, rows.schema.clone(), |batch, out| {
         out.emit(batch.with_columns(batch.columns[1..].to_vec()))
     }))
-}
-
-/// Keeps the ordered rows that are at some positions in their pane.
-pub struct Cut {
-    wanted: Range<usize>,
-    output: Output,
-    /// How many rows each pane has had in this round.
-    counts: HashMap<(Window, i64), usize>,
-}
-
-impl Cut {
-    pub fn new(wanted: Range<usize>, output: Output) -> Self {
-        Self { wanted, output, counts: HashMap::new() }
-    }
-}
-
-impl Operator for Cut {
-    fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
-        let mut kept = Vec::new();
-        let mut ranks = Vec::new();
-        for row in 0..batch.rows {
-            let count = self.counts.entry((batch.window(row), batch.panes.at(row))).or_default();
-            if self.wanted.contains(count) {
-                kept.push(row as u32);
-                ranks.push(*count as i64 + 1);
-            }
-            *count += 1;
-        }
-        out.emit(self.output.of(batch.take(&kept)?, ranks)?)
-    }
-
-    fn advance(&mut self, _: Progress<'_>, _: &mut dyn Emitter) -> Result<()> {
-        self.counts.clear();
-        Ok(())
-    }
 }
