@@ -104,9 +104,13 @@ class Pacing(CallTest):
 
         source = step("Create", "Read", elements=numbered(200))
         ordered = calling(step("Sort", "Sort", "Read", by="n", reverse=True), url=self.serve(answer).url + "/{n}")
-        self.start([source, *ordered, sink("Call", "shards", num_shards=3)]).wait()
-        for path in ("out", "shards"):
-            self.assertEqual([row["n"] for row in self.rows(path)], [n for n in range(199, -1, -1) if n != 50])
+        first = [step("Limit", "Limit", "Call", n=150), sink("Limit", "first")]
+        pipeline = [source, *ordered, sink("Call", "shards", num_shards=3), *first]
+        # The replies take many rounds, with checkpoints between them.
+        self.start(pipeline, "--checkpoint-dir=state", "--checkpoint-interval=20ms").wait()
+        expected = [n for n in range(199, -1, -1) if n != 50]
+        for path, count in (("out", 199), ("shards", 199), ("first", 150)):
+            self.assertEqual([row["n"] for row in self.rows(path)], expected[:count])
 
     def test_rows_that_wait_for_their_calls_spill(self) -> None:
         service = self.serve()
