@@ -10,7 +10,7 @@ from support.databases import Server
 from support.running import Job
 from support.watching import Transform, WatchTest, sink, step
 
-CATCH = {"error_handling": {"output": "bad"}}
+CATCH: dict[str, Any] = {"error_handling": {"output": "bad"}}
 DEAD = sink("Write.bad", "dead")
 
 
@@ -84,4 +84,4 @@ class DatabaseTest(WatchTest):
 
 
 class OnMySql(DatabaseTest):
-    serve = staticmethod(mysql.shared)
+    serve: Callable[[], Server] = staticmethod(mysql.shared)

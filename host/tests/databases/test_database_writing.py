@@ -74,7 +74,9 @@ class Writing(DatabaseTest):
     def test_a_statement_of_beams_takes_the_fields_in_order(self) -> None:
         self.db.run("create table t (n int primary key, s varchar(20))")
         rows = [{"n": 1, "s": "it's ?"}, {"n": 1, "s": "again"}, {"n": 2, "s": None}]
-        write = self.writer(query="INSERT INTO t (n, s) VALUES (?, concat('?', cast(? as char(6))));", driver_class_name="x", **CATCH)
+        write = self.writer(
+            query="INSERT INTO t (n, s) VALUES (?, concat('?', cast(? as char(6))));", driver_class_name="x", **CATCH
+        )
         self.run_job([create(rows), write | {"type": "WriteToJdbc"}, DEAD], "--threads=1")
         self.assertEqual((self.db.column("select s from t where n = 1"), self.stored()), (["?it's ?"], [1, 2]))
         self.assertEqual(list(self.rejected()), [1])
