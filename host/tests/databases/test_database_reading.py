@@ -95,7 +95,12 @@ class Reading(DatabaseTest):
 
 
 class ReadingMySql(OnMySql, Reading):
-    pass
+    def test_a_key_outside_the_column_s_character_set_costs_one_row(self) -> None:
+        self.db.run("create table t (k varchar(9) character set latin1, n int); insert into t values ('a', 1)")
+        look = step("LookupInMySql", "Look", "Read", **self.db.settings, table="t", key="k", **CATCH)
+        self.run_job([create([{"k": "a"}, {"k": "\N{SNOWMAN}"}]), look, sink("Look"), sink("Look.bad", "dead")])
+        self.assertEqual([row["match"]["n"] for row in self.rows("out")], [1])
+        self.assertEqual([letter["kind"] for letter in self.rows("dead")], ["invalid"])
 
 
 class ReadingPostgres(DatabaseTest):
@@ -111,7 +116,10 @@ class ReadingPostgres(DatabaseTest):
 
     def test_a_query_cannot_write(self) -> None:
         self.db.run("create sequence s")
-        self.assert_fails([self.reader(query="select nextval('s')"), sink("Read")], 1, "read-only transaction")
+        for parts in ({}, {"partition_column": "n"}):
+            read = self.reader(query="select nextval('s') as n", **parts)
+            self.assert_fails([read, sink("Read")], 1, "read-only transaction")
+        self.assertEqual(self.db.column("select is_called from s"), [False])
 
     def test_a_key_that_the_database_cannot_read_costs_one_row(self) -> None:
         known = "00000000-0000-0000-0000-000000000001"

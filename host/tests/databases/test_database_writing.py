@@ -22,6 +22,10 @@ class Writing(DatabaseTest):
         self.run_job([create(rows), self.writer(upsert_on="k", **CATCH), DEAD], "--threads=1")
         self.assertEqual((self.stored(), self.rejected()), ([2, 4, 5], {6: "the key `k` is null"}))
 
+    def test_a_new_table_keeps_keys_apart_that_differ_in_their_last_spaces(self) -> None:
+        self.run_job([create([{"k": "a", "n": 1}, {"k": "a ", "n": 2}]), self.writer(upsert_on="k")])
+        self.assertEqual(self.stored(), [1, 2])
+
     def test_an_upsert_changes_no_row_with_another_key(self) -> None:
         self.db.run(
             "create table t (n int primary key, mail varchar(9) unique, x int); insert into t values (1, 'a', 0)"

@@ -84,6 +84,8 @@ impl Scan {
     ) -> Result<Self> {
         let conditions = database.retry(async || {
             let mut session = database.connect(Purpose::Scan).await?;
+            // Finding the bounds of the parts runs the user's query.
+            session.execute("START TRANSACTION READ ONLY").await?;
             partitioning.conditions(session.as_mut(), database.dialect, relation).await
         })?;
         Ok(Self::of_parts(database, relation, columns, conditions))

@@ -9,8 +9,19 @@ use crate::session::{Fault, Reply, Session};
 
 const MOST_MYSQL_SCALE: u8 = 30;
 
+/// The collation for the text in a key. Under MySQL's default, two keys that differ in case would be one, and under
+/// `utf8mb4_bin` two that differ in their last spaces. MySQL and MariaDB each have their own name for the exact one.
+pub async fn exact_collation(session: &mut dyn Session, dialect: Dialect) -> Reply<Option<String>> {
+    if dialect == Dialect::Postgres {
+        return Ok(None);
+    }
+    let query = "SELECT collation_name FROM information_schema.collations \
+        WHERE collation_name IN ('utf8mb4_0900_bin', 'utf8mb4_nopad_bin')";
+    Ok(session.first_row(query).await?.map(|row| row.concat()))
+}
+
 /// `key` becomes the primary key.
-pub fn definition(schema: &Schema, key: &[String], dialect: Dialect) -> Result<String> {
+pub fn definition(schema: &Schema, key: &[String], collation: Option<&str>, dialect: Dialect) -> Result<String> {
     if *schema == Schema::Open {
         return Err(Error::invalid("the rows have no fixed fields")
             .help("make the table yourself, or give the rows a type with `output_schema`"));
@@ -19,7 +30,7 @@ pub fn definition(schema: &Schema, key: &[String], dialect: Dialect) -> Result<S
     for field in schema.fields() {
         let ty = match dialect {
             Dialect::Postgres => postgres_type(&field.ty),
-            Dialect::MySql => mysql_type(&field.ty, key.contains(&field.name)),
+            Dialect::MySql => mysql_type(&field.ty, key.contains(&field.name), collation),
         };
         let ty = ty.ok_or_else(|| {
             Error::invalid(format!("`{}` is {}, for which there is no one type of column", field.name, field.ty))
@@ -63,15 +74,15 @@ fn postgres_type(ty: &Type) -> Option<String> {
     })
 }
 
-/// An index needs a length, and under the default collation two keys that differ in case would be one.
-fn mysql_type(ty: &Type, is_in_key: bool) -> Option<String> {
+/// An index needs a length.
+fn mysql_type(ty: &Type, is_in_key: bool, collation: Option<&str>) -> Option<String> {
     Some(match ty {
         Type::Bool => "BOOLEAN".into(),
         Type::Int32 => "INT".into(),
         Type::Int64 => "BIGINT".into(),
         Type::Float32 => "FLOAT".into(),
         Type::Float64 => "DOUBLE".into(),
-        Type::String if is_in_key => "VARCHAR(255) COLLATE utf8mb4_bin".into(),
+        Type::String if is_in_key => format!("VARCHAR(255) COLLATE {}", collation?),
         Type::String => "LONGTEXT".into(),
         Type::Bytes if is_in_key => "VARBINARY(255)".into(),
         Type::Bytes => "LONGBLOB".into(),

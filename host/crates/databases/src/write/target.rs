@@ -212,7 +212,8 @@ async fn find_or_create(
         return Err(missing().into());
     }
     let action = format!("create `{name}`");
-    let definition = create::definition(&options.schema, &options.key, dialect);
+    let collation = create::exact_collation(session, dialect).await?;
+    let definition = create::definition(&options.schema, &options.key, collation.as_deref(), dialect);
     let definition = definition.map_err(|error| error.prefixed(&format!("cannot {action}")))?;
     create::table(session, dialect, name, &definition).await.map_err(|fault| fault.during(&action))?;
     Ok(Relation::of_table(session, dialect, names).await?.ok_or_else(missing)?)
