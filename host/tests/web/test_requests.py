@@ -145,6 +145,14 @@ class Credentials(CallTest):
         self.assertIn("key=***", self.letters()[1]["msg"])
         self.assertNotIn("t0ken", json.dumps([self.rows("dead"), self.report(), job.stderr]))
 
+    def test_no_part_of_a_secret_url_comes_back_in_a_dead_letter(self) -> None:
+        service = self.serve(lambda request: Reply(f"cannot get {request.path.replace('?', ' with ')}", 404))
+        pipeline = calling(step("Create", "Read", elements=numbered(1)), url={"secret": "URL"})
+        for rest in ("/hooks/path-t0ken/{n}?app=query-t0ken&n={n}", "/hooks/path-t0ken?app=query-t0ken"):
+            self.start(pipeline, environment={"URL": service.url + rest}).wait()
+            self.assertIn("cannot get ***", self.letters()[0]["msg"])
+            self.assertNotIn("t0ken", self.letters()[0]["msg"])
+
     @pytest.mark.quick
     def test_none_follows_a_redirect_to_another_origin(self) -> None:
         other = self.serve(lambda request: redirect(home.url + "/back") if request.path == "/on" else Reply("other"))

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use cofferdam_engine::context::JobContext;
+use cofferdam_engine::context::{JobContext, Secrets};
 
 use crate::template;
 
@@ -31,13 +31,12 @@ impl Credentials {
 
     /// A setting that the pipeline spells out is only a credential by the look of its name, so replies keep it.
     pub fn add_if_named_so(&self, name: &str, value: &str) {
-        let name = name.to_ascii_lowercase();
-        if ["auth", "cookie", "key", "password", "secret", "sig", "token"].iter().any(|word| name.contains(word)) {
+        if Secrets::is_name_of_one(name) {
             self.hide_in_messages(value);
         }
     }
 
-    fn hide_in_messages(&self, value: &str) {
+    pub fn hide_in_messages(&self, value: &str) {
         for spelling in spellings_of(value) {
             self.job.secrets.hide(&spelling);
         }

@@ -106,6 +106,26 @@ impl Template {
         query.push(Part::Text(format!("{separator}{}={}", encode(name), encode(value))));
     }
 
+    /// What is the same for all rows: the stretches of the path between its fields, and the values in the query.
+    pub fn fixed_texts(&self) -> Vec<String> {
+        let mut texts = vec![String::new()];
+        for segment in &self.segments {
+            let slash = Part::Text("/".into());
+            for part in [&slash].into_iter().chain(segment) {
+                match (part, texts.last_mut()) {
+                    (Part::Text(text), Some(stretch)) => stretch.push_str(text),
+                    _ => texts.push(String::new()),
+                }
+            }
+        }
+        for part in self.query.iter().flatten() {
+            if let Part::Text(text) = part {
+                texts.extend(text.split('&').map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value).into()));
+            }
+        }
+        texts
+    }
+
     /// The URL with `_` for each field.
     pub fn example(&self) -> Result<Url, String> {
         let text = self.fill(&vec!["_".to_owned(); self.fields.len()])?;

@@ -111,6 +111,12 @@ fn read_url(binder: &Binder<'_>, settings: Settings<'_>, credentials: &mut Crede
         // The secret part of a webhook's URL is its path, which is also all that its server sees and can repeat.
         credentials.add(&template.example().map_err(|reason| node.error(reason))?[Position::BeforePath..]);
     }
+    if node.is_map() {
+        // An error's page often repeats the path or a parameter, with the row's values in their places.
+        for text in template.fixed_texts() {
+            credentials.hide_in_messages(&text);
+        }
+    }
     for (name, value) in settings.entries("query")? {
         let text = binder.text_or_secret(value)?;
         if value.is_map() {

@@ -64,6 +64,12 @@ impl Secrets {
         sync::lock(&self.used).iter().cloned().collect()
     }
 
+    /// Whether a header or a parameter is a credential, by the look of its name.
+    pub fn is_name_of_one(name: &str) -> bool {
+        let name = name.to_ascii_lowercase();
+        ["auth", "cookie", "key", "password", "secret", "sig", "token"].iter().any(|word| name.contains(word))
+    }
+
     pub fn hide(&self, value: &str) {
         // A message may quote the secret as JSON or Rust would, and a log takes it line by line.
         let quoted = [serde_json::Value::from(value).to_string(), format!("{value:?}")];
