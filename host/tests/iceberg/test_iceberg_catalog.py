@@ -70,10 +70,29 @@ class SigningIn(LakeTest):
         self.assertEqual((form["client_id"], form["scope"]), (["me"], ["PRINCIPAL_ROLE:ALL"]))
 
     def test_a_refusal_shows_no_secret(self) -> None:
-        for key, secret in (("token", "wrong-value"), ("credential", "me:wrong-value")):
+        for key, secret in (("token", "wrong-value"), ("credential", "me:wrong-value+/=")):
             said = self.run_with(secret, 2, **{key: {"secret": "SECRET"}})
             self.assertIn("401", said)
             self.assertNotIn("wrong-value", said)
+
+    def test_a_refusal_shows_no_header_that_is_named_as_a_credential(self) -> None:
+        self.mock.script = lambda request: (401, {"error": f"no entry for {request.headers['X-Auth']}"})
+        self.assertIn("no entry for ***", self.run_with("", 2, **{"header.X-Auth": "wrong-value"}))
+
+    def test_credentials_for_storage_are_renewed_when_they_are_due(self) -> None:
+        """The first ones are wrong, and have expired by the time that they are given."""
+        offers = [{"s3.secret-access-key": "expired", "s3.session-token-expires-at-ms": "1"}]
+
+        def script(request: Request) -> Reply:
+            reply = self.answer(request)
+            if reply and offers and "storage-credentials" in reply[1]:
+                reply[1]["storage-credentials"][0]["config"] |= offers.pop()
+            return reply
+
+        self.mock.script = script
+        self.run_with("token-2", token={"secret": "SECRET"})
+        self.assertEqual(self.rows("out"), numbers([1]))
+        self.assertEqual(sum("/tables/" in request.path for request in self.mock.requests), 2)
 
     def test_the_environment_s_keys_do_not_sign_for_another_s_catalog(self) -> None:
         signing = {"rest.sigv4-enabled": "true", "rest.signing-region": "us-east-1"}

@@ -5,6 +5,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyiceberg import types as t
+from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC
 from pyiceberg.schema import Schema
 
 from iceberg.lakes import LakeTest, RestLake, append, new_name, numbers, shared_rest
@@ -72,8 +73,11 @@ class Hosted(LakeTest):
     def test_a_file_outside_the_table_s_folder_is_not_touched(self) -> None:
         self.grant()
         other = self.lake.create(new_name(), NUMBER)
-        elsewhere = {"write.data.path": f"{other.location()}/data"}
-        self.assertIn("outside its own folder", self.failure(self.writing(table_properties=elsewhere)))
+        for name in ("write.metadata.path", "location"):
+            writing = self.writing(table_properties={name: other.location()})
+            self.assertIn("cannot be set on a server", self.refusal(writing))
+        self.lake.create(self.name, NUMBER, UNPARTITIONED_PARTITION_SPEC, **{"write.data.path": other.location()})
+        self.assertIn("outside its own folder", self.failure(self.writing()))
         pq.write_table(pa.table({"n": [1]}), self.folder / "local.parquet")
         self.lake.table(self.name).add_files([f"file://{self.folder}/local.parquet"])
         self.assertIn("outside its own folder", self.failure(self.reading))

@@ -133,6 +133,15 @@ class Partitions(WritingTest):
         self.assertEqual((task.file.partition[0], task.file.partition[1]), (bucket, "../../x"))
         self.assertEqual(self.read(filter="\"1st-é\" = '../../x'"), rows)
 
+    def test_a_number_too_small_to_truncate_is_a_dead_letter(self) -> None:
+        for ty, least in (("int32", -(2**31)), ("int64", -(2**63))):
+            self.name += ty
+            write = self.writer(partition_fields=["truncate(n, 10)"], error_handling={"output": "bad"})
+            source = self.source(numbers([least, least + 8, -1]), schema={"n": ty})
+            self.start([source, write, sink("Write.bad", "bad")]).wait()
+            self.assertEqual([letter["element"] for letter in self.rows("bad")], numbers([least]))
+            self.assertEqual(self.read(filter="n < 0"), numbers([least + 8, -1]))
+
     def test_a_partition_by_a_uuid_itself_is_refused(self) -> None:
         self.lake.create(self.name, NARROW, PartitionSpec(PartitionField(2, 1000, IdentityTransform(), "id")))
         self.assertIn(
@@ -235,6 +244,7 @@ class Rows(WritingTest):
             ({"partition_fields": ["bucket(n, 0)"]}, "expected a partition field"),
             ({"partition_fields": ["day(word)"]}, "`word` is string, which cannot be partitioned"),
             ({"mode": "merge-on-read", "upsert": True}, "expected `append`"),
+            ({"snapshot_properties": {"operation": "load"}}, "`operation` is Iceberg's own"),
             ({"schema": {"n": "any"}}, "field `n`: its type is not known"),
             ({"catalog_properties": {"type": "hive"}}, "`rest` or `hadoop`"),
             ({"catalog_properties": {"type": "hadoop", "warehose": "x"}}, "did you mean `warehouse`"),

@@ -15,6 +15,7 @@ use cofferdam_files::storage::{Bucket, InputFile, Place};
 use crate::grant::{self, Grant, Reach};
 use crate::patience::Patience;
 use crate::properties::{Properties, StorageOptions};
+use crate::renewal::Renewal;
 
 /// A larger file is sent in parts.
 const ONE_REQUEST_BYTES: u64 = 8 << 20;
@@ -22,6 +23,7 @@ const ONE_REQUEST_BYTES: u64 = 8 << 20;
 pub struct TableFiles {
     pub grant: Grant,
     pub patience: Patience,
+    pub renewal: Renewal,
     state: Mutex<State>,
 }
 
@@ -41,7 +43,7 @@ enum Target {
 
 impl TableFiles {
     pub fn new(grant: Grant, patience: Patience) -> Arc<Self> {
-        Arc::new(Self { grant, patience, state: Mutex::default() })
+        Arc::new(Self { grant, patience, renewal: Renewal::default(), state: Mutex::default() })
     }
 
     /// Learns where the table is, and how its catalog says to get there.
@@ -51,6 +53,10 @@ impl TableFiles {
         {
             let name = &self.grant.name;
             return Err(Error::invalid(format!("{name} is at {folder}, which its connection does not allow")));
+        }
+        let scheme = folder.split_once("://").map_or("", |(scheme, _)| scheme);
+        if self.takes_vended(scheme) && !vended.credentials(scheme).is_empty() {
+            self.renewal.start_term(vended.expiry(scheme));
         }
         let mut state = sync::lock(&self.state);
         state.folder = Some(grant::normal_form(folder));
@@ -63,6 +69,7 @@ impl TableFiles {
     }
 
     fn locate(&self, path: &str) -> Result<Target> {
+        self.renewal.renew_if_due()?;
         let mut state = sync::lock(&self.state);
         if matches!(self.grant.reach, Reach::Granted { .. }) && !grant::is_inside(path, state.folder.as_slice()) {
             let name = &self.grant.name;
@@ -87,14 +94,19 @@ impl TableFiles {
         Ok(Target::Object(bucket, key.to_owned()))
     }
 
-    /// What the user has said goes before what the catalog has. Credentials are taken as a whole set.
+    /// What the user has said goes before what the catalog has.
+    fn takes_vended(&self, scheme: &str) -> bool {
+        let has_options =
+            matches!(&self.grant.reach, Reach::Own { storage_options, .. } if !storage_options.is_empty());
+        self.grant.properties.credentials(scheme).is_empty() && !has_options
+    }
+
+    /// Credentials are taken as a whole set.
     fn connect(&self, scheme: &str, name: &str, vended: &Properties) -> Result<Bucket> {
         let own = &self.grant.properties;
         let mut credentials = own.credentials(scheme);
         let mut options = StorageOptions::new();
-        let has_options =
-            matches!(&self.grant.reach, Reach::Own { storage_options, .. } if !storage_options.is_empty());
-        if credentials.is_empty() && !has_options {
+        if self.takes_vended(scheme) {
             credentials = vended.credentials(scheme);
             // The catalog's address gets no credentials but its own.
             if !credentials.is_empty() && matches!(self.grant.reach, Reach::Own { .. }) {
@@ -136,6 +148,15 @@ impl TableFiles {
 
     pub fn open(&self, path: &str) -> Result<InputFile> {
         self.find(path)?.ok_or_else(|| Error::failed(format!("{} names {path}, which is missing", self.grant.name)))
+    }
+
+    /// The file that was opened at `path`, with the credentials of now.
+    pub fn reopen(&self, path: &str, file: &InputFile) -> Result<InputFile> {
+        let mut file = file.clone();
+        if let (Place::Object(old, _), Target::Object(new, _)) = (&mut file.place, self.locate(path)?) {
+            *old = new;
+        }
+        Ok(file)
     }
 
     pub fn read(&self, path: &str) -> Result<Bytes> {

@@ -16,6 +16,7 @@ mod patience;
 mod picks;
 mod properties;
 mod read;
+mod renewal;
 mod types;
 mod write;
 

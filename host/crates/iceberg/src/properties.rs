@@ -105,10 +105,10 @@ impl Properties {
 
     pub fn hide_secrets(&self, secrets: &Secrets) {
         for (name, value) in &self.0 {
-            let name = name.to_ascii_lowercase();
-            let is_secret = ["token", "credential", "secret-access-key", "authorization", "api-key", "cookie"]
-                .iter()
-                .any(|end| name.ends_with(end));
+            let is_secret = match name.strip_prefix(HEADER) {
+                Some(header) => Secrets::is_name_of_one(header),
+                None => ["token", "credential", "secret-access-key"].iter().any(|end| name.ends_with(end)),
+            };
             if is_secret {
                 secrets.hide(value);
                 // That is a token without `Bearer`, or a client's secret without its id.
@@ -125,6 +125,12 @@ impl Properties {
     /// Who calls the buckets of `scheme`.
     pub fn credentials(&self, scheme: &str) -> StorageOptions {
         self.options(if scheme == "gs" { &GCS_CREDENTIALS } else { &S3_CREDENTIALS })
+    }
+
+    /// When those credentials expire, in milliseconds since 1970.
+    pub fn expiry(&self, scheme: &str) -> Option<i64> {
+        let name = if scheme == "gs" { "gcs.oauth2.token-expires-at" } else { "s3.session-token-expires-at-ms" };
+        self.get(name)?.parse().ok()
     }
 
     fn options(&self, names: &[(&str, &str)]) -> StorageOptions {

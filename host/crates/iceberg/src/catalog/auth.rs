@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use cofferdam_data::base::{Error, Result, sync, text};
 use cofferdam_files::storage::Bucket;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
-use reqwest::{Request, Url};
+use reqwest::{Body, Request, Url};
 
 use super::rest::{Http, address};
 use crate::files;
@@ -138,6 +138,11 @@ impl ClientCredentials {
             return Ok(Ok(token.clone()));
         }
         let request = http.client.post(self.url.clone()).form(&self.form).build().map_err(Error::internal)?;
+        // A refusal may repeat the secret as the form spells it.
+        let form = String::from_utf8_lossy(request.body().and_then(Body::as_bytes).unwrap_or_default());
+        if let Some(secret) = form.split('&').find_map(|pair| pair.strip_prefix("client_secret=")) {
+            http.job.secrets.hide(secret);
+        }
         let reply = match http.exchange(request)? {
             Ok(reply) => reply,
             Err(cause) => return Ok(Err(cause)),

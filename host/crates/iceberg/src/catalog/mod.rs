@@ -58,7 +58,9 @@ pub fn bind(binder: &Binder<'_>, settings: Settings<'_>, access: Access) -> Resu
             CatalogType::Hadoop => Arc::new(HadoopCatalog::new(files.clone())?),
         })
     };
-    open().map_err(|error| error.at(settings.get("catalog_properties").unwrap_or(binder.config).span))
+    let catalog = open().map_err(|error| error.at(settings.get("catalog_properties").unwrap_or(binder.config).span))?;
+    files.renewal.ask(&catalog);
+    Ok(catalog)
 }
 
 /// A table as it was when it was loaded.
@@ -68,6 +70,8 @@ pub struct Table {
     /// Its branches and tags, which the library keeps to itself.
     refs: Json,
     pub files: Arc<TableFiles>,
+    /// The files renew their credentials there, but cannot own what owns them.
+    _catalog: Option<Arc<dyn Catalog>>,
 }
 
 impl Table {
@@ -100,7 +104,13 @@ impl Table {
                 field.name
             )));
         }
-        Ok(Self { metadata: Arc::new(metadata), metadata_path, refs, files: files.clone() })
+        Ok(Self {
+            metadata: Arc::new(metadata),
+            metadata_path,
+            refs,
+            files: files.clone(),
+            _catalog: files.renewal.catalog(),
+        })
     }
 
     fn reference(&self, name: &str) -> Option<SnapshotReference> {

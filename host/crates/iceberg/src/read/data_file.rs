@@ -23,6 +23,8 @@ use crate::files::TableFiles;
 use crate::types;
 
 pub struct DataFile {
+    files: Arc<TableFiles>,
+    path: String,
     pub file: InputFile,
     pub footer: Footer,
     roots: Vec<Stored>,
@@ -58,7 +60,7 @@ fn id_of(field: &ArrowField) -> Option<i32> {
 }
 
 impl DataFile {
-    pub fn open(files: &TableFiles, path: &str, mapping: Option<&NameMapping>) -> Result<Self> {
+    pub fn open(files: &Arc<TableFiles>, path: &str, mapping: Option<&NameMapping>) -> Result<Self> {
         let file = files.open(path)?;
         let footer = guarded(&file, || Footer::without_arrow_schema(&file))?;
         let fields = footer.schema().fields();
@@ -68,7 +70,7 @@ impl DataFile {
         }
         let mappings: Vec<_> = mapping.filter(|_| !has_ids).iter().flat_map(|mapping| mapping.fields()).collect();
         let roots = fields.iter().map(|field| Stored::of(field, field.name(), &mappings)).collect();
-        Ok(Self { file, footer, roots, constants: HashMap::new() })
+        Ok(Self { files: files.clone(), path: path.to_owned(), file, footer, roots, constants: HashMap::new() })
     }
 
     /// Where the file has a top-level column.
@@ -87,8 +89,9 @@ impl DataFile {
         let mut roots: Vec<usize> = columns.iter().filter_map(|column| self.position(column)).collect();
         roots.sort_unstable();
         roots.dedup();
-        let batches =
-            guarded(&self.file, || self.footer.read(&self.file, group, roots.clone(), batch_rows, &Arc::default()))?;
+        // Slow steps can keep a file open for longer than its credentials last.
+        let file = self.files.reopen(&self.path, &self.file)?;
+        let batches = guarded(&file, || self.footer.read(&file, group, roots.clone(), batch_rows, &Arc::default()))?;
         Ok(RowGroup { roots, batches })
     }
 

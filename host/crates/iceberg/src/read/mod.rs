@@ -63,6 +63,7 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let table =
         binder.environment.inferred_schemas.of_transform(binder.transform, || catalog.load()?.ok_or_else(missing));
     let table = table.map_err(|error| error.at(at))?;
+    table.files.patience.extend(false);
     let (snapshot, schema) = snapshot::choose(settings, &table)?;
     let columns = schema.as_struct().fields();
     picks.check(&Vec::from_iter(columns.iter().map(|column| column.name.as_str())), "the table has no column")?;

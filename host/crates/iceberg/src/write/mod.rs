@@ -29,6 +29,7 @@ use cofferdam_engine::transforms::{Binder, Outputs};
 use self::admission::Given;
 use self::creation::Creation;
 use self::sink::TableSink;
+use crate::grant::Reach;
 use crate::picks::Picks;
 use crate::{catalog, grant};
 
@@ -67,6 +68,7 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     settings.read("distribution_mode", |node| node.choice("distribution mode", &[("none", ()), ("hash", ())]))?;
     settings.flag("autosharding")?;
     let catalog = catalog::bind(binder, settings, Access::Write)?;
+    check_properties(settings, &catalog.files().grant.reach)?;
     let errors = ErrorHandling::of_rows(binder, settings, &input)?;
     let given = Given::bind(binder, settings, &input)?;
     let options = Options {
@@ -84,6 +86,21 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let step =
         binder.operator("", vec![input.forward()], move || Writer { sink: sink.clone(), catcher: catcher.clone() });
     errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, input.schema.clone()).into())
+}
+
+fn check_properties(settings: Settings<'_>, reach: &Reach) -> Result<()> {
+    // A summary has its operation beside its properties, and with two of them nobody could open the table.
+    if let Some(node) = settings.get("snapshot_properties").and_then(|properties| properties.get("operation")) {
+        return Err(node.error("the property `operation` is Iceberg's own").help("give it another name"));
+    }
+    // The catalog would write to such a place with its own credentials, before the table's folder could be checked.
+    for (node, _) in settings.entries("table_properties")? {
+        let name = node.text()?;
+        if matches!(reach, Reach::Granted { .. }) && (name.ends_with("location") || name.ends_with(".path")) {
+            return Err(node.error(format!("`{name}` cannot be set on a server, since it moves the table's files")));
+        }
+    }
+    Ok(())
 }
 
 fn seconds(node: &Node) -> Result<Duration> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Decimal128Type, TimestampMicrosecondType};
+use arrow_array::types::{Date32Type, Decimal128Type, Int32Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, new_null_array};
 use cofferdam_data::base::{Error, Result, time};
 use cofferdam_data::row::{ConversionErrors, Type, column};
@@ -81,6 +81,13 @@ impl PartitionField {
             Transform::Day if let Some(times) = source.as_primitive_opt::<TimestampMicrosecondType>() => {
                 Ok(Arc::new(times.unary::<_, Date32Type>(|micros| micros.div_euclid(time::DAY) as i32)))
             }
+            // The library wraps round to the greatest numbers, and a filter would then skip the row's file.
+            Transform::Truncate(width) if let Some(numbers) = source.as_primitive_opt::<Int64Type>() => {
+                Ok(Arc::new(numbers.unary_opt::<_, Int64Type>(|number| truncate(number, width))))
+            }
+            Transform::Truncate(width) if let Some(numbers) = source.as_primitive_opt::<Int32Type>() => Ok(Arc::new(
+                numbers.unary_opt::<_, Int32Type>(|number| truncate(number.into(), width)?.try_into().ok()),
+            )),
             // A hash is of the value as it is stored, such as a UUID's sixteen bytes.
             Transform::Bucket(_) => {
                 library::transform(self.transform, &stored::values(source, &self.path[self.path.len() - 1])?)
@@ -95,4 +102,8 @@ impl PartitionField {
             }
         }
     }
+}
+
+fn truncate(number: i64, width: u32) -> Option<i64> {
+    number.checked_sub(number.rem_euclid(width.into()))
 }
