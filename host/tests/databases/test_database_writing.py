@@ -48,7 +48,13 @@ class Writing(DatabaseTest):
             " foreign key (p) references p (id));"
             "insert into t values (700, 1, 1)"
         )
-        faults = {0: {"size": 0}, 1: {"size": None}, 500: {"p": 2}, 700: {}, 999: {"size": 1 << 40}}
+        faults: dict[int, dict[str, int | None]] = {
+            0: {"size": 0},
+            1: {"size": None},
+            500: {"p": 2},
+            700: {},
+            999: {"size": 1 << 40},
+        }
         self.write("in.json", lines({"n": n, "size": 1, "p": 1} | faults.get(n, {}) for n in range(1000)))
         self.run_job([step("ReadFromJson", "Read", path="in.json"), self.writer(**CATCH), DEAD])
         self.assertEqual(sorted(self.rejected()), sorted(faults))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from support.running import until
 from support.loopback import HOST, free_ports
+from support.running import until
 
 USER = "tester"
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from support.databases import USER, Server
-from support.running import until
 from support.loopback import HOST
+from support.running import until
 from support.tools import tool
 
 # PostgreSQL refuses to run as root.
@@ -37,7 +37,7 @@ class Postgres(Server):
         for path in (folder, folder / "password"):
             self.give(path)
         flags = ["--auth=scram-sha-256", "--pwfile=password", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        command = [self.programs / "initdb", f"--pgdata={self.data}", f"--username={USER}", *flags]
+        command = [str(self.programs / "initdb"), f"--pgdata={self.data}", f"--username={USER}", *flags]
         subprocess.run(command, cwd=folder, user=OWNER, check=True, stdout=subprocess.DEVNULL)
         self.configure(listen_addresses=HOST, port=self.port, unix_socket_directories="", wal_level="logical")
 
@@ -52,11 +52,11 @@ class Postgres(Server):
             file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
 
     def launch(self, log: Any) -> subprocess.Popen[bytes]:
-        command = [self.programs / "postgres", "-D", self.data]
+        command = [str(self.programs / "postgres"), "-D", str(self.data)]
         return subprocess.Popen(command, cwd=self.folder, user=OWNER, stdout=log, stderr=log)
 
     def is_ready(self) -> bool:
-        asked = [self.programs / "pg_isready", "--quiet", f"--host={HOST}", f"--port={self.port}"]
+        asked = [str(self.programs / "pg_isready"), "--quiet", f"--host={HOST}", f"--port={self.port}"]
         return subprocess.run(asked, check=False).returncode == 0
 
     def crash(self) -> None:
