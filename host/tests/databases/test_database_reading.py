@@ -4,6 +4,7 @@ from typing import Any
 
 from databases.base import CATCH, DatabaseTest, OnMySql, create, numbers
 from databases.relay import Trap
+from support import mysql
 from support.watching import CHECKPOINTS, sink, step
 
 
@@ -95,12 +96,20 @@ class Reading(DatabaseTest):
 
 
 class ReadingMySql(OnMySql, Reading):
+    pass
+
+
+class LookingUpInMySql(OnMySql):
     def test_a_key_outside_the_column_s_character_set_costs_one_row(self) -> None:
         self.db.run("create table t (k varchar(9) character set latin1, n int); insert into t values ('a', 1)")
         look = step("LookupInMySql", "Look", "Read", **self.db.settings, table="t", key="k", **CATCH)
         self.run_job([create([{"k": "a"}, {"k": "\N{SNOWMAN}"}]), look, sink("Look"), sink("Look.bad", "dead")])
         self.assertEqual([row["match"]["n"] for row in self.rows("out")], [1])
         self.assertEqual([letter["kind"] for letter in self.rows("dead")], ["invalid"])
+
+
+class LookingUpInMariaDb(LookingUpInMySql):
+    serve = staticmethod(lambda: mysql.shared(mysql.MariaDb))
 
 
 class ReadingPostgres(DatabaseTest):

@@ -162,8 +162,8 @@ fn of_refusal(ServerError { code, message, state }: ServerError) -> Fault {
         // The same under general states: a row's size, a cut value, its characters, a missing default, a view's check, no
         // partition, a JSON's depth, and a CHECK.
         (_, 1118 | 1265 | 1300 | 1366 | 3988 | 1364 | 1369 | 1526 | 3157 | 3819 | 4025) => Fault::Data(message),
-        // A key with a character that its column's character set lacks.
-        (_, 1267) => Fault::Data(message),
+        // A key with a character that its column's character set lacks, in MySQL and in MariaDB.
+        (_, 3854 | 1267) => Fault::Data(message),
         _ => Error::failed(message).into(),
     }
 }
