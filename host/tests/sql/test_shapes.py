@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.running import JobTest
+from support.watching import sink, step
 
 QUERIES = [line for line in Path(__file__).with_name("shapes.sql").read_text().splitlines() if line[:2] != "--"]
 
@@ -47,27 +48,31 @@ def comparable(result: Any) -> list[str]:
 
 
 class Shapes(JobTest):
-    def check(self, *flags: str) -> None:
-        db = duckdb.connect()
-        transforms: list[dict[str, Any]] = []
+    def setUp(self) -> None:
+        super().setUp()
+        self.db = duckdb.connect()
         for name, rows in {"t": table(0, 40), "u": table(1, 25)}.items():
             pq.write_table(rows, self.folder / f"{name}.parquet", row_group_size=8)
-            db.from_arrow(rows).create(name)
-            transforms.append({"type": "ReadFromParquet", "name": name, "config": {"path": f"{name}.parquet"}})
-        for number, query in enumerate(QUERIES):
-            name = f"Q{number}"
+            self.db.from_arrow(rows).create(name)
+
+    def check(self, queries: list[str], *flags: str) -> None:
+        """Runs the queries in one pipeline."""
+        transforms = [step("ReadFromParquet", name, path=f"{name}.parquet") for name in ("t", "u")]
+        names = {query: f"Q{QUERIES.index(query)}" for query in queries}
+        for query, name in names.items():
             transforms.append({"type": "Sql", "name": name, "input": {"t": "t", "u": "u"}, "config": {"query": query}})
-            sink = {"path": f"{name}/rows.parquet"}
-            transforms.append({"type": "WriteToParquet", "name": f"Write{name}", "input": name, "config": sink})
+            transforms.append(sink(name, f"{name}/rows.parquet", "Parquet"))
         self.start(transforms, *flags).wait()
-        for number, query in enumerate(QUERIES):
+        for query, name in names.items():
             with self.subTest(query):
-                found = pq.read_table(self.folder / f"Q{number}")
-                self.assertEqual(comparable(found), comparable(db.sql(query).to_arrow_table()))
+                found = pq.read_table(self.folder / name)
+                self.assertEqual(comparable(found), comparable(self.db.sql(query).to_arrow_table()))
 
     @pytest.mark.quick
     def test_in_memory(self) -> None:
-        self.check()
+        self.check(QUERIES)
 
     def test_on_a_cluster_of_threads(self) -> None:
-        self.check("--runner=threads")
+        # Every task plans its whole pipeline, so one query at a time is far less work.
+        for query in QUERIES:
+            self.check([query], "--runner=threads")
