@@ -205,6 +205,16 @@ class Rows(WritingTest):
         self.assertEqual(self.stored(row_filter="price = 99.99")[0]["n"], 1)
         self.assertEqual(self.read(filter=f"id = '{ID.upper()}' AND time = '13:45:00.5'"), [good | {"code": "YWI="}])
 
+    def test_a_number_that_a_float_column_would_round_is_a_dead_letter(self) -> None:
+        good = [{"x": 0.1, "xs": [0.5]}]
+        bad = [{"x": 0.123456789012, "xs": []}, {"x": 1.0, "xs": [16777217.0]}]
+        self.start([self.source(good, schema={"x": "float32", "xs": "list<float32>"}), self.writer()]).wait()
+        write = self.writer(error_handling={"output": "bad"})
+        self.start([self.source(good + bad), write, sink("Write.bad", "bad")], "--threads=1").wait()
+        self.assertEqual([letter["element"] for letter in self.rows("bad")], bad)
+        self.assertIn("0.123456789012 does not fit float32", self.rows("bad")[0]["msg"])
+        self.assertEqual(self.read(), good * 2)
+
     def test_a_job_that_fails_commits_nothing_and_leaves_no_file(self) -> None:
         self.lake.create(self.name, NARROW)
         job = self.start([self.source(numbers([*range(10_000), None])), self.writer()]).wait(1)

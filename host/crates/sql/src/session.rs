@@ -208,6 +208,8 @@ fn options() -> ConfigOptions {
     options.sql_parser.enable_ident_normalization = false;
     options.sql_parser.parse_float_as_decimal = true;
     options.sql_parser.map_string_types_to_utf8view = false;
+    // A LIMIT further out goes by that order.
+    options.sql_parser.enable_subquery_sort_elimination = false;
     options.sql_parser.collect_spans = true;
     options.execution.enable_recursive_ctes = false;
     options.execution.target_partitions = 1;

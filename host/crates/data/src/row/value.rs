@@ -51,6 +51,21 @@ impl Value {
         }
     }
 
+    /// The float that reads back as the number.
+    pub fn as_exact_float(&self) -> Option<f64> {
+        let float = self.as_float()?;
+        let Some(exact) = self.as_decimal().filter(|_| !matches!(self, Value::Float(_))) else { return Some(float) };
+        let spellings = [Decimal::from_float(float), Value::Float(float).as_decimal()];
+        spellings.into_iter().flatten().any(|spelling| spelling.compare(exact).is_eq()).then_some(float)
+    }
+
+    /// The float32 that is the number, or that is spelled as it is, as 0.1 is. Returns its value, and that of its spelling.
+    pub fn narrowed(wide: f64) -> Option<(f64, f64)> {
+        let stored = f64::from(wide as f32);
+        let spelled = ryu::Buffer::new().format(wide as f32).parse().ok()?;
+        (stored == wide || spelled == wide || wide.is_nan()).then_some((stored, spelled))
+    }
+
     /// The nearest float to any number.
     #[inline]
     pub fn as_float(&self) -> Option<f64> {

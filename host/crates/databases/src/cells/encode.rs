@@ -115,8 +115,8 @@ fn write_value(value: &Value, kind: &Kind, dialect: Dialect, out: &mut Vec<u8>) 
         (Value::List(items), Kind::Array(element)) => write_array(items, element, dialect, out),
         (Value::Float(number), Kind::Decimal { scale: None }) => write_float(*number, dialect, out),
         (_, &Kind::Float { is_single, fraction_digits }) => {
-            let wide = exact_float(value).ok_or_else(misfit)?;
-            let (stored, spelled) = if is_single { narrowed(wide).ok_or_else(misfit)? } else { (wide, wide) };
+            let wide = value.as_exact_float().ok_or_else(misfit)?;
+            let (stored, spelled) = if is_single { Value::narrowed(wide).ok_or_else(misfit)? } else { (wide, wide) };
             match fraction_digits {
                 Some(most) if Decimal::from_float(spelled).is_none_or(|number| number.scale > most) => {
                     Err(too_fine(most.into()))
@@ -178,21 +178,6 @@ fn too_fine(digits: i32) -> String {
 
 fn out_of_range() -> String {
     "has no such year".into()
-}
-
-/// The float that reads back as the number.
-fn exact_float(number: &Value) -> Option<f64> {
-    let float = number.as_float()?;
-    let Some(exact) = number.as_decimal().filter(|_| !matches!(number, Value::Float(_))) else { return Some(float) };
-    let spellings = [Decimal::from_float(float), Value::Float(float).as_decimal()];
-    spellings.into_iter().flatten().any(|spelling| spelling.compare(exact).is_eq()).then_some(float)
-}
-
-/// The float32 that is the number, or that is spelled as it is, as 0.1 is. Returns its value, and that of its spelling.
-fn narrowed(wide: f64) -> Option<(f64, f64)> {
-    let stored = f64::from(wide as f32);
-    let spelled = ryu::Buffer::new().format(wide as f32).parse().ok()?;
-    (stored == wide || spelled == wide || wide.is_nan()).then_some((stored, spelled))
 }
 
 fn write_integer(number: i64, out: &mut Vec<u8>) -> Written {

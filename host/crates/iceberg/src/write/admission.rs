@@ -111,7 +111,7 @@ impl Admission {
             columns.push(match picked.get(field.name.as_str()) {
                 None => types::repeated(default.clone(), &field.ty, rows)?,
                 Some((_, values)) if *values.data_type() == field.ty.to_arrow() => ArrayRef::clone(values),
-                Some((ty, values)) if ty.is_number() && field.ty.is_number() => {
+                Some((ty, values)) if ty.is_number() && field.ty.is_number() && !may_round(ty, &field.ty) => {
                     let (converted, failed) = convert_column(values, &field.ty)?;
                     errors.extend(failed.into_iter().map(|(row, reason)| (row, in_field(field, &reason))));
                     converted
@@ -163,12 +163,53 @@ fn check_fields(fields: &[Field], layout: &Layout) -> Result<()> {
 
 fn fitted(values: impl IntoIterator<Item = Value>, field: &Field, errors: &mut ConversionErrors) -> Result<ArrayRef> {
     let fitted = (0..).zip(values).map(|(row, value)| {
-        fit(value, &field.ty).unwrap_or_else(|reason| {
+        check_floats(&value, &field.ty).and_then(|()| fit(value, &field.ty)).unwrap_or_else(|reason| {
             errors.push((row, in_field(field, &reason)));
             Value::Null
         })
     });
     column::from_values(&field.ty, fitted)
+}
+
+/// Whether [`convert_column`] would round some of these numbers.
+fn may_round(from: &Type, to: &Type) -> bool {
+    matches!((from, to), (_, Type::Float32) | (Type::Decimal { .. }, Type::Float64))
+}
+
+/// Refuses a number that [`fit`] would round to a float.
+fn check_floats(value: &Value, ty: &Type) -> Result<(), String> {
+    match (value, ty) {
+        (Value::List(items), Type::List(element)) => {
+            for item in items {
+                check_floats(item, element)?;
+            }
+        }
+        (Value::Map(entries), Type::Map(key_type, value_type)) => {
+            for (key, value) in entries {
+                check_floats(key, key_type)?;
+                check_floats(value, value_type)?;
+            }
+        }
+        (Value::Map(entries), Type::Struct(fields)) => {
+            for (key, value) in entries {
+                if let Some(field) =
+                    fields.iter().find(|field| matches!(key, Value::String(name) if *name == field.name))
+                {
+                    check_floats(value, &field.ty).map_err(|reason| in_field(field, &reason))?;
+                }
+            }
+        }
+        (Value::String(text), Type::Float32) if let Ok(number) = Value::parse(text, &Type::Float64) => {
+            check_floats(&number, ty)?;
+        }
+        (Value::Int(_) | Value::Float(_) | Value::Decimal(_), Type::Float32 | Type::Float64)
+            if value.as_exact_float().is_none_or(|wide| *ty == Type::Float32 && Value::narrowed(wide).is_none()) =>
+        {
+            return Err(format!("{value} does not fit {ty}"));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 fn in_field(field: &Field, reason: &str) -> String {

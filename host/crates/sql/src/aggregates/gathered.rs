@@ -22,12 +22,16 @@ use datafusion::logical_expr::{Expr, lit};
 use datafusion::physical_expr::aggregate::{LoweredAggregate, LoweredAggregateBuilder};
 
 use crate::lower::Lowering;
-use crate::{text, types};
+use crate::{expr, text, types};
 
 impl Lowering<'_, '_> {
     pub fn gathered(&mut self, call: &AggregateFunction, schema: &DFSchema) -> Result<Aggregation> {
         let mut call = call.clone();
         let params = &mut call.params;
+        expr::canonical_arguments(call.func.name(), params.distinct, &mut params.args, schema);
+        for sort in &mut params.order_by {
+            expr::canonical(&mut sort.expr, schema);
+        }
         let order = params.order_by.iter_mut().map(|sort| &mut sort.expr);
         let mut operands = self.name_operands(params.args.iter_mut().chain(order), params.filter.as_deref_mut());
         if operands.is_empty() {

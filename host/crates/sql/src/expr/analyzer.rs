@@ -15,15 +15,15 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{Analyzer, AnalyzerRule};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator};
 
-use super::{any, arithmetic, intervals, numbers};
+use super::{any, arithmetic, common_types, intervals, numbers};
 
 /// DataFusion's rules, which coerce types, between ours.
 pub fn analyzer() -> Analyzer {
     let mut analyzer = Analyzer::new();
-    analyzer.rules.insert(0, Arc::new(Rewrites("written types", &[any::check_use, numbers::prefer_floats])));
+    analyzer.rules.insert(0, Arc::new(Rewrites("written types", &[any::check_use, common_types::unite_operands])));
     analyzer.rules.push(Arc::new(Rewrites(
         "coerced types",
-        &[any::convert_casts, arithmetic::check, numbers::unsign_zeros, intervals::compare_lengths],
+        &[any::convert_casts, arithmetic::check, intervals::compare_lengths],
     )));
     analyzer
 }
@@ -70,7 +70,7 @@ impl AnalyzerRule for Rewrites {
             let schema = merge_schema(&node.inputs());
             let names = NamePreserver::new(&node);
             let node = node.map_expressions(|whole| self.rewrite(whole, &schema, &names))?.data;
-            node.recompute_schema().map(Transformed::yes)
+            common_types::unite_inputs(node)?.recompute_schema().map(Transformed::yes)
         })?;
         Ok(rewritten.data)
     }

@@ -17,10 +17,10 @@ use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator, 
 use datafusion::physical_expr::create_physical_expr;
 
 use super::formula::SqlFormula;
-use super::growth;
 use super::kernel::Kernel;
 use super::node::{Node, Operation};
 use super::outcomes::{self, cannot_fail};
+use super::{floats, growth};
 use crate::functions::Functions;
 use crate::text::cause;
 use crate::types;
@@ -157,7 +157,9 @@ impl Tree<'_, '_> {
         let fields =
             operands.iter().enumerate().map(|(name, node)| Field::new(name.to_string(), node.ty.clone(), true));
         let schema = DFSchema::try_from(Schema::new(fields.collect::<Vec<_>>())).map_err(mistake)?;
-        let physical = create_physical_expr(body, &schema, self.compiler.props, &PhysicalPlanningContext::default());
+        let compared = floats::canonical_comparisons(body.clone(), &schema).map_err(mistake)?;
+        let physical =
+            create_physical_expr(&compared, &schema, self.compiler.props, &PhysicalPlanningContext::default());
         let mut literal_bytes = 0;
         let measure = |part: &Expr| {
             if let Expr::Literal(value, _) = part {

@@ -5,12 +5,14 @@
 //! worked out here, since they decide which rows their operands see, and so are the calls of sandboxed functions.
 //!
 //! Before that, DataFusion's own meaning is changed where it would give a wrong answer or take the job down: see
-//! [`numbers`], [`arithmetic`], [`intervals`], [`any`] and [`growth`].
+//! [`numbers`], [`floats`], [`common_types`], [`arithmetic`], [`intervals`], [`any`] and [`growth`].
 
 mod analyzer;
 mod any;
 mod arithmetic;
+mod common_types;
 mod compile;
+mod floats;
 mod formula;
 mod growth;
 mod intervals;
@@ -23,6 +25,7 @@ mod step;
 pub use analyzer::{analyzer, expr_planner, type_planner};
 pub use any::converted;
 pub use compile::Compiler;
+pub use floats::{canonical, canonical_arguments};
 pub use growth::{may_grow, scalar_functions};
 pub use outcomes::cannot_fail;
 pub use step::add_step;

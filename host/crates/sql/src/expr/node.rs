@@ -13,6 +13,7 @@ use datafusion::arrow::compute::{is_not_null, nullif, take};
 use datafusion::logical_expr::{ColumnarValue, Operator};
 use datafusion::physical_expr_common::datum::apply_cmp;
 
+use super::floats::canonical_values;
 use super::kernel::Kernel;
 use crate::types;
 
@@ -193,7 +194,8 @@ impl<'a> Evaluation<'a> {
 fn equal(left: ArrayRef, right: ArrayRef) -> Result<ArrayRef> {
     let rows = left.len();
     let right = types::to_planned(&right, left.data_type())?;
-    let answers = apply_cmp(Operator::Eq, &ColumnarValue::Array(left), &ColumnarValue::Array(right));
+    let [left, right] = [left, right].map(|values| ColumnarValue::Array(canonical_values(values)));
+    let answers = apply_cmp(Operator::Eq, &left, &right);
     answers.and_then(|answers| answers.into_array(rows)).map_err(Error::internal)
 }
 

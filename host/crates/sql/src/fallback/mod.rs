@@ -6,6 +6,7 @@
 
 mod memory;
 mod run;
+pub mod sliding;
 
 use std::sync::Arc;
 

@@ -21,7 +21,8 @@ use datafusion::datasource::provider_as_source;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext};
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::expr::WindowFunctionParams;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
@@ -86,6 +87,31 @@ impl Node {
         self.state.query_planner().create_physical_plan(&plan.data, &self.state).await
     }
 
+    /// What the results of the largest partition may take, if OVER gives each of its rows a copy of the others' values.
+    /// That grows with the square of its size, and DataFusion does not count it.
+    fn gathered_bytes(&self, partitions: &ArrayRef) -> usize {
+        let LogicalPlan::Window(window) = &self.plan else { return 0 };
+        let partitions = partitions.as_list::<i32>();
+        let mut total = 0_usize;
+        for call in &window.window_expr {
+            let Expr::WindowFunction(call) = call.clone().unalias() else { continue };
+            let WindowFunctionParams { args, window_frame: frame, distinct, filter, .. } = &call.params;
+            if ["array_agg", "string_agg"].contains(&call.fun.name())
+                && (frame.start_bound.is_unbounded() || frame.end_bound.is_unbounded())
+                && !distinct
+                && filter.is_none()
+                && let Some(position) =
+                    args[0].try_as_col().and_then(|name| window.input.schema().maybe_index_of_column(name))
+            {
+                let values = partitions.values().as_struct().column(position);
+                let rows = (0..partitions.len())
+                    .map(|partition| column::extent(partitions.offsets(), partition..partition + 1));
+                total += rows.map(|rows| rows.len() * column::bytes(values, rows)).max().unwrap_or(0);
+            }
+        }
+        total
+    }
+
     fn failure(&self, error: &DataFusionError) -> Error {
         match error.find_root() {
             DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
@@ -121,6 +147,10 @@ impl Runner {
             none => none.insert(Builder::new_current_thread().build().map_err(Error::internal)?),
         };
         let lists = &groups.columns[groups.columns.len() - node.plan.inputs().len()..];
+        let mut memory = node.job.memory.reservation();
+        memory
+            .resize(node.gathered_bytes(&lists[0]))
+            .map_err(|error| node.failure(&DataFusionError::ResourcesExhausted(error.message().to_owned())))?;
         let started = runtime.block_on(async {
             execute_stream(node.plan_for(lists.iter().map(items).collect()).await?, node.state.task_ctx())
         });

@@ -13,7 +13,8 @@ use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Window, WindowF
 
 use super::{Lowering, columns};
 use crate::aggregates::AVERAGE;
-use crate::fallback::placeholder;
+use crate::expr;
+use crate::fallback::{placeholder, sliding};
 use crate::functions::Functions;
 
 impl Lowering<'_, '_> {
@@ -28,9 +29,14 @@ impl Lowering<'_, '_> {
                 return Err(Error::internal(format!("{call} has no OVER")));
             };
             let params = &mut call.params;
+            expr::canonical_arguments(call.fun.name(), params.distinct, &mut params.args, window.input.schema());
             computed.extend(self.name_operands(params.args.iter_mut(), params.filter.as_deref_mut()));
             let all_keys = params.partition_by.iter_mut().chain(params.order_by.iter_mut().map(|sort| &mut sort.expr));
-            for key in all_keys.filter(|key| !matches!(key, Expr::Column(_))) {
+            for key in all_keys {
+                expr::canonical(key, window.input.schema());
+                if matches!(key, Expr::Column(_)) {
+                    continue;
+                }
                 let position = keys.iter().position(|(known, _)| known == key).unwrap_or(keys.len());
                 if position == keys.len() {
                     let column = self.new_column();
@@ -50,7 +56,8 @@ impl Lowering<'_, '_> {
         let mut results = Vec::new();
         for (call, field) in calls.into_iter().zip(&window.schema.fields()[kept.len()..]) {
             let column = self.new_column();
-            named_calls.push(Expr::from(self.for_datafusion(call, &input.schema)?).alias(&column.name));
+            let call = sliding::without_retraction(self.for_datafusion(call, &input.schema)?, &input.schema);
+            named_calls.push(Expr::from(call).alias(&column.name));
             results.push(cast(Expr::Column(column), field.data_type().clone()).alias(field.name()));
         }
         let node =

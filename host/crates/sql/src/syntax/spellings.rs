@@ -5,10 +5,12 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use cofferdam_data::base::Error;
+use cofferdam_data::row::Decimal;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CeilFloorKind, CteAsMaterialized, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArgumentList, FunctionArguments, GroupByExpr, Ident, JoinOperator, LimitClause, ObjectName, Query, Select,
-    SetExpr, SetOperator, SetQuantifier, Spanned, TableFactor, TableWithJoins, Value, VisitorMut,
+    BinaryOperator, CastKind, CeilFloorKind, CteAsMaterialized, DataType, DateTimeField, Expr, Function, FunctionArg,
+    FunctionArgExpr, FunctionArgumentList, FunctionArguments, GroupByExpr, Ident, JoinOperator, LimitClause,
+    ObjectName, Query, Select, SetExpr, SetOperator, SetQuantifier, Spanned, TableFactor, TableWithJoins, Value,
+    VisitorMut,
 };
 
 use super::using;
@@ -138,6 +140,12 @@ impl VisitorMut for Spellings<'_> {
                 return ControlFlow::Break(
                     error.help("write a Jinja variable, such as `{{ day }}`, and set it with `--var`"),
                 );
+            }
+            Expr::Value(value) if matches!(&value.value, Value::Number(text, _) if text.contains(['e', 'E']) && Decimal::parse(text).is_none()) =>
+            {
+                let text = Box::new(Expr::value(Value::SingleQuotedString(value.to_string())));
+                *expr =
+                    Expr::Cast { kind: CastKind::Cast, expr: text, data_type: DataType::DoublePrecision, format: None };
             }
             Expr::Floor { expr: time, field: CeilFloorKind::DateTimeField(unit) }
                 if *unit != DateTimeField::NoDateTime =>
