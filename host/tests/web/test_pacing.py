@@ -112,6 +112,21 @@ class Pacing(CallTest):
         for path, count in (("out", 199), ("shards", 199), ("first", 150)):
             self.assertEqual([row["n"] for row in self.rows(path)], expected[:count])
 
+    def test_sorted_replies_that_wait_for_a_slow_call_spill(self) -> None:
+        def answer(request: Request) -> Reply:
+            if request.last_name == "0":
+                self.hang()
+            return Reply(request.last_name * 20_000)
+
+        service = self.serve(answer)
+        ordered = calling(step("Sort", "Sort", "Read", by="n"), url=service.url + "/{n}")
+        job = self.start([step("Create", "Read", elements=numbered(100)), *ordered], "--memory=1MiB")
+        job.until(lambda: len(service.requests) == 100, "it had made all the calls")
+        job.until_metric("spilled_bytes_total", 1 << 20)
+        self.is_released.set()
+        job.wait()
+        self.assertEqual(list(self.replies().items()), [(n, str(n) * 20_000) for n in range(100)])
+
     def test_rows_that_wait_for_their_calls_spill(self) -> None:
         service = self.serve()
         self.write("rows.txt", "".join(f"{n:0100}\n" for n in range(100_000)))

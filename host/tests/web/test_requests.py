@@ -177,6 +177,15 @@ class Credentials(CallTest):
             is_trusted = request in home.requests and request.path != "/back"
             self.assertEqual(["X-Key" in request.headers, "Authorization" in request.headers], [is_trusted] * 2)
 
+    def test_refused_ones_end_the_job_and_bury_no_row(self) -> None:
+        refusing = self.serve(lambda _: Reply(TOKEN, 401))
+        job = self.begin(numbered(3), url=refusing.url, token={"secret": "TOKEN"}).wait(1)
+        self.assertIn('the credentials are refused: the service answered 401 Unauthorized: "***"', job.stderr)
+        self.assertEqual(self.names("dead*"), [])
+        # Another origin has not seen them.
+        self.call(numbered(1), url=self.serve(lambda _: redirect(refusing.url)).url)
+        self.assertEqual(self.letters()[0]["class"], "401")
+
     def test_a_write_follows_only_a_redirect_that_keeps_its_body(self) -> None:
         service = self.serve(
             lambda request: Reply() if request.path == "/to" else redirect("/to", int(request.last_name))

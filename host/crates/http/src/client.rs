@@ -68,8 +68,8 @@ impl Client {
         Ok(self.pool.get_or_init(|| pool))
     }
 
-    /// Gives the first response that is no redirect, whatever its status.
-    pub async fn send(&self, first: Url, mut content: Option<Content>, key: u128) -> Result<Response, Problem> {
+    /// Gives the first response that is no redirect, whatever its status, and whether its request had the credentials.
+    pub async fn send(&self, first: Url, mut content: Option<Content>, key: u128) -> Result<(Response, bool), Problem> {
         let pool = self.pool(&first).map_err(Problem::Fatal)?;
         let mut url = first;
         let mut method = self.method.clone();
@@ -88,7 +88,7 @@ impl Client {
             let status = response.status();
             let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok());
             let Some(location) = location.filter(|_| matches!(status.as_u16(), 301..=303 | 307 | 308)) else {
-                return Ok(response);
+                return Ok((response, is_at_home));
             };
             let next = url.join(location).map_err(|_| Problem::Redirect(status, "what is not a URL".into()))?;
             if let Some(objection) = self.objection(status, &method, &url, &next, redirects) {

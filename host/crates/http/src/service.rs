@@ -132,10 +132,11 @@ impl WebService {
     async fn exchange(&self, url: Url, call: &Call, deadline: Instant) -> Option<Result<Outcome, Problem>> {
         let rows = call.requests.len();
         let content = self.body.as_ref().map(|body| (body.join(&call.requests).into(), body.content_type()));
-        let response = match timeout_at(deadline, self.client.send(url, content, call.idempotency_key)).await.ok()? {
-            Ok(response) => response,
-            Err(problem) => return Some(Err(problem)),
-        };
+        let (response, is_at_home) =
+            match timeout_at(deadline, self.client.send(url, content, call.idempotency_key)).await.ok()? {
+                Ok(sent) => sent,
+                Err(problem) => return Some(Err(problem)),
+            };
         let status = response.status();
         if let Some(replies) = self.replies.as_ref().filter(|_| status.is_success()) {
             let body = timeout_at(deadline, client::read(response, replies.most_bytes)).await.ok()?;
@@ -150,6 +151,11 @@ impl WebService {
         }
         let failure = self.refusal(status, &excerpt);
         Some(Ok(match status.as_u16() {
+            // All rows have the same credentials, so none of them is at fault.
+            401 | 407 if is_at_home => Outcome::Fatal(
+                Error::failed(format!("the credentials are refused: {}", failure.message))
+                    .help("renew them; if this status only means that a row has no reply, list it in `null_on`"),
+            ),
             429 => Outcome::Retry { fault: Fault::Throttled, failure, after },
             502..=504 | 520..=530 => Outcome::Retry { fault: Fault::Unavailable, failure, after },
             // A conflict that asks for a retry is an earlier attempt with the same key, which the service is still at.

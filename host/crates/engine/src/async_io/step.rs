@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::failure::Failures;
-use cofferdam_data::row::Batch;
 use cofferdam_data::row::key::KeyGroup;
+use cofferdam_data::row::{Batch, Value};
 use cofferdam_data::window::{END_OF_TIME, NO_TIME};
 
 use super::chunk::{Chunk, Stage};
@@ -19,7 +19,7 @@ use super::{Options, Prepared, Service};
 use crate::operator::{Collection, Emitter, Exchange, Inlet, Operator, Progress, StateSignature};
 use crate::outage::Outage;
 use crate::quarantine::{Holder, MOST_ROWS};
-use crate::state::{Record, Saver, Share};
+use crate::state::{Record, Saver, Share, Stored};
 use crate::transforms::errors::Catcher;
 use crate::transforms::{Binder, order};
 
@@ -67,6 +67,7 @@ pub fn add_step(
         chunks_made: 0,
         last_emitted: NO_TIME,
         ahead_of_turn: Vec::new(),
+        parked: BTreeMap::new(),
         shared: shared.clone(),
     });
     binder.environment.ordered_steps.extend(keeps_order.then_some(step));
@@ -112,6 +113,8 @@ struct Calling {
     last_emitted: i64,
     /// Where the order is kept, the replies that wait for that of an earlier row.
     ahead_of_turn: Vec<Delivery>,
+    /// The output of those that did not fit in memory, by chunk and row. Their replies are null.
+    parked: BTreeMap<(u64, u32), Stored>,
 }
 
 impl Calling {
@@ -223,19 +226,39 @@ impl Calling {
         deliveries
     }
 
+    /// Any number of replies may come while one call is slow, so those beyond a thread's share of memory can spill.
+    fn park_replies(&mut self) -> Result<()> {
+        let Context { service, job, .. } = &*self.shared.context;
+        let mut kept_bytes = 0;
+        for Delivery { chunk, row, reply } in &mut self.ahead_of_turn {
+            let Ok(value) = &reply.result else { continue };
+            if value.is_null() || kept_bytes + reply.bytes <= job.memory.work_bytes() {
+                kept_bytes += reply.bytes;
+                continue;
+            }
+            let rows = self.chunks.get(chunk).ok_or_else(|| Error::internal("a reply has no row"))?.held.rows()?;
+            let output = service.output(&rows.take(&[*row])?, vec![value.clone()])?;
+            self.parked.insert((*chunk, *row), job.memory.store(output)?);
+            *reply = Reply::new(Ok(Value::Null));
+        }
+        Ok(())
+    }
+
     fn emit_replies(&mut self, out: &mut dyn Emitter) -> Result<()> {
         let deliveries = self.take_replies();
+        self.park_replies()?;
         if let Some(scheduler) = &self.scheduler {
             scheduler.wake();
         }
         let mut batch_bytes = 0;
         let mut fits_batch = |first: &Delivery, next: &Delivery| {
             batch_bytes += first.reply.bytes;
-            let fits = first.chunk == next.chunk && batch_bytes + next.reply.bytes <= Batch::BYTES;
+            let is_parked = [first, next].iter().any(|each| self.parked.contains_key(&(each.chunk, each.row)));
+            let fits = !is_parked && first.chunk == next.chunk && batch_bytes + next.reply.bytes <= Batch::BYTES;
             batch_bytes = if fits { batch_bytes } else { 0 };
             fits
         };
-        for deliveries in deliveries.chunk_by(&mut fits_batch) {
+        for deliveries in Vec::from_iter(deliveries.chunk_by(&mut fits_batch)) {
             let number = deliveries[0].chunk;
             let chunk = self.chunks.get_mut(&number).ok_or_else(|| Error::internal("a reply has no row"))?;
             let rows = chunk.held.rows()?.take(&Vec::from_iter(deliveries.iter().map(|delivery| delivery.row)))?;
@@ -245,7 +268,13 @@ impl Calling {
             if chunk.rows_left == 0 {
                 self.chunks.remove(&number);
             }
-            self.emit(&rows, deliveries, out)?;
+            match self.parked.remove(&(number, deliveries[0].row)) {
+                Some(output) => {
+                    self.shared.catcher.divert_failures(&rows, &Failures::new(), out)?;
+                    out.emit(output.load()?)?;
+                }
+                None => self.emit(&rows, deliveries, out)?,
+            }
         }
         Ok(())
     }
