@@ -2,13 +2,14 @@
 //! for the rows that fail in it. An operand that only some rows need is shown only those.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array, new_null_array};
+use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array, make_array, new_null_array};
 use arrow_schema::DataType;
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::failure::{Failure, Failures, merge_failures};
 use cofferdam_data::row::{Batch, Type, column, convert_column};
 use cofferdam_engine::transforms::call::Caller;
 use cofferdam_engine::transforms::expression::{Junction, take_for};
+use datafusion::arrow::array::MutableArrayData;
 use datafusion::arrow::compute::{is_not_null, nullif, take};
 use datafusion::logical_expr::{ColumnarValue, Operator};
 use datafusion::physical_expr_common::datum::apply_cmp;
@@ -38,6 +39,9 @@ pub enum Operation {
     /// A sandboxed function, by its position among the callers, and all that it takes.
     Call(usize, Box<Node>),
 }
+
+/// Rows that follow each other are copied together, where there are about so many in a run.
+const LONG_RUN: usize = 16;
 
 type Evaluated = Result<(ArrayRef, Failures)>;
 
@@ -199,6 +203,20 @@ fn equal(left: ArrayRef, right: ArrayRef) -> Result<ArrayRef> {
     answers.and_then(|answers| answers.into_array(rows)).map_err(Error::internal)
 }
 
+/// As [`column::scatter`], but faster if few of the `length` rows are missing.
+fn with_gaps(values: &ArrayRef, rows: &[u32], length: usize) -> Result<ArrayRef> {
+    let data = values.to_data();
+    let mut spread = MutableArrayData::new(vec![&data], true, length);
+    let mut done = 0;
+    for run in rows.chunk_by(|row, next| row + 1 == *next) {
+        spread.try_extend_nulls(run[0] as usize - spread.len())?;
+        spread.try_extend(0, done, done + run.len())?;
+        done += run.len();
+    }
+    spread.try_extend_nulls(length - spread.len())?;
+    Ok(make_array(spread.freeze()))
+}
+
 /// Gathers a column from values that were worked out for some of its rows at a time. The others are null.
 struct Results {
     rows: usize,
@@ -240,6 +258,7 @@ impl Results {
         let values = match &columns[..] {
             [] => new_null_array(ty, self.rows),
             [whole] if whole.len() == self.rows => whole.clone(),
+            [most] if (self.rows - most.len()) * LONG_RUN < self.rows => with_gaps(most, &self.pieces[0].0, self.rows)?,
             _ => {
                 let mut sources = vec![None; self.rows];
                 for (source, &row) in (0u32..).zip(self.pieces.iter().flat_map(|(rows, _)| rows)) {

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
+use arrow_array::{Array, BooleanArray};
 use cofferdam_data::base::Result;
 use cofferdam_data::failure::{Failures, merge_failures};
 use cofferdam_data::row::{Batch, Field, Schema};
@@ -12,6 +12,7 @@ use cofferdam_engine::operator::{Collection, Emitter, Inlet, Operator, Passage, 
 use cofferdam_engine::transforms::Binder;
 use cofferdam_engine::transforms::errors::Catcher;
 use cofferdam_engine::transforms::expression::{Evaluator, Expression, evaluate_together, take_for};
+use datafusion::arrow::compute::FilterBuilder;
 
 /// Adds a step that makes `columns` of the rows for which `keep` is true. A row that fails goes to `catcher` as it came in.
 pub fn add_step(
@@ -66,6 +67,20 @@ fn columns_of(value: &Expression, schema: &Schema) -> Vec<usize> {
     }
 }
 
+/// Failures are mostly few, and Arrow's filter copies the runs between them whole.
+fn passed(batch: Batch, failures: &Failures) -> Result<Batch> {
+    if failures.is_empty() {
+        return Ok(batch);
+    }
+    let mut has_passed = vec![true; batch.rows];
+    for (row, _) in failures {
+        has_passed[*row as usize] = false;
+    }
+    let filter = FilterBuilder::new(&BooleanArray::from(has_passed)).optimize().build();
+    let columns = batch.columns.iter().map(|values| filter.filter(values)).collect::<Result<_, _>>()?;
+    Ok(batch.with_columns(Vec::new()).without(failures.iter().map(|(row, _)| *row))?.with_columns(columns))
+}
+
 struct Shared {
     /// The input's columns that the values read.
     read: Vec<usize>,
@@ -88,7 +103,7 @@ impl Select {
         let mut done = 0;
         while rest.rows > 0 && self.shared.catcher.catches(&failures) {
             let (piece, columns, failed) = evaluate_together(&mut self.values, &rest)?;
-            let made = piece.with_columns(columns).without(failed.iter().map(|(row, _)| *row))?;
+            let made = passed(piece.with_columns(columns), &failed)?;
             merge_failures(
                 &mut failures,
                 failed.into_iter().map(|(row, failure)| (kept[done + row as usize], failure)),
