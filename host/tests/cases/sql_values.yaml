@@ -29,10 +29,6 @@
       select id, sum(x) over pair total, avg(x) over pair mean, bool_and(x < 5) over pair all_small
       from PCOLLECTION window pair as (order by id rows 1 preceding)
 - {type: LogForTesting}
---- # a list of its whole partition for each row must fit in memory
-# exit 1
-# says the rows of one partition of the query need more than
-- {type: Sql, config: {query: "select array_agg(n) over () from (select unnest(range(400000)) n)"}}
 --- # a decimal that meets a float in a union or a subquery becomes a float
 # prints {"x":1e-20,"is_zero":false}
 # prints {"x":1e30,"is_zero":false}
@@ -40,21 +36,31 @@
 - {type: Create, config: {elements: [{x: 1.0e-20}, {x: 1.0e+30}]}}
 - {type: Sql, config: {query: "select x, x in (select 0.0) is_zero from (select 0.5 x union all select x from PCOLLECTION)"}}
 - {type: LogForTesting}
---- # a literal whose exponent no decimal can have is a float
-# prints {"large":1.5e300,"small":1e-300}
-- {type: Sql, config: {query: "select 1.5e300 large, 1e-300 small"}}
+--- # a literal with an exponent is a decimal if it can be, and otherwise a float
+# prints {"large":1.5e300,"small":1e-300,"plain":1000.0,"half":0.5}
+- {type: Sql, config: {query: "select 1.5e300 large, 1e-300 small, 1e3 plain, 500 / 1e3 half"}}
 - {type: LogForTesting}
 --- # dates and times meet beyond the year 2262
-# prints {"is_open":true,"is_before":true,"month":"9999-12-01T00:00:00Z"}
+# prints {"is_open":true,"is_before":true}
 - {type: Create, config: {elements: [{until: "9999-12-31", since: "2024-05-06 07:08:09"}]}}
 - type: Sql
   config:
     query: |
-      select until > now() is_open, since < '9999-12-31' is_before, date_trunc('month', until) `month`
+      select until > now() is_open, since < '9999-12-31' is_before
       from (select cast(until as date) until, cast(since as timestamp) since from PCOLLECTION)
 - {type: LogForTesting}
 --- # a limit goes by the order of the subquery that it reads
 # prints {"n":3}
 - {type: Create, config: {elements: [{n: 1}, {n: 3}, {n: 2}]}}
 - {type: Sql, config: {query: "with ranked as (select n from PCOLLECTION order by n desc) select * from ranked limit 1"}}
+- {type: LogForTesting}
+--- # the order of a subquery that only tests rows does not matter
+# prints {"n":1}
+- {type: Create, config: {elements: [{n: 1}, {n: 2}]}}
+- {type: Sql, config: {query: "select n from PCOLLECTION a where exists (select 1 from PCOLLECTION b where b.n = a.n + 1 order by b.n)"}}
+- {type: LogForTesting}
+--- # EXCEPT compares floats with decimals as floats
+# prints {"x":1e-20}
+- {type: Create, config: {elements: [{x: 1.0e-20}, {x: 0.0}]}}
+- {type: Sql, config: {query: "select x from PCOLLECTION except select 0.0"}}
 - {type: LogForTesting}

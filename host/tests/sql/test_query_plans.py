@@ -60,6 +60,11 @@ class Plans(JobTest):
         job = self.start(self.pipeline(query.format("")), "--memory=2MiB").wait(1)
         self.assertIn("the rows of one partition of the query need more than the job's 2 MiB of memory", job.stderr)
 
+    def test_over_may_not_give_each_row_more_than_memory_holds(self) -> None:
+        query = "select max(cardinality(ids)) from (select array_agg(id) over () ids from facts where id < 6000)"
+        job = self.start(self.pipeline(query), "--memory=64MiB").wait(1)
+        self.assertIn("the rows of one partition of the query need more than the job's 64 MiB of memory", job.stderr)
+
     def test_a_query_that_would_run_for_days_can_be_stopped(self) -> None:
         pairs = "select count(*) from facts a, facts b, facts c where a.id + b.id + c.id < 0"
         frames = "select median(id) over (order by id rows 100000 preceding) from facts"

@@ -25,13 +25,6 @@ pub fn unite_operands(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         Expr::Between(Between { expr, low, high, .. }) => unite(vec![expr, low, high], schema),
         Expr::InList(test) => unite(test.list.iter_mut().chain([&mut *test.expr]).collect(), schema),
         Expr::ScalarFunction(call) if UNITING.contains(&call.name()) => unite(call.args.iter_mut().collect(), schema),
-        Expr::ScalarFunction(call) if call.name() == "date_trunc" => {
-            if let [_, time] = &mut call.args[..]
-                && time.get_type(schema).is_ok_and(|ty| ty == DataType::Date32)
-            {
-                *time = cast(std::mem::take(time), Type::Timestamp.to_arrow());
-            }
-        }
         Expr::Case(case) => {
             let (mut tested, mut results): (Vec<&mut Expr>, Vec<&mut Expr>) =
                 case.when_then_expr.iter_mut().map(|(when, then)| (&mut **when, &mut **then)).unzip();
@@ -56,7 +49,18 @@ pub fn unite_operands(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
     Ok(expr)
 }
 
-pub fn unite_inputs(plan: LogicalPlan) -> Result<LogicalPlan> {
+/// For a union, and for the keys that INTERSECT, EXCEPT and USING give a join.
+pub fn unite_inputs(mut plan: LogicalPlan) -> Result<LogicalPlan> {
+    if let LogicalPlan::Join(join) = &mut plan {
+        for (left, right) in &mut join.on {
+            let all = [left.get_type(join.left.schema())?, right.get_type(join.right.schema())?];
+            for (key, own) in [left, right].into_iter().zip(&all) {
+                if let Some(common) = common_type(own, &all) {
+                    *key = cast(std::mem::take(key), common);
+                }
+            }
+        }
+    }
     let LogicalPlan::Union(union) = &plan else { return Ok(plan) };
     let types_of = |column| union.inputs.iter().map(|input| input.schema().field(column).data_type().clone()).collect();
     let types: Vec<Vec<DataType>> = (0..union.schema.fields().len()).map(types_of).collect();

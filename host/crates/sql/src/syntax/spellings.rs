@@ -7,10 +7,10 @@ use std::ops::ControlFlow;
 use cofferdam_data::base::Error;
 use cofferdam_data::row::Decimal;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CastKind, CeilFloorKind, CteAsMaterialized, DataType, DateTimeField, Expr, Function, FunctionArg,
-    FunctionArgExpr, FunctionArgumentList, FunctionArguments, GroupByExpr, Ident, JoinOperator, LimitClause,
-    ObjectName, Query, Select, SetExpr, SetOperator, SetQuantifier, Spanned, TableFactor, TableWithJoins, Value,
-    VisitorMut,
+    BinaryOperator, CastKind, CeilFloorKind, CteAsMaterialized, DataType, DateTimeField, Distinct, Expr, Function,
+    FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, GroupByExpr, Ident, JoinOperator,
+    LimitClause, ObjectName, Query, Select, SetExpr, SetOperator, SetQuantifier, Spanned, TableFactor, TableWithJoins,
+    Value, VisitorMut,
 };
 
 use super::using;
@@ -141,11 +141,21 @@ impl VisitorMut for Spellings<'_> {
                     error.help("write a Jinja variable, such as `{{ day }}`, and set it with `--var`"),
                 );
             }
-            Expr::Value(value) if matches!(&value.value, Value::Number(text, _) if text.contains(['e', 'E']) && Decimal::parse(text).is_none()) =>
+            Expr::Value(value)
+                if let Value::Number(text, _) = &value.value
+                    && text.contains(['e', 'E']) =>
             {
-                let text = Box::new(Expr::value(Value::SingleQuotedString(value.to_string())));
-                *expr =
-                    Expr::Cast { kind: CastKind::Cast, expr: text, data_type: DataType::DoublePrecision, format: None };
+                *expr = without_exponent(text);
+            }
+            // An order means nothing here, and would keep the subquery from becoming a join.
+            Expr::Exists { subquery, .. } | Expr::InSubquery { subquery, .. } | Expr::Subquery(subquery)
+                if subquery.limit_clause.is_none()
+                    && subquery
+                        .body
+                        .as_select()
+                        .is_some_and(|select| !matches!(select.distinct, Some(Distinct::On(_)))) =>
+            {
+                subquery.order_by = None;
             }
             Expr::Floor { expr: time, field: CeilFloorKind::DateTimeField(unit) }
                 if *unit != DateTimeField::NoDateTime =>
@@ -171,6 +181,17 @@ impl VisitorMut for Spellings<'_> {
             _ => {}
         }
         ControlFlow::Continue(())
+    }
+}
+
+/// DataFusion would give `1e3` a negative scale, which no field can have, and would refuse `1e300`.
+fn without_exponent(text: &str) -> Expr {
+    match Decimal::parse(text).and_then(|number| number.rescale(number.scale.max(1))) {
+        Some(number) => Expr::value(Value::Number(number.to_string(), false)),
+        None => {
+            let text = Box::new(Expr::value(Value::SingleQuotedString(text.to_owned())));
+            Expr::Cast { kind: CastKind::Cast, expr: text, data_type: DataType::DoublePrecision, format: None }
+        }
     }
 }
 
