@@ -222,3 +222,7 @@ transforms:
 # exit 2
 # says more than 8 subqueries in each other's expressions
 - {type: Sql, config: {query: "with t0 as (select 1 n){% for n in range(40) %}, t{{ n + 1 }} as (select (select n from t{{ n }}) n){% endfor %} select * from t40"}}
+--- # many long chains of arithmetic
+# exit 2
+# says too many long chains of arithmetic
+- {type: Sql, config: {query: "select 1{% for n in range(100) %}, 1{{ '+1' * 250 }}{% endfor %}"}}

@@ -40,7 +40,8 @@ def comparable(result: Any) -> list[str]:
     def cell(value: Any) -> Any:
         if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
             return value
-        return round(float(value), 9) + 0.0 if value == value else None
+        # The nudge keeps a value that lies just between two roundings from going either way.
+        return round(float(value) + 1e-11, 9) if value == value else None
 
     return sorted(
         repr(list(map(cell, row))) for row in zip(*(each.to_pylist() for each in result.columns), strict=True)

@@ -8,7 +8,7 @@ use cofferdam_data::base::{Error, Result};
 use datafusion::common::DataFusionError;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, Select, TableFactor, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, GroupByExpr, Query, Select, TableFactor, Visit, Visitor};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -25,6 +25,9 @@ const MOST_GROUPING_SETS: usize = 64;
 const MOST_SUBQUERY_DEPTH: usize = 8;
 /// Of the operators in an expression, once the optimiser has copied what it may.
 const MOST_OPERATORS: usize = 200_000;
+/// DataFusion names a call's whole tree anew for each call around it, and arithmetic is calls. This bounds the sum of size
+/// times depth over all calls, at a little more than one chain of the greatest length has.
+const MOST_NAMING: usize = 6_000_000;
 
 pub fn too_deep() -> Error {
     Error::invalid(format!("this SQL has more than {MOST_DEPTH} operators within each other"))
@@ -87,6 +90,7 @@ pub fn check_subqueries(plan: &LogicalPlan, depth: usize) -> Result<(), DataFusi
 struct Measure {
     /// For each expression that is open, the sizes of its operands so far.
     operands: Vec<Vec<usize>>,
+    naming: usize,
     queries: Vec<OpenQuery>,
     /// How many tables each WITH query reads, through other WITH queries too.
     tables_of: HashMap<String, usize>,
@@ -183,11 +187,25 @@ impl Visitor for Measure {
             let message = "this SQL has too many of BETWEEN, IN, CASE and COALESCE within each other";
             return ControlFlow::Break(Error::invalid(message).help("give the inner ones names in a subquery"));
         }
+        if is_call(expr) {
+            self.naming += size * self.operands.len();
+        }
+        if self.naming > MOST_NAMING {
+            let error = Error::invalid("this SQL has too many long chains of arithmetic to plan in good time");
+            return ControlFlow::Break(
+                error.help("put brackets around parts of each chain, as in `(a + b) + (c + d)`"),
+            );
+        }
         if let Some(outer) = self.operands.last_mut() {
             outer.push(size);
         }
         ControlFlow::Continue(())
     }
+}
+
+fn is_call(expr: &Expr) -> bool {
+    use BinaryOperator::{Divide, Minus, Modulo, Multiply, Plus};
+    matches!(expr, Expr::Function(_) | Expr::BinaryOp { op: Plus | Minus | Multiply | Divide | Modulo, .. })
 }
 
 /// These become a CASE that tests each argument but the last, and then gives it.
