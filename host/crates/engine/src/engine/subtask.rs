@@ -16,6 +16,9 @@ use crate::state::Share;
 
 /// A slow function must not keep watermarks and checkpoints waiting, so a source is read no longer in one round.
 const READING_TIME: Duration = Duration::from_millis(100);
+/// Where nothing waits for the round's end, a quick source is read this long. Threads wait for each other there, for as
+/// long as one may take to open a row group.
+const LEAST_READING_TIME: Duration = Duration::from_millis(25);
 
 type Slot = Option<Box<dyn Operator>>;
 
@@ -98,9 +101,11 @@ impl<'a> Subtask<'a> {
         if !schedule.awaited[step].iter().all(is_complete) {
             return Ok(NO_TIME);
         }
+        let may_read_on = !self.shared.is_periodic && self.shared.ramp.is_none() && !self.shared.has_backlog();
         let started = Instant::now();
         while self.shared.watermarks[step][self.index].load(Relaxed) < END_OF_TIME {
-            if self.shared.slices_left.fetch_sub(1, Relaxed) <= 0
+            let is_too_brief = || may_read_on && started.elapsed() < LEAST_READING_TIME;
+            if self.shared.slices_left.fetch_sub(1, Relaxed) <= 0 && !is_too_brief()
                 || self.shared.is_periodic && started.elapsed() > READING_TIME
             {
                 self.shared.is_behind.store(true, Relaxed);

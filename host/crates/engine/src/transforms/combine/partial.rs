@@ -15,10 +15,12 @@ use super::batch_sizer::BatchSizer;
 use super::combining::Combine;
 use crate::operator::{Emitter, Inlet, Operator, Progress};
 use crate::state::{Groups, Reservation};
-use crate::transforms::expression::Evaluator;
+use crate::transforms::expression::{Evaluator, Expression};
 
 /// How many batches are grouped together. More find more repeated keys, and fewer stay in cache.
 const BUFFERED_BATCHES: usize = 16;
+/// Once groups have so many rows on average, more would save little, and a buffer is kept small enough to stay in cache.
+const ROWS_PER_GROUP: usize = 256;
 /// How many buffers go ungrouped after one that grouping did not shrink.
 const UNGROUPED_BUFFERS: usize = 15;
 /// After this many tries, each row is added alone, so that a function cannot make a group be redone without end.
@@ -34,6 +36,8 @@ pub struct PartialAggregate {
     buffered_rows: usize,
     buffered_bytes: usize,
     capacity: usize,
+    /// How many rows the next buffer takes, going by the groups of the last.
+    wanted_rows: usize,
     batch_sizer: BatchSizer,
     ungrouped_buffers_left: usize,
     watermark: i64,
@@ -53,6 +57,7 @@ impl PartialAggregate {
             buffered_rows: 0,
             buffered_bytes: 0,
             capacity,
+            wanted_rows: capacity,
             ungrouped_buffers_left: 0,
             watermark: NO_TIME,
         }
@@ -205,6 +210,15 @@ impl PartialAggregate {
             return Groups::singletons(batch);
         }
         let groups = Groups::of(batch, self.combine.keys.len(), self.combine.windowing.merges());
+        // A function's calls and a trigger's panes are better large.
+        let Combine { is_triggered, keys, aggregations, .. } = &*self.combine;
+        if !is_triggered
+            && !keys.iter().any(Expression::is_call)
+            && !aggregations.iter().any(Aggregation::calls_functions)
+        {
+            self.wanted_rows =
+                (groups.len() * ROWS_PER_GROUP).clamp(self.capacity / (2 * BUFFERED_BATCHES), self.capacity);
+        }
         if attempt == 0 && batch.rows >= self.capacity / 2 && groups.len() > batch.rows / 10 * 9 {
             self.ungrouped_buffers_left = UNGROUPED_BUFFERS;
         }
@@ -222,7 +236,7 @@ impl Operator for PartialAggregate {
             self.buffered_rows += piece.rows;
             self.buffered_bytes += piece.bytes();
             self.buffer.push(piece);
-            if self.buffered_rows >= self.capacity || self.buffered_bytes >= most_bytes {
+            if self.buffered_rows >= self.wanted_rows || self.buffered_bytes >= most_bytes {
                 self.flush(out)?;
             }
         }
