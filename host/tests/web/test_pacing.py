@@ -120,11 +120,13 @@ class Pacing(CallTest):
 
         service = self.serve(answer)
         ordered = calling(step("Sort", "Sort", "Read", by="n"), url=service.url + "/{n}")
-        job = self.start([step("Create", "Read", elements=numbered(100)), *ordered], "--memory=1MiB")
+        job = self.start(
+            [step("Create", "Read", elements=numbered(100)), *ordered], "--memory=1MiB", "--report=report.json"
+        )
         job.until(lambda: len(service.requests) == 100, "it had made all the calls")
-        job.until_metric("spilled_bytes_total", 1 << 20)
         self.is_released.set()
         job.wait()
+        self.assertGreater(self.report()["bytes_spilled"], 1 << 20)
         self.assertEqual(list(self.replies().items()), [(n, str(n) * 20_000) for n in range(100)])
 
     def test_rows_that_wait_for_their_calls_spill(self) -> None:
