@@ -5,7 +5,6 @@ import os
 import random
 import signal
 import time
-from contextlib import suppress
 
 import click_log
 import digest
@@ -50,12 +49,15 @@ class Crashes(FlinkTest, KafkaTest):
 
         job.until(is_running, "all its tasks ran")
 
-    def kill_something(self, rng: random.Random, is_task_manager: bool) -> None:
+    def kill_something(self, job: Job, rng: random.Random, is_task_manager: bool) -> None:
+        """Returns when Flink has noticed."""
+        restarting = "from state RUNNING to RESTARTING"
+        restarts = self.cluster.log.count(restarting)
         if is_task_manager:
             self.cluster.replace_task_manager(rng.randrange(2))
-            return
-        with suppress(ProcessLookupError):
+        else:
             os.kill(rng.choice(self.cluster.workers()), signal.SIGKILL)
+        job.until(lambda: self.cluster.log.count(restarting) > restarts, "it restarted")
 
     def test_the_digest_is_right_after_kills_and_a_savepoint_with_a_fixed_function(self) -> None:
         rng = random.Random(SEED)
@@ -73,9 +75,7 @@ class Crashes(FlinkTest, KafkaTest):
                 self.until_checkpoint(flink_job)
             self.give(before[life * ROWS_PER_LIFE :][:ROWS_PER_LIFE])
             time.sleep(rng.uniform(0, 1))
-            restarts = self.cluster.log.count("from state RUNNING to RESTARTING")
-            self.kill_something(rng, is_task_manager=life % 2 == 1)
-            job.until(lambda n=restarts: self.cluster.log.count("from state RUNNING to RESTARTING") > n, "a restart")  # type: ignore[misc]
+            self.kill_something(job, rng, is_task_manager=life % 2 == 1)
         self.until_running(job)
         self.until_checkpoint(flink_job)
         self.until_read(job, len(before)).stop()

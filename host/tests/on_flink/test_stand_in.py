@@ -13,7 +13,8 @@ from streams.topics import KafkaTest, numbers
 from support import postgres
 from support.broker import Record
 from support.running import Job
-from support.watching import EXACT, WatchTest, events, fixed, numbered, sink, step, total, watch
+from support.watching import EXACT, WatchTest, events, fixed, fixture, lines, numbered, sink, step, total, watch
+from support.web_service import WebService
 
 ROUGH = ("--runner=stand-in", "--checkpoint-dir=state", "--report=report.json")
 OFTEN = "--checkpoint-interval=50ms"
@@ -64,6 +65,29 @@ class Files(Fed):
         found = sorted((row["name"], row["n"]) for row in self.rows("out"))
         self.assertEqual(found, sorted(Counter(f"name {n % 37}" for n in range(rows)).items()))
 
+    def test_every_subtask_refreshes_its_side_input(self) -> None:
+        self.write("table.json", lines([{"key": "a", "value": 1}]))
+        table = step("ReadFromJson", "Table", path="table.json", schema={"key": "string", "value": "int64"})
+        sides = {"table": {"input": "Table", "refresh": "30ms"}}
+        look_up = step("Map", "Look", "Read", fn=fixture("look_up"), side_inputs=sides)
+        job = self.start([table, watch(), look_up, sink("Look")], "--runner=stand-in", "--checkpoint-interval=1h")
+        job.until_metric("counter", 3, name="side input refreshes")
+        self.write("table.json", lines([{"key": "a", "value": 2}]))
+        # The count is of all three subtasks, and one refresh of each may have begun already.
+        job.until_metric("counter", job.metric("counter", name="side input refreshes") + 60)
+        self.write("in/1.json", numbered(range(30)))
+        self.until_read(job, 30).drain()
+        self.assertEqual(self.values("v"), [2] * 30)
+
+    def test_a_call_with_effects_keeps_its_key_and_a_drain_makes_the_last_ones(self) -> None:
+        service = self.enterContext(WebService())
+        send = step("WriteToHttp", "Send", "Sum", url=service.url)
+        job = self.start([watch(watermark=EXACT), total(windowing=fixed(100)), send], *ROUGH, OFTEN)
+        rows = self.feed(job, 3)
+        job.drain()
+        sent = {request.key: request.json["n"] for request in service.requests}
+        self.assertEqual((len(sent), sum(sent.values())), (3 * 37, sum(range(rows))))
+
     def test_late_rows_are_kept_once(self) -> None:
         job = self.start([watch(watermark=EXACT), total(), sink("Sum")], *ROUGH, OFTEN)
         self.write("in/1.json", numbered([1, 100]))
@@ -74,6 +98,7 @@ class Files(Fed):
         late = [line for file in self.folder.glob("state/late-Sum-*") for line in file.read_text().splitlines()]
         self.assertEqual(sorted(json.loads(line)["element"]["n"] for line in late), [2, 3, 4])
         self.assertEqual(self.values(), [1, 100])
+        self.assertIn("are kept in state/late-Sum-*.jsonl", job.stderr)
 
 
 class Tables(Fed, LakeTest):
@@ -107,14 +132,14 @@ class Topics(KafkaTest):
             return self.start([read, *middle(), *(file_sink(name, folder) for name in OUTPUTS), *more], *flags)
 
         def finish(job: Job) -> None:
-            rows = lambda: job.metric("rows_out_total", transform="Read")  # noqa: E731
-            job.until(lambda: rows() + job.metric("dead_letters_total", transform="Read") >= 4000, "it had read all")
+            counts = ("rows_out_total", "dead_letters_total")
+            job.until(lambda: sum(job.metric(name, transform="Read") for name in counts) >= 4000, "it had read all")
             job.drain()
 
         job = start("out", self.writer(visits, "Bounds", "Send"), flags=(*ROUGH, "--checkpoint-interval=200ms"))
-        lines = clicks(SEED)
+        given = clicks(SEED)
         for _ in range(5):
-            self.broker.produce(source, (Record(line, partition=n % 3) for n, line in enumerate(islice(lines, 800))))
+            self.broker.produce(source, (Record(line, partition=n % 3) for n, line in enumerate(islice(given, 800))))
             until_restarts(job, 1)
         finish(job)
         finish(start("calm"))

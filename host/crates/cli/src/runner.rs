@@ -50,7 +50,6 @@ enum Kind {
     /// On an Apache Spark cluster, where --threads (default 1) and --memory (default 1GiB) are each task's
     Spark,
     /// On an Apache Flink cluster, where they are each subtask's
-    #[value(hide = true)]
     Flink,
     /// In waves of threads in this process, for the tests of what Spark runs
     #[value(hide = true)]

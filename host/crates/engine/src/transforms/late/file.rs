@@ -55,6 +55,8 @@ pub struct LateFile {
     /// On a server, the rows go there.
     dead_letters: Option<DeadLetterFolder>,
     place: OnceLock<Place>,
+    /// On a cluster, the id in the name of this subtask's file.
+    writer: OnceLock<Option<String>>,
     state: Mutex<State>,
     /// The lines that have come since, each piece with its length.
     new_lines: Mutex<Vec<(Stored, u64)>>,
@@ -67,6 +69,7 @@ impl LateFile {
             memory: binder.job.memory.clone(),
             dead_letters: binder.resolver.dead_letter_folder(),
             place: OnceLock::new(),
+            writer: OnceLock::new(),
             state: Mutex::default(),
             new_lines: Mutex::default(),
         }
@@ -110,6 +113,7 @@ impl LateFile {
             Some(folder) => format!("{}/{}-*", folder.url, dead_letter_stem(&self.monitor.transform)),
             None => path.display().to_string(),
         };
+        let name = self.writer.get().into_iter().flatten().fold(name, |name, writer| name.replace(writer, "*"));
         self.monitor.metrics().late_file = Some(name.clone());
         name
     }
@@ -154,6 +158,7 @@ impl Sink for LateFile {
     }
 
     fn open(&self, run: &Run, saved: Records<'_>) -> Result<()> {
+        self.writer.get_or_init(|| run.late_rows.writer.clone());
         let mut position = 0;
         for record in saved {
             let record = record?;
