@@ -45,7 +45,7 @@ class Crashes(FlinkTest, KafkaTest):
 
     def until_running(self, job: Job) -> None:
         def is_running() -> bool:
-            return all(vertex["status"] == "RUNNING" for vertex in self.details(job_id(job))["vertices"])
+            return {vertex["status"] for vertex in self.details(job_id(job))["vertices"]} == {"RUNNING"}
 
         job.until(is_running, "all its tasks ran")
 
