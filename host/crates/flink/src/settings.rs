@@ -132,9 +132,11 @@ impl Settings {
                 ("execution.checkpointing.interval", &format!("{}ms", interval.as_millis().max(10))),
                 ("execution.checkpointing.min-pause", &format!("{}ms", interval.as_millis() / 2)),
             ]),
+            // Flink would not restart it at all. It may also send tasks to a lost TaskManager a few times before it notices.
             None => configuration([
                 ("restart-strategy.type", "fixed-delay"),
-                ("restart-strategy.fixed-delay.attempts", "3"),
+                ("restart-strategy.fixed-delay.attempts", "10"),
+                ("restart-strategy.fixed-delay.delay", "5s"),
             ]),
         };
         own.extend(self.given()?);
