@@ -7,6 +7,7 @@
 //! - `# prints LINE`: a line on stdout. All lines must be listed, in any order.
 //! - `# wrote NAME "TEXT"`: a sink's file, whose lines may come in any order after the first.
 //! - `# ordered output`: the lines of `prints` and `wrote` must come in the order given.
+//! - `# ordered locally`: the same, but not on a cluster, where rows of different keys pass through different subtasks.
 //! - `# exit CODE` and `# says TEXT`: the exit status, if it is not 0, and text on stderr.
 //! - `# at TEXT`: the error points at this text in the pipeline.
 //! - `# report TRANSFORM POINTER JSON`: a value in the report.

@@ -18,7 +18,7 @@ pub fn check(case: &Case, project: &Project, outcome: &Outcome, flags: &[&str]) 
     if outcome.code != 1 {
         check_prints(case, &outcome.stdout, &how);
     }
-    if case.notes("ordered").next().is_some() {
+    if case.notes("ordered").any(|scope| scope == "output" || !flags.contains(&"--runner")) {
         check_order(case, project, &outcome.stdout, &how);
     }
     for (name, expected) in case.files("wrote") {

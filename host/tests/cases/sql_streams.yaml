@@ -166,7 +166,7 @@ transforms:
       query: select name, count(*) as n from events left join users using (id) group by name, tumble(to_timestamp(t), interval '1' minute)
   - {type: LogForTesting, input: Sql}
 --- # an interval join gives a pair at once, and an unmatched row when its time has passed
-# ordered output
+# ordered locally
 # prints {"ordered":10,"shipped":15,"timestamp":"1970-01-01T00:00:15Z"}
 # prints {"ordered":12,"shipped":null,"timestamp":"1970-01-01T00:00:12Z"}
 # prints {"ordered":30,"shipped":30,"timestamp":"1970-01-01T00:00:30Z"}
@@ -239,7 +239,7 @@ transforms:
       ) on price = best and ts >= window_start and ts < window_start + interval '10' second
 - {type: LogForTesting}
 --- # under a trigger, a GROUP BY gives each pane
-# ordered output
+# ordered locally
 # prints {"n":1}
 # prints {"n":2}
 - {type: TestStream, config: {timestamp_field: t, events: [{elements: [{t: 1}]}, {elements: [{t: 2}]}]}}

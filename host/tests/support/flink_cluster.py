@@ -41,8 +41,9 @@ MEMORY = {
     "jvm-overhead.min": "192m",
     "jvm-overhead.max": "192m",
 }
-# A lost TaskManager is soon noticed, and metrics soon show.
+# A lost TaskManager is soon noticed, metrics soon show, and an ended job's copy of the binary soon goes.
 TIMES = {
+    "blob.service.cleanup.interval": "10",
     "heartbeat.interval": "1s",
     "restart-strategy.type": "fixed-delay",
     "restart-strategy.fixed-delay.attempts": "1000",
