@@ -5,8 +5,18 @@ use std::collections::BTreeSet;
 use crate::support::repository;
 
 /// The pages whose tables of keys are all about a transform's `config`.
-const REFERENCE: [&str; 10] =
-    ["transforms", "sql", "files", "writing-files", "kafka", "bigquery", "databases", "iceberg", "hosted-events", "http"];
+const REFERENCE: [&str; 10] = [
+    "transforms",
+    "sql",
+    "files",
+    "writing-files",
+    "kafka",
+    "bigquery",
+    "databases",
+    "iceberg",
+    "hosted-events",
+    "http",
+];
 
 fn page(name: &str) -> String {
     std::fs::read_to_string(repository().join(format!("docs/{name}.md"))).unwrap()

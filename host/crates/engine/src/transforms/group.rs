@@ -178,7 +178,11 @@ pub fn co_group(
 }
 
 /// A side's key, and its row in a field of the side's name. In the union of all sides, that is null for the others.
-pub(super) fn tag(binder: &mut Binder<'_>, key_names: &[String], Side { name, rows, keys, left_out }: Side) -> Collection {
+pub(super) fn tag(
+    binder: &mut Binder<'_>,
+    key_names: &[String],
+    Side { name, rows, keys, left_out }: Side,
+) -> Collection {
     let keys: Vec<Vec<Selector>> = keys.into_iter().map(|key| key.fields).collect();
     let fields = rows.schema.fields().iter().cloned().enumerate();
     let kept: Vec<(usize, Field)> = fields.filter(|(_, field)| !left_out.contains(&field.name)).collect();

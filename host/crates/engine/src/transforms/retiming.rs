@@ -61,7 +61,10 @@ fn clock_of(binder: &Binder<'_>, rows: &Collection) -> Clock {
 
 /// Keeps the watermark of `rows` behind by `micros`, for rows that hold times which are up to that much before it.
 pub fn delay_watermark(binder: &mut Binder<'_>, rows: &Collection, micros: i64) -> Collection {
-    let step = binder.stateful("delay", vec![rows.forward()], StateSignature::of_windows(rows), move || Delay { micros, hold: NO_TIME });
+    let step = binder.stateful("delay", vec![rows.forward()], StateSignature::of_windows(rows), move || Delay {
+        micros,
+        hold: NO_TIME,
+    });
     rows.derive(step, Port::MAIN, rows.schema.clone())
 }
 

@@ -13,7 +13,11 @@ const TRANSFORMS: [(&str, &str, &str); 6] = [
     ("MLTransform", "it needs native Python packages", MODEL),
     ("RunInference", "it needs native Python packages", MODEL),
     ("AnomalyDetection", "it needs native Python packages", MODEL),
-    ("Enrichment", "a function has no network", "use CallHttp, or read the other data too and use Join or a side input"),
+    (
+        "Enrichment",
+        "a function has no network",
+        "use CallHttp, or read the other data too and use Join or a side input",
+    ),
     ("DicomSearch", "a function has no network", "export the records to files, and read those"),
 ];
 

@@ -44,7 +44,13 @@ impl Lowering<'_, '_> {
     }
 
     /// Gives the columns of `plan`, and then the rank if that is wanted.
-    fn rank(&mut self, plan: &LogicalPlan, partition: &[Expr], order: &[SortExpr], ranking: Ranking) -> Result<Collection> {
+    fn rank(
+        &mut self,
+        plan: &LogicalPlan,
+        partition: &[Expr],
+        order: &[SortExpr],
+        ranking: Ranking,
+    ) -> Result<Collection> {
         let mut exprs = columns(plan.schema());
         let width = exprs.len();
         let mut positions = Vec::new();
@@ -63,9 +69,14 @@ impl Lowering<'_, '_> {
             group_by.push((name, Selector::column(column, field.ty.clone())));
         }
         let order_by = order.iter().zip(sorted).map(|(sort, &column)| {
-            SortKey::of_column(&input.schema, column, SortOptions { descending: !sort.asc, nulls_first: sort.nulls_first })
+            SortKey::of_column(
+                &input.schema,
+                column,
+                SortOptions { descending: !sort.asc, nulls_first: sort.nulls_first },
+            )
         });
-        let (rows, late) = Ranking { group_by, order_by: order_by.collect(), ..ranking }.add_steps(self.binder, &input)?;
+        let (rows, late) =
+            Ranking { group_by, order_by: order_by.collect(), ..ranking }.add_steps(self.binder, &input)?;
         self.late.extend(late);
         if exprs.len() == width {
             return Ok(rows);
@@ -85,7 +96,8 @@ fn highest_kept(predicate: &Expr, window: &Window) -> Option<usize> {
     let number = columns(&window.schema).pop()?;
     let highest = split_conjunction(predicate).into_iter().filter_map(|part| {
         let Expr::BinaryExpr(BinaryExpr { left, op, right }) = part else { return None };
-        let (op, limit) = if **left == number { (*op, right) } else { (op.swap().filter(|_| **right == number)?, left) };
+        let (op, limit) =
+            if **left == number { (*op, right) } else { (op.swap().filter(|_| **right == number)?, left) };
         let ScalarValue::UInt64(Some(limit)) = limit.as_literal()? else { return None };
         match op {
             Operator::LtEq | Operator::Eq => Some(*limit),

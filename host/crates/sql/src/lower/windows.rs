@@ -54,7 +54,8 @@ impl Lowering<'_, '_> {
     /// The interval within which two streams in the global window are joined. A time that is no column becomes one.
     pub fn interval(&mut self, pairing: &mut Pairing) -> Result<Option<Interval>> {
         let Pairing { left, right, condition, .. } = pairing;
-        let are_endless = [&left, &right].iter().all(|side| side.rows.is_stream && side.rows.windowing == Windowing::Global);
+        let are_endless =
+            [&left, &right].iter().all(|side| side.rows.is_stream && side.rows.windowing == Windowing::Global);
         let bounds = condition.as_ref().and_then(|condition| TimeBounds::of(condition, [&left.schema, &right.schema]));
         let Some(TimeBounds { times, gaps }) = bounds.filter(|_| are_endless) else { return Ok(None) };
         let mut positions = [0; 2];

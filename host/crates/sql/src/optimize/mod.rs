@@ -30,7 +30,8 @@ type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 pub fn optimize(plan: LogicalPlan, session: &Session, inputs: &[(String, Collection)]) -> Result<LogicalPlan> {
     let run = |rules: Vec<Rule>, plan| Optimizer::with_rules(rules).optimize(plan, session, |_, _| {});
     let is_bounded = inputs.iter().all(|(_, rows)| !rows.is_stream);
-    let has_sessions = inputs.iter().map(|(_, rows)| rows.windowing).chain(streams::own_windows(&plan)?).any(Windowing::merges);
+    let has_sessions =
+        inputs.iter().map(|(_, rows)| rows.windowing).chain(streams::own_windows(&plan)?).any(Windowing::merges);
     let plan = run(rules(is_bounded && !has_sessions), subqueries::prepare(lateral::unnest_in_place(plan)?)?)?;
     // A stream's checkpoint must suit its next run, whatever has become of the tables that it joins. Sessions merge anew
     // at each join, so there the order is part of the meaning.

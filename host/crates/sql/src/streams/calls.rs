@@ -13,8 +13,8 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::common::{Column, DFSchema, DataFusionError, Result, ScalarValue, internal_err};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{
-    Aggregate, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Projection, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
-    Signature, Volatility, cast, lit,
+    Aggregate, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Projection, ScalarFunctionArgs, ScalarUDF,
+    ScalarUDFImpl, Signature, Volatility, cast, lit,
 };
 
 use super::{Action, WindowNode};
@@ -138,7 +138,8 @@ pub fn plan_windows(plan: LogicalPlan) -> Result<LogicalPlan> {
         let (rows, exprs) = match node {
             LogicalPlan::Aggregate(aggregate) => in_windows(aggregate, entry, &names)?,
             LogicalPlan::Projection(Projection { input, expr, .. }) => {
-                let exprs = expr.into_iter().map(|whole| whole.transform_down(|part| Ok(as_bound(part, &names))).data());
+                let exprs =
+                    expr.into_iter().map(|whole| whole.transform_down(|part| Ok(as_bound(part, &names))).data());
                 (WindowNode::above(Arc::unwrap_or_clone(input), entry)?, exprs.collect::<Result<_>>()?)
             }
             _ => return internal_err!("a window is in no GROUP BY or SELECT"),

@@ -11,7 +11,9 @@ use cofferdam_data::window::Windowing;
 use cofferdam_engine::operator::Collection;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DFSchema, JoinType, Result, ScalarValue};
-use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, Join, LogicalPlan, MaterializedCteId, MaterializedCtePlan, Window, lit};
+use datafusion::logical_expr::{
+    Aggregate, Expr, GroupingSet, Join, LogicalPlan, MaterializedCteId, MaterializedCtePlan, Window, lit,
+};
 
 use super::need::Need;
 use super::{Action, TimeBounds, WindowNode};
@@ -195,7 +197,9 @@ impl Follower {
 
 fn judge_window(node: &WindowNode, mut flow: Flow) -> Flow {
     match &node.action {
-        Action::Enter { windowing, .. } => Flow { windowing: *windowing, has_own_windows: false, bounds: Vec::new(), ..flow },
+        Action::Enter { windowing, .. } => {
+            Flow { windowing: *windowing, has_own_windows: false, bounds: Vec::new(), ..flow }
+        }
         Action::Bounds(_) => {
             let mut bounds = vec![None; node.input.schema().fields().len()];
             bounds.extend([Some(Bound::Start), Some(Bound::End)]);

@@ -19,10 +19,14 @@ pub struct TimeBounds {
 
 impl TimeBounds {
     pub fn of(condition: &Expr, sides: [&DFSchema; 2]) -> Option<Self> {
-        let limits: Vec<Limit<'_>> = split_conjunction(condition).into_iter().filter_map(|part| limit(part, sides)).collect();
+        let limits: Vec<Limit<'_>> =
+            split_conjunction(condition).into_iter().filter_map(|part| limit(part, sides)).collect();
         limits.iter().find_map(|Limit { times, .. }| {
             let gaps = |is_upper: bool| {
-                limits.iter().filter(move |limit| limit.times == *times && limit.is_upper == is_upper).map(|limit| limit.gap)
+                limits
+                    .iter()
+                    .filter(move |limit| limit.times == *times && limit.is_upper == is_upper)
+                    .map(|limit| limit.gap)
             };
             Some(Self { times: times.map(Expr::clone), gaps: gaps(false).max()?..=gaps(true).min()? })
         })
@@ -71,7 +75,9 @@ impl<'a> Term<'a> {
         };
         let (inner, offset) = match expr {
             Expr::Cast(cast) => (Self::of(&cast.expr, side), 0),
-            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Minus, right }) => (Self::of(left, side), -micros_of(right)?),
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Minus, right }) => {
+                (Self::of(left, side), -micros_of(right)?)
+            }
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::Plus, right }) => match micros_of(right) {
                 Some(offset) => (Self::of(left, side), offset),
                 None => (Self::of(right, side), micros_of(left)?),

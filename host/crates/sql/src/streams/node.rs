@@ -42,7 +42,8 @@ impl WindowNode {
     fn new(input: LogicalPlan, action: Action) -> Result<Self> {
         let mut fields: Vec<_> = input.schema().iter().map(|(table, field)| (table.cloned(), field.clone())).collect();
         if let Action::Bounds(names) = &action {
-            fields.extend(names.iter().map(|name| (None, Arc::new(Field::new(name, Type::Timestamp.to_arrow(), true)))));
+            fields
+                .extend(names.iter().map(|name| (None, Arc::new(Field::new(name, Type::Timestamp.to_arrow(), true)))));
         }
         Ok(Self { action, input, schema: Arc::new(DFSchema::new_with_metadata(fields, HashMap::new())?) })
     }

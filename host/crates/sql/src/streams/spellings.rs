@@ -70,7 +70,9 @@ impl Respelled<'_> {
             return Err(self
                 .text
                 .error_at(name.span, "a session's bounds are not known until its rows are grouped")
-                .help("write `GROUP BY key, SESSION(ts, INTERVAL '10' MINUTE)`, and select SESSION_START and SESSION_END"));
+                .help(
+                    "write `GROUP BY key, SESSION(ts, INTERVAL '10' MINUTE)`, and select SESSION_START and SESSION_END",
+                ));
         }
         let arguments = match arguments {
             [first, others @ ..] if is_word(first, "table") => others,
@@ -79,7 +81,9 @@ impl Respelled<'_> {
         let table_length = bracketed(arguments).map_or(1, |(inner, _)| inner.len() + 2);
         let (table, after_table) = arguments.split_at_checked(table_length).ok_or_else(|| self.misspelled(name))?;
         let (time, lengths) = match after_table {
-            [comma, word, others @ ..] if comma.token == Token::Comma && is_word(word, "descriptor") => bracketed(others),
+            [comma, word, others @ ..] if comma.token == Token::Comma && is_word(word, "descriptor") => {
+                bracketed(others)
+            }
             _ => None,
         }
         .ok_or_else(|| self.misspelled(name))?;

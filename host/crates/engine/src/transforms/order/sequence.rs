@@ -55,13 +55,15 @@ pub fn keep_order_through(
     });
     let step = add_step(binder, &rows.derive(numbering, Port::MAIN, rows.schema.clone()), false);
     let waited = rows.derive(step, Port::MAIN, rows.schema.clone());
-    let number = SortKey { name: "number".into(), field: Selector::column(0, Type::Int64), options: SortOptions::default() };
+    let number =
+        SortKey { name: "number".into(), field: Selector::column(0, Type::Int64), options: SortOptions::default() };
     let order = RowOrder::new(vec![number], false)?;
     let late = LateRows::new(binder, rows);
     let memory = binder.job.memory.clone();
-    let sort = binder.stateful("reorder", vec![waited.edge(Exchange::Gather)], StateSignature::of_rows(rows), move || {
-        Sort::new(order.clone(), late.clone(), &memory)
-    });
+    let sort =
+        binder.stateful("reorder", vec![waited.edge(Exchange::Gather)], StateSignature::of_rows(rows), move || {
+            Sort::new(order.clone(), late.clone(), &memory)
+        });
     binder.environment.ordered_steps.push(sort);
     let sorted = rows.derive(sort, Port::MAIN, rows.schema.clone());
     Ok(binder.stateless("reorder", &sorted, rows.schema.clone(), |batch, out| {

@@ -59,7 +59,9 @@ fn bind_top(binder: &mut Binder<'_>) -> Result<Outputs> {
 fn finish(binder: &mut Binder<'_>, input: &Collection, ranking: Ranking) -> Result<Outputs> {
     let (rows, late) = ranking.add_steps(binder, input)?;
     if let (None, Some(node)) = (&late, binder.config.get(LateRows::KEY)) {
-        return Err(node.error("no row can be late here, since the rows are in order").help("move it to the Sort or Top"));
+        return Err(node
+            .error("no row can be late here, since the rows are in order")
+            .help("move it to the Sort or Top"));
     }
     LateRows::attach(binder, late, rows.into())
 }

@@ -33,9 +33,15 @@ impl EquiJoin {
         }
         let key_names: Vec<_> = (0..self.keys.len()).map(|index| format!("key {index}")).collect();
         let mut tagged = Vec::new();
-        for ((name, rows), keys) in [("left", &self.left), ("right", &self.right)].into_iter().zip(self.side_keys(binder)) {
+        for ((name, rows), keys) in
+            [("left", &self.left), ("right", &self.right)].into_iter().zip(self.side_keys(binder))
+        {
             retiming::check_column_times(binder, rows)?;
-            tagged.push(tag(binder, &key_names, Side { name: name.into(), rows: rows.clone(), keys, left_out: Vec::new() }));
+            tagged.push(tag(
+                binder,
+                &key_names,
+                Side { name: name.into(), rows: rows.clone(), keys, left_out: Vec::new() },
+            ));
         }
         let both = flatten::union(binder, &tagged)?;
 
@@ -75,7 +81,8 @@ impl EquiJoin {
 
     fn key_names(&self) -> String {
         let name = |rows: &Collection, position: usize| rows.schema.fields()[position].name.clone();
-        let pairs = self.keys.iter().map(|&(left, right)| [name(&self.left, left), name(&self.right, right)].join(" = "));
+        let pairs =
+            self.keys.iter().map(|&(left, right)| [name(&self.left, left), name(&self.right, right)].join(" = "));
         pairs.collect::<Vec<_>>().join(", ")
     }
 }

@@ -110,7 +110,10 @@ impl Waiting {
         key.extend(self.next_number.to_be_bytes());
         self.next_number = self.next_number.wrapping_add(1);
         let mut value = vec![u8::from(has_matched)];
-        cbor::encode(&Value::List(rows.columns.iter().map(|values| column::value_at(values, row)).collect()), &mut value);
+        cbor::encode(
+            &Value::List(rows.columns.iter().map(|values| column::value_at(values, row)).collect()),
+            &mut value,
+        );
         self.by_time[side as usize].push(index_entry(&key))?;
         self.store.add(key, value)
     }
