@@ -20,7 +20,7 @@ def generate(folder: Path, scale: float, python: Path) -> Path:
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             unfinished = Path(scratch) / folder.name
             unfinished.mkdir()
-            subprocess.run([python, HERE / "peers/tpch/generate.py", unfinished, str(scale)], check=True)
+            subprocess.run([python, HERE / "peers/tpch/make_tables.py", unfinished, str(scale)], check=True)
             unfinished.rename(folder)
     return folder
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from manual.reader import follow, sections
-from support.seaweed import free_ports
+from support.loopback import free_ports
 
 RECIPES = sections("cookbook.md")
 
