@@ -239,7 +239,7 @@ transforms:
       ) on price = best and ts >= window_start and ts < window_start + interval '10' second
 - {type: LogForTesting}
 --- # under a trigger, a GROUP BY gives each pane
-# ordered locally
+# ordered output
 # prints {"n":1}
 # prints {"n":2}
 - {type: TestStream, config: {timestamp_field: t, events: [{elements: [{t: 1}]}, {elements: [{t: 2}]}]}}
