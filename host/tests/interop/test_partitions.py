@@ -128,7 +128,7 @@ class Runs(PartitionTest):
             self.assertEqual((numbers, len(numbers) >= 225), (sorted(numbers), True))
 
     def test_a_bounded_job_goes_on_from_its_checkpoint(self) -> None:
-        self.write("in/1", lines({"k": "", "n": n, "part": n % 50} for n in range(2000)))
+        self.write("in/1", lines({"k": "", "n": n, "part": n % 50} for n in range(20_000)))
         pipeline = [
             step("ReadFromJson", "Read", path="in/1"),
             brake(True),
@@ -141,7 +141,7 @@ class Runs(PartitionTest):
         pipeline[1] = brake(False)
         self.assertIn("resuming", self.start(pipeline, *CHECKPOINTS).wait().stderr)
         found = query(f"select part, n from '{self.folder}/table/*/*.parquet' order by n")
-        self.assertEqual(found, [(n % 50, n) for n in range(2000)])
+        self.assertEqual(found, [(n % 50, n) for n in range(20_000)])
 
     def kill_stream(self, **config: Any) -> list[tuple[str, int]]:
         """Returns the rows that it was given."""
