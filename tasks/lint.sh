@@ -7,6 +7,8 @@ lint_rust() {
     host/tests/sdks/rust_libraries/{src,examples}/*.rs bench/peers/embed/guests/src/*.rs
   cargo clippy --locked --workspace --all-targets --features cofferdam-native/link -- \
     --deny warnings --cfg cofferdam_unsandboxed
+  # The whole workspace turns on features of dependencies that the demo's smaller build must ask for itself.
+  cargo clippy --locked --package cofferdam --no-default-features --features files -- --deny warnings
   # Some code is compiled only for Wasm, so it needs the Rust and the target that `cofferdam build` settles on.
   has_rust_target $wasm || example_guests rust
   has_rust_target $wasm || wasm=wasm32-unknown-unknown
