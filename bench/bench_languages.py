@@ -13,6 +13,8 @@ MOST_ROWS = 1_000_000
 MOST_STARTS = 20_000
 TYPED_CALLS = 5
 MOST_TYPED_NANOSECONDS = 1000
+INTERPRETED = ("python", "js")
+MOST_TIMES_RUST = 7
 
 
 def component(language: str) -> Path:
@@ -61,5 +63,11 @@ def run(bench: Bench) -> bool:
     for job in jobs:
         digest.check(job, log.digest)
         show(job.label, f"{rows / job.median:>9,.0f} rows/s")
+    seconds = {job.label: job.median for job in jobs}
+    verdicts = [
+        judge(f"{language} / rust", seconds[language] / seconds["rust"], MOST_TIMES_RUST, "x")
+        for language in INTERPRETED
+        if language in seconds and "rust" in seconds
+    ]
     print()
-    return without_sdk(bench)
+    return without_sdk(bench) and all(verdicts)
