@@ -1,1 +1,1 @@
-"""The SDKs' own tests, for all but Rust and Python, whose tests cargo and pytest find by themselves."""
+"""Follows the tutorials and the cookbook, and checks the links of the whole manual."""

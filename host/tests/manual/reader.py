@@ -32,13 +32,17 @@ class Step:
 def sections(page: str) -> dict[str, str]:
     """The text under each heading of the second level."""
     parts = re.split(r"^## (.*)$", (REPOSITORY / "docs" / page).read_text(), flags=re.MULTILINE)
+    assert "```" not in parts[0], "a block before the first heading would not be run"
     return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
 def steps(text: str) -> list[Step]:
+    blocks = BLOCK.findall(text)
+    assert text.count("```") == 2 * len(blocks), "a block that is indented or has no language would not be run"
     found = []
-    for before, language, block in BLOCK.findall(text):
+    for before, language, block in blocks:
         if language == "console":
+            assert block.startswith("$ "), f"this does not start with a command:\n{block}"
             found += [Step(command, prints) for command, prints in COMMAND.findall(block)]
             continue
         file = FILE.search(before)
