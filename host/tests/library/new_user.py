@@ -66,7 +66,7 @@ def use_library(command: str) -> None:
     make = host.inline("(row) => ({ts: 1, user: 'ann', url: row.url, bytes: 2})", language="javascript")
     parse = host.load("udfs.wasm").function("parse_click", limits={"timeout": "200ms"})
     result = parse(make([{"url": "/shop/7"}, {"url": "shop"}]).rows)
-    assert ([row["section"] for row in result.rows], list(result.dead.parents)) == (["shop"], [1])
+    assert ([row["section"] for row in result.rows], list(result.dead.indexes)) == (["shop"], [1])
     exec(Path("readme.py").read_text(), {})
 
     # An author's tests find the SDK by themselves.

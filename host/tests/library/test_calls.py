@@ -1,6 +1,7 @@
 """Each kind of function, called from Python, and what becomes of its failures and of the caller's mistakes."""
 
 import logging
+import os
 import pickle
 import shutil
 from collections.abc import Callable
@@ -23,7 +24,7 @@ def test_a_bad_row_costs_only_itself(form: Callable[[list[Any]], host.Data]) -> 
     result = udfs().function("parse_click_buggy", limits=QUICK)(form(rows))
     parsed = [{"ts": ts, "user": "ann", "section": name, "bytes": 10} for ts, name in [(0, "shop"), (5, "news")]]
     assert list(result.rows) == pa.table(result.rows).to_pylist() == parsed
-    assert list(result.rows.parents) == [0, 5]
+    assert list(result.rows.indexes) == [0, 5]
     assert causes(result) == [(1, "error"), (2, "trap"), (3, "timeout"), (4, "invalid")]
     assert pa.table(result.dead).to_pylist() == list(result.dead)
     letter = result.dead.to_pylist()[0]
@@ -50,13 +51,13 @@ def test_many_rows_keep_their_order(threads: int) -> None:
     result = udfs().function("parse_click", threads=threads)(pa.Table.from_pylist(clicks(*urls)))
     good = [row for row in range(60_000) if row % 9973]
     assert pa.table(result.rows)["section"].to_pylist() == [f"s{row}" for row in good]
-    assert list(result.rows.parents) == good
-    assert list(result.dead.parents) == list(range(0, 60_000, 9973))
+    assert list(result.rows.indexes) == good
+    assert list(result.dead.indexes) == list(range(0, 60_000, 9973))
 
 
 def test_a_flat_map_says_where_each_row_came_from() -> None:
     words = udfs().function("split_words")([{"line": "a b"}, {"line": ""}, {"line": "c"}]).rows
-    assert ([row["word"] for row in words], list(words.parents)) == (["a", "b", "c"], [0, 0, 2])
+    assert ([row["word"] for row in words], list(words.indexes)) == (["a", "b", "c"], [0, 0, 2])
 
 
 def test_a_filter_gives_the_rows_that_it_keeps() -> None:
@@ -73,6 +74,18 @@ def test_a_do_fn_has_arguments_tags_and_counters() -> None:
     assert list(result.rows) == [{"user": "b", "bytes": 1}]
     assert {tag: list(rows) for tag, rows in result.tagged.items()} == {"large": [{"user": "a", "bytes": 9}]}
     assert flag.counters == {"large_rows": 1}
+
+
+def test_tags_that_are_picked_at_run_time_are_listed() -> None:
+    code = "import apache_beam as beam\ndef route(row):\n    yield beam.TaggedOutput(row.country, row.n)"
+    result = host.inline(code, kind="do", tags=["fr", "de"])([{"country": "de", "n": 1}])
+    assert {tag: list(rows) for tag, rows in result.tagged.items()} == {"fr": [], "de": [{"element": 1}]}
+
+
+def test_a_command_can_be_a_flat_map() -> None:
+    command = host.load(Path(os.environ["TEST_GUESTS"], "plain.wasm")).function(argv=["--at-end"], flat_map=True)
+    result = command(acts("twice", "exit"))
+    assert (list(result.rows), causes(result)) == (acts("twice") * 2, [(1, "trap")])
 
 
 def test_a_partition_function_gives_indexes() -> None:

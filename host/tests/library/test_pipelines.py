@@ -26,6 +26,8 @@ def test_it_gives_the_report(tmp_path: Path, caplog: pytest.LogCaptureFixture) -
         report = host.run(REPOSITORY / "examples/clicks/pipeline.yaml", vars={"out": tmp_path}, threads=1)
     assert report.status == report["status"] == "done"
     assert report.transform("Parse").dead == {"error": 1, "trap": 1, "timeout": 1}
+    with pytest.raises(host.InvalidError, match=r"no transform `Prase`; it has .*Parse"):
+        report.transform("Prase")
     assert len((tmp_path / "dead.json-00000-of-00001").read_text().splitlines()) == 3
     assert "DeadLetters" in caplog.text
 

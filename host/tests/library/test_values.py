@@ -119,7 +119,7 @@ def test_only_the_columns_that_are_read_must_fit() -> None:
     table = pa.Table.from_pylist(clicks("/a", "/b")).append_column("odd", pa.array([[1], [2]], pa.list_view(pa.int8())))
     table = table.set_column(3, "bytes", pa.array([2**64 - 1, 1], pa.uint64()))
     result = udfs().function("parse_click")(table)
-    assert (list(result.rows.parents), causes(result)) == ([1], [(0, "invalid")])
+    assert (list(result.rows.indexes), causes(result)) == ([1], [(0, "invalid")])
     assert result.dead.to_pylist()[0]["element"] == {
         "ts": 0,
         "user": "ann",
@@ -153,7 +153,7 @@ class Shift(beam.DoFn):
         yield beam.window.TimestampedValue({}, time + 1)
 """
     shift = host.inline(code, kind="do")
-    rows = shift([{}], [host.RowContext(5_000_000, (2_000_000, 9_000_000), (2, False, True, 3, 1))]).rows
+    rows = shift([{}], contexts=[host.RowContext(5_000_000, (2_000_000, 9_000_000), (2, False, True, 3, 1))]).rows
     assert (list(rows), rows.new_times) == ([{"start": 2_000_000, "pane": 3}, {}], {1: 6_000_000})
     with pytest.raises(host.InvalidError, match="each row needs one context: 0 are given for 1"):
-        shift([{}], [])
+        shift([{}], contexts=[])

@@ -57,29 +57,29 @@ class Component:
         *,
         argv: Sequence[str] | None = None,
         output_type: str | Mapping[str, Any] | None = None,
-        flatten: bool = False,
+        flat_map: bool = False,
         args: Mapping[str, Any] | None = None,
         inputs: Mapping[str, str | None] | None = None,
         files: Mapping[str, StrPath] | None = None,
         secrets: Mapping[str, str] | None = None,
         limits: Limits | None = None,
-        outputs: Sequence[str] | None = None,
+        tags: Sequence[str] | None = None,
         partitions: int | None = None,
         threads: int | None = None,
     ) -> Function:
         """One of its functions, or with no `name` the WASI command that it is.
 
-        `argv`, `output_type`, `args`, `inputs`, `files`, `limits` and `outputs` are as in a pipeline. `flatten` calls
-        a function that has no SDK as FlatMap would.
+        `argv`, `output_type`, `args`, `inputs`, `files` and `limits` are as in a pipeline. `flat_map` calls a function
+        that has no SDK as FlatMap would. `tags` lists those of a function that picks its tags at run time.
 
         `secrets` has the value of each `{"secret": NAME}` in `args`, and those are masked in logs and dead letters.
         `partitions` is how many a partition function picks from. A call on many rows uses up to `threads` threads, and
         by default one for each core.
         """
         kind: Kind = info.kind if name and (info := self.functions.get(name)) else "map"
-        kind = "flat-map" if flatten else kind
+        kind = "flat-map" if flat_map else kind
         setting = {"name": name, "argv": argv, "output_type": output_type, **_shared_setting(args, inputs, files)}
-        config = _shared_config(kind, self._limits | (limits or Limits()), outputs, partitions)
+        config = _shared_config(kind, self._limits | (limits or Limits()), tags, partitions)
         return Function(Recipe(self, name or "command", kind, setting, config, dict(secrets or {}), threads))
 
     def _parts(self) -> tuple[_native.Library, _native.Component, dict[str, Any]]:
@@ -127,7 +127,7 @@ def inline(
     files: Mapping[str, StrPath] | None = None,
     secrets: Mapping[str, str] | None = None,
     limits: Limits | None = None,
-    outputs: Sequence[str] | None = None,
+    tags: Sequence[str] | None = None,
     partitions: int | None = None,
     threads: int | None = None,
     deterministic: bool = False,
@@ -139,7 +139,7 @@ def inline(
     """
     setting = {"callable": code, "output_type": output_type, "deterministic": deterministic}
     setting |= _shared_setting(args, inputs, files)
-    config = {"language": language, **_shared_config(kind, limits or Limits(), outputs, partitions)}
+    config = {"language": language, **_shared_config(kind, limits or Limits(), tags, partitions)}
     return Function(Recipe(None, "inline", kind, setting, config, dict(secrets or {}), threads))
 
 
@@ -151,7 +151,7 @@ def _shared_setting(
     return {"args": dict(args or {}) or None, "inputs": dict(inputs or {}) or None, "files": granted or None}
 
 
-def _shared_config(kind: Kind, limits: Limits, outputs: Sequence[str] | None, partitions: int | None) -> dict[str, Any]:
+def _shared_config(kind: Kind, limits: Limits, tags: Sequence[str] | None, partitions: int | None) -> dict[str, Any]:
     if (kind == "partition") != (partitions is not None):
         raise InvalidError("a partition function needs `partitions`, and no other kind takes it")
-    return {"kind": kind, "limits": limits, "outputs": outputs, "partitions": partitions}
+    return {"kind": kind, "limits": limits, "outputs": tags, "partitions": partitions}

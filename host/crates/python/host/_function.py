@@ -66,7 +66,7 @@ class Function:
         """What it has counted in all calls so far."""
         return self._native.counters()
 
-    def __call__(self, data: Data, contexts: Sequence[RowContext] | None = None) -> Result:
+    def __call__(self, data: Data, *, contexts: Sequence[RowContext] | None = None) -> Result:
         """Calls it on each row of Arrow data, or on each of a list of dicts. A CombineFn takes all as one group.
 
         Without `contexts`, which has one for each row, rows have no event time, and are in the global window.

@@ -45,7 +45,10 @@ class Report(_Figures):
     transforms: list[TransformReport]
 
     def transform(self, name: str) -> TransformReport:
-        return {transform.name: transform for transform in self.transforms}[name]
+        by_name = {transform.name: transform for transform in self.transforms}
+        if name not in by_name:
+            raise InvalidError(f"the pipeline has no transform `{name}`; it has {', '.join(by_name)}")
+        return by_name[name]
 
 
 def run(

@@ -34,8 +34,8 @@ class Rows:
         return self._rows.to_pylist()
 
     @property
-    def parents(self) -> Sequence[int]:
-        """For each row, the position of the input row that it came from, or -1 for a CombineFn's whole group."""
+    def indexes(self) -> Sequence[int]:
+        """For each row, the index of the input row that it came from, or -1 for a CombineFn's whole group."""
         return memoryview(self._rows.parents()).cast("q")
 
     @property

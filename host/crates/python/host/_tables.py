@@ -144,7 +144,7 @@ def as_structs(table: pa.Table) -> pa.ChunkedArray:
 
 
 def _parents(rows: Rows) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.parents)])
+    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.indexes)])
 
 
 def _unfit_parents(outputs: Sequence[Output], rules: Rules) -> dict[int, str]:

@@ -58,7 +58,7 @@ class Elements:
         """The elements of each output, and the failures."""
         if self._signature is None:
             outputs = [
-                list(zip(rows.parents, map(_bare, rows), strict=True)) for rows in outputs_of(result, self._tags)
+                list(zip(rows.indexes, map(_bare, rows), strict=True)) for rows in outputs_of(result, self._tags)
             ]
             return outputs, failures_of(result.dead)
         if self._converters is None:
@@ -77,7 +77,7 @@ class Elements:
 
 def failures_of(dead: Rows) -> Placed:
     failures = [{name: letter[name] for name in FAILURE.names} for letter in dead]
-    return list(zip(dead.parents, failures, strict=True))
+    return list(zip(dead.indexes, failures, strict=True))
 
 
 def is_row_type(hint: Any) -> bool:

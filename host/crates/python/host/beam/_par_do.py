@@ -79,7 +79,7 @@ class _Call(BatchingDoFn):
         self._handling = handling
 
     def call(self, batch: list[WindowedValue]) -> Iterator[Any]:
-        result = self.function([windowed.value for windowed in batch], list(map(context_of, batch)))
+        result = self.function([windowed.value for windowed in batch], contexts=list(map(context_of, batch)))
         outputs, failures = with_new_times(self.function, outputs_of(result, self._tags), *self._results.read(result))
         for parent, failure in failures:
             letter = dead_letter(self.function, self._handling, batch[parent].value, failure)

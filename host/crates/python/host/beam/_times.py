@@ -41,7 +41,7 @@ def with_new_times(
         # The results of an input that has failed since they were given are not among the elements.
         parents = {parent for parent, _ in elements}
         new_times = rows.new_times
-        times = [new_times.get(position) for position, parent in enumerate(rows.parents) if parent in parents]
+        times = [new_times.get(position) for position, parent in enumerate(rows.indexes) if parent in parents]
         placed = []
         for (parent, element), time in zip(elements, times, strict=True):
             if time is not None and time not in _TIMES:

@@ -26,7 +26,7 @@ from cofferdam.host.beam._elements import Elements, is_row_type
 __all__ = ["Combine", "ParDo"]
 
 _SHARED_KEYS = ("args", "inputs", "files", "deterministic", "partitions", "output_type")
-_COMPONENT_KEYS = ("path", "name", "sha256", "signed_by", "argv", "flatten", *_SHARED_KEYS)
+_COMPONENT_KEYS = ("path", "name", "sha256", "signed_by", "argv", "flat_map", *_SHARED_KEYS)
 _INLINE_KEYS = ("callable", "language", "kind", *_SHARED_KEYS)
 # `use_subprocess` changes nothing, since every function is isolated.
 _ERROR_KEYS = ("output", "main_tag", "threshold", "timeout", "use_subprocess")
@@ -135,13 +135,13 @@ def _function(
         all_limits["timeout"] = errors["timeout"]
     if isinstance(fn, Mapping) and "callable" in fn:
         keys: dict[str, Any] = {"kind": kind} | _checked("fn", fn, _INLINE_KEYS)
-        return _component.inline(keys.pop("callable"), limits=all_limits, outputs=tags or None, **keys)
+        return _component.inline(keys.pop("callable"), limits=all_limits, tags=tags or None, **keys)
     keys = _checked("fn", fn, _COMPONENT_KEYS)
     if "path" not in keys:
         raise InvalidError("`fn` needs `path` or `callable`")
     loading = {key: keys.pop(key) for key in ("sha256", "signed_by", "deterministic") if key in keys}
     component = _component.load(keys.pop("path"), limits=all_limits, **loading)
-    return component.function(outputs=tags or None, **keys)
+    return component.function(tags=tags or None, **keys)
 
 
 def _checked(name: str, setting: object, known: Sequence[str]) -> dict[str, Any]:
