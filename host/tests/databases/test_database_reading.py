@@ -5,7 +5,7 @@ from typing import Any
 from databases.base import CATCH, DatabaseTest, OnMySql, create, numbers
 from databases.relay import Trap
 from support import mysql
-from support.watching import CHECKPOINTS, sink, step
+from support.watching import CHECKPOINTS, numbered, sink, step, watch
 
 
 class Reading(DatabaseTest):
@@ -129,6 +129,17 @@ class ReadingPostgres(DatabaseTest):
             read = self.reader(query="select nextval('s') as n", **parts)
             self.assert_fails([read, sink("Read")], 1, "read-only transaction")
         self.assertEqual(self.db.column("select is_called from s"), [False])
+
+    def test_a_stream_finds_a_row_that_was_missing_a_moment_ago(self) -> None:
+        self.db.run("create table t (n bigint)")
+        look = step("LookupInPostgres", "Look", "Read", **self.db.settings, table="t", key="n")
+        job = self.start([watch(), look, sink("Look")], *CHECKPOINTS)
+        self.write("in/1", numbered([7]))
+        self.until_rows(job, 1)
+        self.db.run("insert into t values (7)")
+        self.write("in/2", numbered([7]))
+        self.until_rows(job, 2)
+        self.assertCountEqual([row["match"] for row in self.rows("out")], [None, {"n": 7}])
 
     def test_a_key_that_the_database_cannot_read_costs_one_row(self) -> None:
         known = "00000000-0000-0000-0000-000000000001"

@@ -58,7 +58,8 @@ fn bind(binder: &mut Binder<'_>, dialect: Dialect) -> Result<Outputs> {
     let defaults = Options {
         concurrency: 4,
         batch: Some(Batching { wait: Duration::from_millis(10), ..Batching::of(100) }),
-        cache: Some(Caching::of(Duration::from_secs(60))),
+        // A stream's row may come seconds after the row that it names, and a cached miss would hide that one.
+        cache: (!input.is_stream).then(|| Caching::of(Duration::from_secs(60))),
         ..Options::default()
     };
     let options = defaults.read(settings, &input)?;
