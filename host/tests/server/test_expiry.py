@@ -33,6 +33,19 @@ class DeadLetters(ServerTest):
         drain(self.tenant, job)
         self.assertEqual([letter["element"]["text"] for letter in self.tenant.items(route, cursor=cursor)], ["later"])
 
+    def test_a_mistyped_or_empty_filter_deletes_nothing(self) -> None:
+        job = self.tenant.submit(ECHO)
+        self.spoil(job, "kept")
+        for query, cause in [
+            ("transfrom=Other", "no parameter `transfrom`"),
+            ("next=0", "no parameter `next`"),
+            ("transform=", "`transform` is empty"),
+            ("cursor=", "`cursor` is empty"),
+        ]:
+            reply = self.tenant.send(f"DELETE /v1/jobs/{job}/dead-letters?{query}")
+            self.assert_refused(reply, 400, "bad_request", cause)
+        self.assertEqual(self.texts(job), ["kept"])
+
     def test_they_stay_while_a_replay_needs_them(self) -> None:
         self.tenant.put_function("acts", acts_v1())
         self.set_quota(running_jobs=1)

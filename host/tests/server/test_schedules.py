@@ -50,7 +50,7 @@ class Settings(ServerTest):
         self.set_quota(schedules=1)
         schedule(self.tenant)
         self.assertGreater(self.tenant.ask("GET /v1/usage")["bytes_stored"], 0)
-        self.assert_refused(self.tenant.send("PUT /v1/schedules/b", body_of()), 429, "schedules", "1 schedule")
+        self.assert_refused(self.tenant.send("PUT /v1/schedules/b", body_of()), 409, "schedules", "1 schedule")
         self.assertEqual(schedule(self.tenant, retries=1)["retries"], 1)
 
 

@@ -240,7 +240,7 @@ class SourceFunctions(ServerTest):
             return cofferdam(folder, self.tenant, *line.split(), stdin=stdin)[0]
 
         self.assertEqual([command("functions upload hook spin.js") for _ in range(2)], ["hook@1\n"] * 2)
-        result = json.loads(command("functions call hook --limit timeout=50ms", '{"n": 0}\n{"n": 1}\n'))
+        result = json.loads(command("functions call hook --timeout 50ms --memory 64MiB", '{"n": 0}\n{"n": 1}\n'))
         self.assertEqual((result["rows"], result["failures"][0]["kind"]), ([{"n": 0}], "timeout"))
         self.assertIn("javascript", command("functions list"))
         command("functions delete hook@1")

@@ -108,6 +108,12 @@ class Sending(WebhookTest):
         reply = self.admin.send(f"PATCH /v1/admin/tenants/{self.tenant.name}/quota", {"webhook_urls": [f"{url}/*"]})
         self.assert_refused(reply, 400, "bad_request", "each of `webhook_urls` must")
 
+    def test_one_too_many_is_refused(self) -> None:
+        body = {"url": self.receiver.url}
+        for number in range(9):
+            self.tenant.ask(f"PUT /v1/webhooks/hook-{number}", body)
+        self.assert_refused(self.tenant.send("PUT /v1/webhooks/eleventh", body), 409, "webhooks", "10 webhooks")
+
     def test_a_redirect_is_not_followed(self) -> None:
         self.receiver.status = 307
         self.tenant.ask("POST /v1/webhooks/alerts/test")

@@ -38,6 +38,11 @@ impl Problem {
         Self::new(StatusCode::CONFLICT, "conflict", message)
     }
 
+    /// The tenant has as many of `things` as it may. Waiting would not help, so this is no 429.
+    pub fn full(things: &str, message: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, things, message)
+    }
+
     /// The code is the quota's own name.
     pub fn too_many(quota: &str, message: impl Into<String>, retry_after: u64) -> Self {
         Self { retry_after: Some(retry_after), ..Self::new(StatusCode::TOO_MANY_REQUESTS, quota, message) }

@@ -34,9 +34,12 @@ pub enum Functions {
         /// Grant one of the files on the server
         #[arg(long = "file", value_name = "NAME=PATH", value_parser = parse_pair)]
         files: Vec<(String, String)>,
-        /// Lower a limit, as in timeout=200ms or memory=64MiB
-        #[arg(long = "limit", value_name = "KEY=VALUE", value_parser = parse_pair)]
-        limits: Vec<(String, String)>,
+        /// The time limit of each call, up to the quota's
+        #[arg(long, value_name = "TIME")]
+        timeout: Option<String>,
+        /// The function's memory limit, up to the quota's
+        #[arg(long, value_name = "SIZE")]
+        memory: Option<String>,
         /// Take any number of rows from each, as a FlatMap does
         #[arg(long)]
         flat_map: bool,
@@ -58,13 +61,14 @@ impl Functions {
                 terminal::print(&format!("{name}@{}\n", stored["version"]))
             }
             Self::List => client.print_list((&["functions"], &[])),
-            Self::Call { reference, function, args, files, limits, flat_map } => {
+            Self::Call { reference, function, args, files, timeout, memory, flat_map } => {
                 let (name, version) = reference.split_once('@').unwrap_or((&reference, "latest"));
                 let rows =
                     serde_json::Deserializer::from_str(&read_stdin()?).into_iter().collect::<Result<Vec<Value>, _>>();
                 let rows = rows.map_err(|error| Error::invalid(format!("stdin is not JSON Lines: {error}")))?;
                 let args = Value::from_iter(args.into_iter().map(|(name, value)| (name, json_or_text(&value))));
-                let limits = Value::from_iter(limits.into_iter().map(|(key, value)| (key, json_or_text(&value))));
+                let limits = [("timeout", timeout), ("memory", memory)].into_iter();
+                let limits = Value::from_iter(limits.filter_map(|(key, value)| Some((key, json_or_text(&value?)))));
                 let body = json!({
                     "function": function,
                     "rows": rows,

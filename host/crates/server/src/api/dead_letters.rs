@@ -21,9 +21,9 @@ pub fn delete(request: &mut Request) -> Answer<Json<Freed>> {
     if is_being_replayed(&app.store.database(), tenant, job)? {
         return Err(Problem::conflict("a replay is reading the job's dead letters; wait for it, or cancel it"));
     }
-    let transform = Some(request.text("transform")).filter(|name| !name.is_empty());
+    let transform = request.filter("transform")?;
     let mut files = results::placed_dead_letters(&app.store.job_folder(tenant, job), transform);
-    if !request.text("cursor").is_empty() {
+    if request.filter("cursor")?.is_some() {
         let cursor = Cursor::of(request)?;
         files.retain(|file| cursor.has_passed(file));
     }

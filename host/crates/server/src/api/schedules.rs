@@ -148,7 +148,7 @@ pub fn change(request: &mut Request, body: JsonBody<ScheduleSettings>) -> Answer
 fn insert(database: &Database, tenant: &Tenant, name: &str, policy: &Policy, job: String) -> Answer<()> {
     let most = u64::from(tenant.quota.schedules);
     if database.count("SELECT count(*) FROM schedules WHERE tenant = ?", [tenant.id])? >= most {
-        return Err(Problem::too_many("schedules", format!("the quota is {}", text::count(most, "schedule")), 60));
+        return Err(Problem::full("schedules", format!("the quota is {}", text::count(most, "schedule"))));
     }
     database.check_storage(tenant, job.len() as u64)?;
     let sql = "INSERT INTO schedules (tenant, name, next_time, policy_json, job_json) VALUES (?, ?, ?, ?, ?)";

@@ -59,7 +59,7 @@ pub fn put(request: &mut Request, body: JsonBody<NewWebhook>) -> Answer<Created<
     if earlier.is_none()
         && database.count("SELECT count(*) FROM webhooks WHERE tenant = ?", [tenant.id])? >= MOST_WEBHOOKS
     {
-        return Err(Problem::conflict(format!("a tenant may have {MOST_WEBHOOKS} webhooks")));
+        return Err(Problem::full("webhooks", format!("a tenant may have {MOST_WEBHOOKS} webhooks")));
     }
     let kept = earlier.as_ref().filter(|_| !rotate_secret);
     let secret = match kept {

@@ -9,7 +9,7 @@ use axum::body::BodyDataStream;
 use axum::extract::rejection::{QueryRejection, RawPathParamsRejection};
 use axum::extract::{Query, RawPathParams};
 use axum::http::header::{self, HeaderName};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
 use axum::{Extension, Router, middleware};
@@ -129,8 +129,23 @@ fn handle(route: &Route, request: &mut Request, parameters: Option<HashMap<Strin
     let admit = if route.is_call { Throttle::admit_call } else { Throttle::admit };
     let permit = request.caller().map(|tenant| admit(&request.app.throttle, tenant)).transpose()?;
     request.parameters = parameters.ok_or_else(|| Problem::bad_request("the URL is not UTF-8"))?;
+    refuse_unknown_parameters(route, request)?;
     let response = if route.is_change { change(route, request) } else { (route.handler)(request) }?;
     Ok(reply::holding(response, permit))
+}
+
+/// A mistyped filter must not widen what a request deletes. A `GET` does no harm, and may carry a cache buster.
+fn refuse_unknown_parameters(route: &Route, request: &Request) -> Answer<()> {
+    if route.method() == Method::GET {
+        return Ok(());
+    }
+    match request.parameters.keys().find(|name| !route.has_in_url(name)) {
+        Some(name) => Err(Problem::bad_request(format!(
+            "`{}` takes no parameter `{name}`; /openapi.json lists those that it takes",
+            route.line
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Runs the handler of a change, which is not tried unless its entry is in the audit log.

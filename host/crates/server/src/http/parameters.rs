@@ -14,6 +14,9 @@ pub struct WholeNumber {
     pub default: i64,
 }
 
+/// The only parameter that is a header.
+pub const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+
 pub const LIMIT: WholeNumber = WholeNumber { name: "limit", least: 1, most: 1000, default: 100 };
 pub const WAIT: WholeNumber = WholeNumber { name: "wait", least: 0, most: 60, default: 0 };
 
@@ -65,7 +68,7 @@ pub(super) fn describe(schemas: &mut SchemaGenerator) -> Map<String, Value> {
     let discarding = "Whether to delete it though it has acknowledged events that it has not read";
     add("query", "discard_events", json!({"type": "boolean", "default": false}), Some(discarding));
     add("query", WAIT.name, WAIT.schema(), Some("The seconds for which to wait for the job's end"));
-    add("header", "Idempotency-Key", label, Some("The same key and body take effect once"));
+    add("header", IDEMPOTENCY_KEY, label, Some("The same key and body take effect once"));
     all.insert("of_tenant".into(), json!({"name": "tenant", "in": "query", "schema": matching(NAME_PATTERN)}));
     all
 }

@@ -133,6 +133,14 @@ impl Request {
         self.parameters.get(parameter).map_or("", String::as_str)
     }
 
+    /// A parameter that narrows what a request deletes. An empty one, as from a variable that was not set, is refused.
+    pub fn filter(&self, parameter: &str) -> Answer<Option<&str>> {
+        match self.parameters.get(parameter).map(String::as_str) {
+            Some("") => Err(Problem::bad_request(format!("`{parameter}` is empty; leave it out to mean all"))),
+            value => Ok(value),
+        }
+    }
+
     pub fn number(&self, parameter: &WholeNumber) -> Answer<i64> {
         let WholeNumber { name, least, most, default } = *parameter;
         let Some(text) = self.parameters.get(name) else { return Ok(default) };

@@ -8,6 +8,7 @@ use axum::response::Response;
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
+use super::parameters::IDEMPOTENCY_KEY;
 use super::reply::Reply;
 use super::request::{Request, RequestBody};
 use crate::model::Role;
@@ -91,6 +92,12 @@ impl Route {
 
     pub fn metered_as_call(self) -> Self {
         Self { is_call: true, ..self }
+    }
+
+    /// Whether it takes a parameter of this name in its path or its query.
+    pub fn has_in_url(&self, name: &str) -> bool {
+        let is_in_query = name != IDEMPOTENCY_KEY && self.parameters.contains(&name);
+        is_in_query || self.path().contains(&format!("{{{name}}}"))
     }
 
     pub fn method(&self) -> Method {
