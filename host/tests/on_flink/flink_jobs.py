@@ -2,7 +2,10 @@
 
 import atexit
 import functools
+import os
+import random
 import re
+import signal
 from contextlib import ExitStack
 from typing import Any
 
@@ -71,3 +74,19 @@ class FlinkTest(WatchTest):
         """Waits for one that began after the call."""
         before = self.checkpoints(job)["completed"]
         until(lambda: self.checkpoints(job)["completed"] >= before + 2, "Flink took a checkpoint")
+
+    def until_running(self, job: Job) -> None:
+        def is_running() -> bool:
+            return {vertex["status"] for vertex in self.details(job_id(job))["vertices"]} == {"RUNNING"}
+
+        job.until(is_running, "all its tasks ran")
+
+    def kill_something(self, job: Job, rng: random.Random, is_task_manager: bool) -> None:
+        """Returns when Flink has noticed."""
+        restarting = "from state RUNNING to RESTARTING"
+        restarts = self.cluster.log.count(restarting)
+        if is_task_manager:
+            self.cluster.replace_task_manager(rng.randrange(2))
+        else:
+            os.kill(rng.choice(self.cluster.workers()), signal.SIGKILL)
+        job.until(lambda: self.cluster.log.count(restarting) > restarts, "it restarted")

@@ -47,6 +47,17 @@ class Bounded(FlinkTest):
         job.kill()
         until(lambda: self.details(job_id(job))["state"] == "FAILED", "the job had ended")
 
+    def test_a_second_job_adds_no_copy_of_the_program(self) -> None:
+        # With three of the four slots, each TaskManager has a part of the job.
+        pipeline = [step("Create", "Read", elements=[{"n": 1}]), step("Reshuffle", "Spread", "Read"), sink("Spread")]
+        self.submit(pipeline, parallelism=3).wait()
+        kept = {file: file.stat().st_mtime_ns for file in self.cluster.kept_files()}
+        self.assertGreaterEqual(len(kept), 2)
+        self.cancel_jobs()
+        self.submit(pipeline, parallelism=3).wait()
+        self.assertEqual({file: file.stat().st_mtime_ns for file in self.cluster.kept_files()}, kept)
+        self.assertEqual(self.names(".cofferdam-*"), [])
+
     def test_too_few_slots_are_refused(self) -> None:
         job = self.submit([step("Create", "Read", elements=[1]), sink("Read")], parallelism=5).wait(2)
         self.assertIn("the cluster has 4 free slots, and the job needs 5", job.stderr)

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import signal
 import time
 
 import click_log
@@ -12,7 +11,6 @@ from on_flink.flink_jobs import CHECKPOINTS, FlinkTest, job_id
 from streams.crashing import SEED
 from streams.topics import KafkaTest, Transform, transform
 from support.broker import Record
-from support.running import Job
 
 KILLS = int(os.environ.get("KILLS", "20"))
 ROWS_PER_LIFE = 1500
@@ -42,22 +40,6 @@ class Crashes(FlinkTest, KafkaTest):
     def give(self, clicks: list[click_log.Click]) -> None:
         rows = (dict(zip(CLICK, click, strict=True)) for click in clicks)
         self.broker.produce(self.clicks, (Record(json.dumps(row).encode(), str(row["user"]).encode()) for row in rows))
-
-    def until_running(self, job: Job) -> None:
-        def is_running() -> bool:
-            return {vertex["status"] for vertex in self.details(job_id(job))["vertices"]} == {"RUNNING"}
-
-        job.until(is_running, "all its tasks ran")
-
-    def kill_something(self, job: Job, rng: random.Random, is_task_manager: bool) -> None:
-        """Returns when Flink has noticed."""
-        restarting = "from state RUNNING to RESTARTING"
-        restarts = self.cluster.log.count(restarting)
-        if is_task_manager:
-            self.cluster.replace_task_manager(rng.randrange(2))
-        else:
-            os.kill(rng.choice(self.cluster.workers()), signal.SIGKILL)
-        job.until(lambda: self.cluster.log.count(restarting) > restarts, "it restarted")
 
     def test_the_digest_is_right_after_kills_and_a_savepoint_with_a_fixed_function(self) -> None:
         rng = random.Random(SEED)

@@ -64,6 +64,16 @@ class Streams(FlinkTest):
         self.until_read(resumed, 50).drain()
         self.assertEqual(self.values(), [1] * 50 + [6] * 50)
 
+    def test_a_task_manager_does_not_run_a_program_that_was_changed_in_the_shared_folder(self) -> None:
+        job = self.submit(sums(), *CHECKPOINTS, parallelism=3)
+        self.until_running(job)
+        (program,) = self.folder.glob("state/shipped-*/*")
+        program.unlink()
+        program.write_text("another program")
+        self.cluster.replace_task_manager(0)
+        self.assertIn("have been changed", job.wait(1).stderr)
+        self.assertEqual(self.names("state/shipped-*"), [])
+
     def test_a_cancelled_job_goes_on_from_its_last_checkpoint(self) -> None:
         self.give("1", 1, 1)
         first = self.until_read(self.submit(sums(), *CHECKPOINTS), 50)

@@ -41,9 +41,8 @@ MEMORY = {
     "jvm-overhead.min": "192m",
     "jvm-overhead.max": "192m",
 }
-# A lost TaskManager is soon noticed, metrics soon show, and an ended job's copy of the binary soon goes.
+# A lost TaskManager is soon noticed, and metrics soon show.
 TIMES = {
-    "blob.service.cleanup.interval": "10",
     "heartbeat.interval": "1s",
     "restart-strategy.type": "fixed-delay",
     "restart-strategy.fixed-delay.attempts": "1000",
@@ -121,6 +120,10 @@ class Cluster:
             with suppress(OSError):
                 found += children.read_text().split()
         return sorted(map(int, found))
+
+    def kept_files(self) -> list[Path]:
+        """What its running and lost TaskManagers have of the files that travel with jobs."""
+        return sorted(self._folder.glob("flink-io-*/cofferdam-files/*"))
 
     def replace_task_manager(self, position: int) -> None:
         """Kills the JVM alone. Its workers must end by themselves."""

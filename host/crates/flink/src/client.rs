@@ -10,18 +10,23 @@ use std::time::{Duration, Instant};
 use cofferdam_data::base::{Error, Result, text};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
+use crate::class_archive::ClassArchive;
 use crate::installation::{Installation, QUICK_START};
 
 /// How long the JVM has to end, which for a local cluster means to stop that.
 const GRACE: Duration = Duration::from_secs(20);
 const LAST_LINES: usize = 6;
+/// Log4j's own core is slow to start, and this prints errors just as well.
+const SIMPLE_LOG: &str = "-Dlog4j2.loggerContextFactory=org.apache.logging.log4j.simple.SimpleLoggerContextFactory";
 
 pub struct Client {
     child: Child,
     answers: BufReader<ChildStdout>,
     log: PathBuf,
+    archive: Option<ClassArchive>,
+    has_submitted: bool,
 }
 
 #[derive(Deserialize)]
@@ -39,6 +44,7 @@ impl Client {
         scratch: &Path,
         log: PathBuf,
         is_kept: bool,
+        archive: Option<ClassArchive>,
     ) -> Result<Self> {
         let file = File::create(&log).map_err(|error| Error::unwritable(&log, &error))?;
         let mut command = Command::new(&installation.java);
@@ -46,7 +52,8 @@ impl Client {
             .args(QUICK_START)
             .args(["java.util", "java.lang"].map(|own| format!("--add-opens=java.base/{own}=ALL-UNNAMED")));
         command.arg(format!("-Djava.io.tmpdir={}", scratch.display()));
-        command.args(is_kept.then_some("-Dorg.apache.logging.log4j.level=INFO"));
+        command.arg(if is_kept { "-Dorg.apache.logging.log4j.level=INFO" } else { SIMPLE_LOG });
+        command.args(archive.as_ref().map(ClassArchive::option));
         command.arg("-cp").arg(installation.class_path(Some(shim))).arg("cofferdam.flink.Client");
         // In a group of its own it gets no Ctrl-C, and so lives to stop the job.
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(file).process_group(0).spawn();
@@ -54,7 +61,12 @@ impl Client {
             Error::invalid(format!("cannot run {}: {}", installation.java.display(), text::io_cause(&error)))
         })?;
         let answers = BufReader::new(child.stdout.take().ok_or_else(|| Error::internal("a child has no stdout"))?);
-        Ok(Self { child, answers, log })
+        Ok(Self { child, answers, log, archive, has_submitted: false })
+    }
+
+    pub fn submit(&mut self, plan: &Json) -> Result<Result<Json, String>> {
+        self.has_submitted = true;
+        self.ask(&json!({"request": "submit", "plan": plan}))
     }
 
     /// The inner error is what Flink says has gone wrong.
@@ -93,6 +105,9 @@ impl Drop for Client {
             std::thread::sleep(Duration::from_millis(10));
         }
         let _ = self.child.kill();
-        let _ = self.child.wait();
+        // One that has run no job has loaded too few classes to be worth an archive.
+        if self.child.wait().is_ok_and(|status| status.success()) && self.has_submitted {
+            self.archive.take().and_then(ClassArchive::make);
+        }
     }
 }

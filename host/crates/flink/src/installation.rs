@@ -13,7 +13,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("shim/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 11] = sources!(
+const SOURCES: [(&str, &str); 12] = sources!(
     "Board.java",
     "Client.java",
     "Entries.java",
@@ -22,6 +22,7 @@ const SOURCES: [(&str, &str); 11] = sources!(
     "KeyGroups.java",
     "Plan.java",
     "Pulse.java",
+    "Shipment.java",
     "Stage.java",
     "WorkerFailure.java",
     "WorkerProcess.java"
@@ -36,7 +37,7 @@ const FIND_PYFLINK: &str = "import importlib.util as u; print(u.find_spec('pyfli
 
 pub struct Installation {
     pub java: PathBuf,
-    home: PathBuf,
+    pub home: PathBuf,
     /// The name of Flink's main jar, which has its version.
     release: String,
 }

@@ -1,20 +1,23 @@
 //! Apache Flink as a dataflow's [`Scheduler`].
 //!
 //! The Java in `shim` knows nothing of transforms. The command builds it against the user's Flink, in [`installation`], and
-//! starts its [`client`], which submits the job. On a TaskManager, it hosts a [`worker`] process for each subtask. Workers
-//! tell the command how they fare through a [`mailbox`], and a stream's [`folder`] lets a later run go on.
+//! starts its [`client`], which submits the job. On a TaskManager, it unpacks the job's [`shipment`], and hosts a [`worker`]
+//! process for each subtask. Workers tell the command how they fare through a [`mailbox`], and a stream's [`folder`] lets a
+//! later run go on.
 
 #![allow(missing_docs)]
 
+mod class_archive;
 mod client;
 mod folder;
 mod installation;
 mod mailbox;
 mod settings;
+mod shipment;
 mod submission;
 pub mod worker;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,8 +25,8 @@ use std::time::{Duration, Instant};
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::log::LogLevel;
 use cofferdam_engine::context::JobContext;
-use cofferdam_engine::engine::cluster::dataflow::{Dataflow, Event, Recovery, Scheduler, Start};
-use cofferdam_engine::engine::cluster::{Capacity, Packed, TaskResult};
+use cofferdam_engine::engine::cluster::dataflow::{Dataflow, Event, Progress, Recovery, Scheduler, Start};
+use cofferdam_engine::engine::cluster::{Capacity, PackingList, TaskResult};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
@@ -31,9 +34,12 @@ use self::client::Client;
 use self::folder::{Ending, Folder, SAVEPOINTS, url_of};
 use self::mailbox::Mailbox;
 pub use self::settings::Settings;
+use self::shipment::Shipment;
 use self::worker::Account;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MAIL_INTERVAL: Duration = Duration::from_millis(50);
+/// A poll costs two JVMs some work, so Flink is asked this seldom until there are signs that the job is ending.
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
 /// For so long a JobManager may be out of reach, as while another takes over, and a job may be slow to stop in silence.
 const PATIENCE: Duration = Duration::from_secs(60);
 const SPLIT_BYTES: u64 = 128 << 20;
@@ -44,7 +50,7 @@ pub type Print = fn(&[u8]) -> Result<()>;
 /// The fields are dropped in order, so the client has ended before its files go.
 pub struct Flink {
     client: Client,
-    packed: Packed,
+    packing_list: PackingList,
     mailbox: Mailbox,
     /// The user's checkpoint folder, if there is one.
     folder: Option<Folder>,
@@ -67,6 +73,26 @@ struct Submitted {
     last_contact: Instant,
     /// Whether it is to be drained, and since when, once it has been asked to stop.
     stopping: Option<(bool, Instant)>,
+    /// The stage and the index of each subtask that has said that it has finished.
+    finished: HashSet<(usize, usize)>,
+    last_poll: Instant,
+    shipment: Shipment,
+}
+
+impl Submitted {
+    fn new(id: String, subtasks: usize, shipment: Shipment) -> Self {
+        let now = Instant::now();
+        Self {
+            id,
+            subtasks,
+            status: String::new(),
+            last_contact: now,
+            stopping: None,
+            finished: HashSet::new(),
+            last_poll: now,
+            shipment,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -92,7 +118,11 @@ impl Flink {
             if !letter.printed.is_empty() {
                 (self.print)(&letter.printed)?;
             }
-            self.events.push_back(Event::Progress(serde_json::from_slice(&letter.progress).map_err(Error::internal)?));
+            let progress: Progress = serde_json::from_slice(&letter.progress).map_err(Error::internal)?;
+            if let Some(submitted) = self.submitted.as_mut().filter(|_| progress.is_finished) {
+                submitted.finished.insert((progress.stage, progress.index));
+            }
+            self.events.push_back(Event::Progress(progress));
         }
         Ok(())
     }
@@ -101,6 +131,11 @@ impl Flink {
     fn poll(&mut self) -> Result<()> {
         let savepoints = url_of(&self.checkpoint_folder().join(SAVEPOINTS));
         let Some(submitted) = &mut self.submitted else { return Ok(()) };
+        let is_ending = submitted.stopping.is_some() || submitted.finished.len() >= submitted.subtasks;
+        if !is_ending && submitted.last_poll.elapsed() < POLL_INTERVAL {
+            return Ok(());
+        }
+        submitted.last_poll = Instant::now();
         let polled: Polled = match self.client.ask(&json!({"request": "poll"}))? {
             Ok(polled) => polled,
             Err(_) if submitted.last_contact.elapsed() < PATIENCE => return Ok(()),
@@ -131,6 +166,7 @@ impl Flink {
             self.client.ask::<Json>(&request)?.map_err(Error::failed)?;
         }
         if ["FINISHED", "FAILED", "CANCELED"].contains(&polled.status.as_str()) {
+            submitted.shipment.remove();
             self.submitted = None;
             self.read_mail()?;
             let last = self.conclude(polled);
@@ -178,7 +214,7 @@ impl Scheduler for Flink {
 
     fn next_event(&mut self) -> Result<Option<Event>> {
         if self.events.is_empty() {
-            std::thread::sleep(POLL_INTERVAL);
+            std::thread::sleep(MAIL_INTERVAL);
             self.read_mail()?;
             self.poll()?;
             // Each worker writes once it has opened its sources and sinks.
@@ -205,9 +241,11 @@ impl Scheduler for Flink {
 
 impl Drop for Flink {
     fn drop(&mut self) {
-        if self.submitted.is_some() {
-            // The command is ending with an error of its own.
-            let _ = self.client.ask::<Json>(&json!({"request": "cancel"}));
+        // The command is ending with an error of its own.
+        if let Some(submitted) = &self.submitted
+            && let Ok(Ok(_)) = self.client.ask::<Json>(&json!({"request": "cancel"}))
+        {
+            submitted.shipment.remove();
         }
     }
 }

@@ -1,19 +1,19 @@
 //! Reaches a cluster, and hands it a job. All that can be refused is refused before that.
 
-use std::time::Instant;
-
 use cofferdam_data::base::{Error, Result, text};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::key::KeyGroup;
 use cofferdam_engine::engine::cluster::dataflow::{Dataflow, Start, Vertex};
-use cofferdam_engine::engine::cluster::{JobBundle, Packed};
+use cofferdam_engine::engine::cluster::{JobBundle, PackingList};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use crate::class_archive::ClassArchive;
 use crate::client::Client;
 use crate::folder::Folder;
 use crate::installation::Installation;
 use crate::mailbox::Mailbox;
+use crate::shipment::Shipment;
 use crate::worker::{COMMAND, Surroundings};
 use crate::{Flink, Print, Settings, Submitted};
 
@@ -32,11 +32,13 @@ impl Flink {
         let folder = folder.transpose()?;
         let staging = settings.staging.clone().or_else(|| order.checkpoint_folder.clone()).or(output_folder);
         let mailbox = Mailbox::create(&order.working_folder.join(staging.unwrap_or_default()), &order.job_id)?;
-        let packed = Packed::new(order, &assets)?;
-        let scratch = packed.folder.path();
+        let packing_list = PackingList::new(order, &assets)?;
+        let scratch = packing_list.scratch.path();
         let shim = installation.shim(scratch)?;
         let log = settings.log.clone().unwrap_or_else(|| scratch.join("log"));
-        let mut client = Client::start(&installation, &shim, scratch, log, settings.log.is_some())?;
+        // A local cluster is mostly tried once, and would only pay for making an archive.
+        let archive = ClassArchive::new(&installation, &shim, scratch).filter(|_| !settings.is_local());
+        let mut client = Client::start(&installation, &shim, scratch, log, settings.log.is_some(), archive)?;
 
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let request = json!({
@@ -63,7 +65,7 @@ impl Flink {
         let events = [].into();
         Ok(Self {
             client,
-            packed,
+            packing_list,
             mailbox,
             folder,
             settings,
@@ -91,15 +93,18 @@ impl Flink {
         let is_checked = matches!(start, Start::Resumed { layout: Some(_), .. });
         configuration.insert("execution.state-recovery.ignore-unclaimed-state".into(), is_checked.to_string());
         let vertices = dataflow.vertices.iter().map(|vertex| self.vertex(dataflow, vertex));
-        let plan = json!({
+        let mut plan = json!({
             "id": id,
             "name": self.settings.name,
             "jar": to_json(&self.shim)?,
-            "files": to_json(&self.packed.files)?,
-            "opening": to_json(&self.packed.opening)?.to_string(),
+            "opening": to_json(&self.packing_list.opening)?.to_string(),
             "configuration": configuration,
             "vertices": vertices.collect::<Result<Vec<_>>>()?,
         });
+        let is_local = self.settings.is_local();
+        let parent = if is_local { self.packing_list.scratch.path() } else { &folder };
+        let shipment = Shipment::send(&self.packing_list.files, parent, &id, is_local)?;
+        plan["shipment"] = to_json(&shipment)?;
 
         if let Some((folder, (_, layout))) = self.folder.as_mut().zip(dataflow.checkpoints.as_ref()) {
             folder.begin(&id, layout, savepoint.as_deref())?;
@@ -107,12 +112,13 @@ impl Flink {
         if let Some(snapshot) = &snapshot {
             self.job.log("job", LogLevel::Info, &format!("resuming from {}", snapshot.path));
         }
-        let answer = self.client.ask::<Json>(&json!({"request": "submit", "plan": plan}))?;
-        answer.map_err(|cause| Error::failed(format!("Flink has refused the job: {cause}")))?;
+        if let Err(cause) = self.client.submit(&plan)? {
+            shipment.remove();
+            return Err(Error::failed(format!("Flink has refused the job: {cause}")));
+        }
         self.job.log("Flink", LogLevel::Info, &format!("running as {id}, shown at {}", self.page));
         let subtasks = dataflow.subtasks(self.parallelism);
-        self.submitted =
-            Some(Submitted { id, subtasks, status: String::new(), last_contact: Instant::now(), stopping: None });
+        self.submitted = Some(Submitted::new(id, subtasks, shipment));
         Ok(())
     }
 
@@ -124,9 +130,9 @@ impl Flink {
                 checkpoint_folder: self.folder.as_ref().map(|folder| folder.path.clone()),
                 notes_checkpoints: index == 0 && vertex.stage == dataflow.vertices[0].stage,
             };
-            let arguments = [COMMAND.to_owned(), to_json(&surroundings)?.to_string()];
+            let command = [PackingList::PROGRAM, COMMAND, &to_json(&surroundings)?.to_string()];
             let frame = to_json(&dataflow.task(vertex, index, self.parallelism))?.to_string();
-            tasks.push(json!({"arguments": arguments, "frame": frame}));
+            tasks.push(json!({"command": command, "frame": frame}));
         }
         let mut json = to_json(vertex)?;
         json["tasks"] = tasks.into();

@@ -54,13 +54,6 @@ pub fn serve(options: Options, argument: &str) -> Result<()> {
     rustix::stdio::dup2_stdout(&printed).map_err(Error::internal)?;
     let mailbox = Sender::new(surroundings.mailbox.clone()).into();
     let host = Host { pipes: Pipes::new(io::stdin(), frames), surroundings, mailbox, printed };
-
-    let shared = host.surroundings.checkpoint_folder.as_ref().unwrap_or(&host.surroundings.mailbox);
-    if !shared.is_dir() {
-        let error = Error::failed(format!("a TaskManager does not share the folder {}", shared.display()))
-            .help("all machines must mount `--checkpoint-dir`, or else `--flink-staging`, at the same path");
-        return host.send(Kind::Failure, 0, &error.to_bytes()).and(Err(error));
-    }
     cluster::serve(options, Arc::new(host))
 }
 

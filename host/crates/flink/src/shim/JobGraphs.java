@@ -1,9 +1,7 @@
 package cofferdam.flink;
 
 import java.io.File;
-import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
@@ -40,12 +38,6 @@ final class JobGraphs {
     configuration.removeConfig(CheckpointingOptions.CHECKPOINTING_INTERVAL);
     plan.configuration().forEach(configuration::setString);
     var environment = new StreamExecutionEnvironment(configuration);
-    List<String> files = new ArrayList<>();
-    for (String path : plan.files()) {
-      var file = new File(path);
-      environment.registerCachedFile(file.toURI().toString(), file.getName(), files.isEmpty());
-      files.add(file.getName());
-    }
 
     int subtasks = plan.vertices().stream().mapToInt(vertex -> vertex.tasks().size()).sum();
     DataStream<byte[]> pulse =
@@ -59,7 +51,7 @@ final class JobGraphs {
       var stage =
           input
               .keyBy(new KeyGroups(), Types.INT)
-              .transform(vertex.name(), FRAME, new Stage(vertex, files, plan.opening()))
+              .transform(vertex.name(), FRAME, new Stage(vertex, plan.shipment(), plan.opening()))
               .uid("stage " + vertex.id())
               .setMaxParallelism(Frames.KEY_GROUPS)
               .setParallelism(vertex.tasks().size());

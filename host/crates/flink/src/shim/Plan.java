@@ -7,7 +7,6 @@ import java.util.Map;
 /**
  * A job, as the command hands it over.
  *
- * @param files the paths of the program and of the files that travel with it
  * @param opening each worker's first frame. It has the pipeline's secrets, so it is never a part of
  *     Flink's configuration, which Flink shows and logs
  */
@@ -15,7 +14,7 @@ record Plan(
     String id,
     String name,
     String jar,
-    List<String> files,
+    Shipment shipment,
     String opening,
     Map<String, String> configuration,
     List<Vertex> vertices) {
@@ -28,6 +27,6 @@ record Plan(
   record Vertex(int stage, String id, String name, List<Integer> inputs, List<Task> tasks)
       implements Serializable {}
 
-  /** What one subtask's worker is started with, and its second frame. */
-  record Task(List<String> arguments, String frame) implements Serializable {}
+  /** One subtask's worker: its program's name and arguments, and its second frame. */
+  record Task(List<String> command, String frame) implements Serializable {}
 }

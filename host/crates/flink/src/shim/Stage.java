@@ -52,7 +52,7 @@ final class Stage extends AbstractStreamOperator<byte[]>
   private static final long POLL_MILLIS = 20;
 
   private final Plan.Vertex vertex;
-  private final List<String> files;
+  private final Shipment shipment;
   private final String opening;
 
   private transient int subtask;
@@ -73,9 +73,9 @@ final class Stage extends AbstractStreamOperator<byte[]>
   /** Whether Flink will end the task at the next checkpoint that completes. */
   private transient boolean isEnding;
 
-  Stage(Plan.Vertex vertex, List<String> files, String opening) {
+  Stage(Plan.Vertex vertex, Shipment shipment, String opening) {
     this.vertex = vertex;
-    this.files = files;
+    this.shipment = shipment;
     this.opening = opening;
   }
 
@@ -112,15 +112,13 @@ final class Stage extends AbstractStreamOperator<byte[]>
   }
 
   /** It starts in a folder of its own, which has the job's files under their names. */
-  private void startWorker(String name) throws IOException {
-    var scratch = getContainingTask().getEnvironment().getIOManager().getSpillingDirectories()[0];
-    folder = Files.createTempDirectory(scratch.toPath().toAbsolutePath(), "cofferdam-");
-    for (String file : files) {
-      Path cached = getRuntimeContext().getDistributedCache().getFile(file).toPath();
-      Files.createSymbolicLink(folder.resolve(file), cached.toAbsolutePath());
-    }
-    List<String> command = new ArrayList<>(vertex.tasks().get(subtask).arguments());
-    command.add(0, folder.resolve(files.get(0)).toString());
+  private void startWorker(String name) throws Exception {
+    var disks = getContainingTask().getEnvironment().getIOManager().getSpillingDirectories();
+    Path scratch = disks[0].toPath().toAbsolutePath();
+    folder = Files.createTempDirectory(scratch, "cofferdam-");
+    shipment.unpack(scratch, folder);
+    List<String> command = new ArrayList<>(vertex.tasks().get(subtask).command());
+    command.set(0, folder.resolve(command.get(0)).toString());
     worker = new WorkerProcess(command, folder, name, this::postMail);
     getContainingTask().getCancelables().registerCloseable(worker);
   }

@@ -99,8 +99,7 @@ final class WorkerProcess implements Closeable {
   }
 
   private static SuppressRestartsException cannotRun(String cause) {
-    String message = "Cofferdam's program does not run on a TaskManager: " + cause;
-    return new SuppressRestartsException(new WorkerFailure(message, null));
+    return WorkerFailure.endingJob("Cofferdam's program does not run on a TaskManager: " + cause);
   }
 
   private static Thread daemon(String name, Runnable work) {

@@ -21,7 +21,7 @@ mod worker;
 
 pub use coordinator::JobBundle;
 pub use messages::{JobSpec, Opening, Task, TaskResult, Wave};
-pub use packing::Packed;
+pub use packing::{Packed, PackingList};
 pub use protocol::{Frame, Kind, Link, Pipes};
 #[doc(hidden)]
 pub use threads::Threads;

@@ -15,8 +15,8 @@ use crate::engine::shared::Shared;
 
 #[derive(Serialize, Deserialize)]
 pub struct Progress {
-    pub(super) stage: usize,
-    pub(super) index: usize,
+    pub stage: usize,
+    pub index: usize,
     /// The number of its stage's subtasks.
     pub(super) subtasks: usize,
     /// Since the job was submitted.
