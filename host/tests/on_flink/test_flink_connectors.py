@@ -53,7 +53,8 @@ class Connectors(FlinkTest, LakeTest):
         self.assert_once_through_kills([watch(), write], lambda: database.rows("select n from events"))
 
     def test_iceberg(self) -> None:
-        self.assert_once_through_kills([watch(), self.writer()], lambda: self.stored() if self.total() else [])
+        write = self.writer(triggering_frequency_seconds=0)
+        self.assert_once_through_kills([watch(), write], lambda: self.stored() if self.total() else [])
 
     def test_a_watched_bucket_and_a_sink_in_it(self) -> None:
         server = seaweed.shared()
