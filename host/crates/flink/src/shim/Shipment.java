@@ -60,7 +60,8 @@ record Shipment(String folder, boolean local, Map<String, String> digests) imple
   private void fetch(String digest, Path copy) throws IOException, NoSuchAlgorithmException {
     Path partial = copy.resolveSibling("partial");
     var hasher = MessageDigest.getInstance("SHA-256");
-    try (var source = new DigestInputStream(Files.newInputStream(Path.of(folder, digest)), hasher)) {
+    try (var source =
+        new DigestInputStream(Files.newInputStream(Path.of(folder, digest)), hasher)) {
       Files.copy(source, partial, StandardCopyOption.REPLACE_EXISTING);
     } catch (NoSuchFileException removed) {
       throw changed();
