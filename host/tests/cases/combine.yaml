@@ -79,3 +79,28 @@ extra_transforms:
 - {type: Create, config: {elements: [{n: 18446744073709551617}, {n: 1}]}}
 - {type: Combine, config: {group_by: [], combine: {n: sum}}}
 - {type: LogForTesting}
+--- # sliding windows that share their rows each get the sums, and each a dead letter
+# prints {"k":"a","n":1,"rows":1,"w":"[-20.0, 10.0)"}
+# prints {"k":"a","n":7,"rows":3,"w":"[-10.0, 20.0)"}
+# prints {"k":"a","n":7,"rows":3,"w":"[0.0, 30.0)"}
+# prints {"k":"a","n":6,"rows":2,"w":"[10.0, 40.0)"}
+# prints {"kind":"error","w":"[0.0, 30.0)"}
+# prints {"kind":"error","w":"[10.0, 40.0)"}
+# prints {"kind":"error","w":"[20.0, 50.0)"}
+# report Combine /rows_in 12
+type: chain
+transforms:
+  - {type: Create, config: {elements: [{k: a, t: 1, n: 1}, {k: a, t: 11, n: 2}, {k: a, t: 21, n: -1}, {k: a, t: 12, n: 4}]}}
+  - {type: AssignTimestamps, config: {timestamp: t}}
+  - {type: WindowInto, windowing: {type: sliding, size: 30s, period: 10s}}
+  - {type: Combine, config: {group_by: k, combine: {n: {fn: {path: fixtures.wasm, name: checked_sum}}, rows: count}, error_handling: {output: bad}}}
+  - {type: ExtractWindowingInfo, config: {fields: {w: window_string}}}
+  - {type: LogForTesting}
+extra_transforms:
+  - type: chain
+    name: Dead
+    input: Combine.bad
+    transforms:
+      - {type: MapToFields, config: {fields: {kind: kind}}}
+      - {type: ExtractWindowingInfo, config: {fields: {w: window_string}}}
+      - {type: LogForTesting}

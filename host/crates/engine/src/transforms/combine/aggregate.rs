@@ -103,6 +103,8 @@ pub struct Aggregation {
     input: Declared,
     /// The function's name and digest, if it is sandboxed.
     label: Option<Arc<str>>,
+    /// Whether its function may see the window, as through a side input.
+    sees_window: bool,
     empty: Value,
     /// What the meaning of its accumulators depends on.
     pub encoding: String,
@@ -175,6 +177,7 @@ impl Aggregation {
             value,
             input,
             label,
+            sees_window: function.depends_on_window(),
             result,
             empty: Value::Null,
             encoding: format!("a function with the fingerprint {}", function.fingerprint()),
@@ -214,6 +217,7 @@ impl Aggregation {
             value,
             input: Declared { ty: input, nulls: Nulls::default() },
             label: None,
+            sees_window: false,
             result,
             empty,
             encoding,
@@ -273,6 +277,11 @@ impl Aggregation {
 
     pub fn calls_functions(&self) -> bool {
         self.label.is_some() || self.value.is_call()
+    }
+
+    /// Whether the same rows may give another accumulator in another window.
+    pub fn depends_on_window(&self) -> bool {
+        self.sees_window || self.value.is_call()
     }
 
     /// A column of no accumulators, which has their type.

@@ -44,6 +44,16 @@ pub struct Combine {
     pub memory: Arc<MemoryBudget>,
 }
 
+impl Combine {
+    /// The period of its windows, if they overlap and can [share slices](super::slices).
+    pub fn slice_period(&self) -> Option<i64> {
+        let Windowing::Sliding { size, period, .. } = self.windowing else { return None };
+        let depends_on_window =
+            self.keys.iter().any(Expression::is_call) || self.aggregations.iter().any(Aggregation::depends_on_window);
+        (size > period && !self.is_triggered && !depends_on_window).then_some(period)
+    }
+}
+
 pub struct Combining<'a> {
     pub input: Collection,
     /// Gives a row even when there is no input.

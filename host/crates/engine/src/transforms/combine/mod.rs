@@ -18,6 +18,7 @@ mod partial;
 mod quantile;
 mod results;
 mod sandboxed;
+mod slices;
 mod sums;
 mod triggered;
 mod values;

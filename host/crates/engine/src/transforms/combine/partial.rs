@@ -13,6 +13,7 @@ use cofferdam_sandbox::InstancePool;
 use super::aggregate::{Aggregate, Aggregation};
 use super::batch_sizer::BatchSizer;
 use super::combining::Combine;
+use super::slices::{Slice, Slicer, in_earlier_windows};
 use crate::operator::{Emitter, Inlet, Operator, Progress};
 use crate::state::{Groups, Reservation};
 use crate::transforms::expression::{Evaluator, Expression};
@@ -32,7 +33,10 @@ pub struct PartialAggregate {
     keys: Vec<Evaluator>,
     values: Vec<Evaluator>,
     aggregates: Vec<Box<dyn Aggregate>>,
+    slicer: Option<Slicer>,
     buffer: Vec<Batch>,
+    /// How many windows each row of the buffer stands for.
+    copies: i64,
     buffered_rows: usize,
     buffered_bytes: usize,
     capacity: usize,
@@ -52,8 +56,10 @@ impl PartialAggregate {
             values: combine.aggregations.iter().map(|aggregation| aggregation.evaluator(pool)).collect(),
             aggregates: combine.aggregations.iter().map(|aggregation| (aggregation.make)(pool)).collect(),
             batch_sizer: BatchSizer::new(&combine.memory),
+            slicer: combine.slice_period().map(Slicer::new),
             combine,
             buffer: Vec::new(),
+            copies: 1,
             buffered_rows: 0,
             buffered_bytes: 0,
             capacity,
@@ -61,6 +67,42 @@ impl PartialAggregate {
             ungrouped_buffers_left: 0,
             watermark: NO_TIME,
         }
+    }
+
+    fn add_to_buffer(&mut self, Slice { rows, copies }: Slice, out: &mut dyn Emitter) -> Result<()> {
+        if copies != self.copies {
+            self.flush(out)?;
+            self.copies = copies;
+        }
+        let most_bytes = self.batch_sizer.most_bytes();
+        let fitting = rows.rows.saturating_mul(most_bytes) / rows.bytes().max(1);
+        for piece in rows.pieces(fitting.clamp(1, self.capacity)) {
+            self.buffered_rows += piece.rows;
+            self.buffered_bytes += piece.bytes();
+            self.buffer.push(piece);
+            if self.buffered_rows >= self.wanted_rows || self.buffered_bytes >= most_bytes {
+                self.flush(out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How much earlier each copy of the buffer's rows is than they are.
+    fn shifts(&self) -> impl Iterator<Item = i64> + use<> {
+        let period = self.slicer.as_ref().map_or(0, |slicer| slicer.period);
+        (0..self.copies).map(move |copy| copy * period)
+    }
+
+    /// Gives `partial` to each window that the buffer's rows stand for.
+    fn emit(&self, partial: &Batch, out: &mut dyn Emitter) -> Result<()> {
+        for shift in self.shifts() {
+            let mut copy = in_earlier_windows(partial, shift);
+            if shift != 0 && self.combine.firing.time == PaneTime::EndOfWindow {
+                copy.times = copy.times.map(|time| time - shift);
+            }
+            out.emit(copy)?;
+        }
+        Ok(())
     }
 
     fn flush(&mut self, out: &mut dyn Emitter) -> Result<()> {
@@ -112,11 +154,11 @@ impl PartialAggregate {
             merge_failures(&mut failures, rejected.into_iter().map(|(row, failure)| (pending[row as usize], failure)));
             pending = redo.into_iter().map(|row| pending[row as usize]).collect();
         }
-        if failures.is_empty() {
-            self.combine.catcher.divert_failures(&keyed, &failures, out)
-        } else {
-            self.combine.catcher.divert_failures(&Batch::concat(pieces)?, &failures, out)
+        let rows = if failures.is_empty() { keyed } else { Batch::concat(pieces)? };
+        for shift in self.shifts() {
+            self.combine.catcher.divert_failures(&in_earlier_windows(&rows, shift), &failures, out)?;
         }
+        Ok(())
     }
 
     /// Each row's key and values. Only those are copied when pieces are put together.
@@ -187,7 +229,7 @@ impl PartialAggregate {
             }
         }
         if rejected.is_empty() {
-            out.emit(partial)?;
+            self.emit(&partial, out)?;
             return Ok((rejected, Vec::new()));
         }
         let mut is_rejected = vec![false; batch.rows];
@@ -200,7 +242,7 @@ impl PartialAggregate {
             spoiled.push(group);
             redo.extend(rows.iter().filter(|&&row| !is_rejected[row as usize]));
         }
-        out.emit(partial.without(spoiled)?)?;
+        self.emit(&partial.without(spoiled)?, out)?;
         Ok((rejected, redo))
     }
 
@@ -229,21 +271,19 @@ impl PartialAggregate {
 impl Operator for PartialAggregate {
     fn push(&mut self, inlet: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
         self.watermark = inlet.watermark;
-        let batch = self.combine.late.divert(batch, inlet, out)?;
-        let most_bytes = self.batch_sizer.most_bytes();
-        let fitting = batch.rows.saturating_mul(most_bytes) / batch.bytes().max(1);
-        for piece in batch.pieces(fitting.clamp(1, self.capacity)) {
-            self.buffered_rows += piece.rows;
-            self.buffered_bytes += piece.bytes();
-            self.buffer.push(piece);
-            if self.buffered_rows >= self.wanted_rows || self.buffered_bytes >= most_bytes {
-                self.flush(out)?;
-            }
-        }
-        Ok(())
+        let rows = self.combine.late.divert(batch, inlet, out)?;
+        let slice = match &mut self.slicer {
+            _ if rows.rows == 0 => None,
+            Some(slicer) => slicer.push(rows),
+            None => Some(Slice { rows, copies: 1 }),
+        };
+        slice.map_or(Ok(()), |slice| self.add_to_buffer(slice, out))
     }
 
     fn advance(&mut self, _: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {
+        if let Some(slice) = self.slicer.as_mut().and_then(Slicer::finish) {
+            self.add_to_buffer(slice, out)?;
+        }
         self.flush(out)
     }
 
