@@ -16,10 +16,10 @@ from harness import Bench, Job, WrongResultError, json_rows, judge, show
 from workloads import CLICKS, WORKLOADS, Workload
 
 START_UP_ROWS = 1000
-MOST_OF_DUCKDB = 2
-DUCKDB_GRACE_SECONDS = 0.2
+MOST_OF_DUCKDB = 1
+CLICKS_MOST_OF_DUCKDB = 0.25
 MOST_OF_FLINK = 0.2
-MOST_OF_NATIVE = 1.3
+MOST_OF_NATIVE = 1.1
 LEAST_SPEED_UP = 1.7
 # The second of two processes writes to this folder inside the first one's.
 TWIN = "twin"
@@ -113,7 +113,7 @@ def measure_start_ups(bench: Bench) -> dict[str, float]:
 
 def beats_peers(workload: Workload, engines: Engines) -> bool:
     ours, duckdb = engines.ours, engines.duckdb
-    most = 1 if workload is CLICKS else round(MOST_OF_DUCKDB + DUCKDB_GRACE_SECONDS / duckdb.median, 2)
+    most = CLICKS_MOST_OF_DUCKDB if workload is CLICKS else MOST_OF_DUCKDB
     verdicts = [judge("Cofferdam / DuckDB", ours.median / duckdb.median, most, "x")]
     if workload is CLICKS:
         verdicts.append(judge("memory, Cofferdam / DuckDB", ours.peak_mib / duckdb.peak_mib, 1, "x"))

@@ -39,38 +39,41 @@ fn has_full_year(text: &str) -> bool {
 /// Writes `2026-01-31`. A day beyond the calendar is written as its number.
 pub fn write_date(days: i32, out: &mut Vec<u8>) {
     match NaiveDate::from_epoch_days(days) {
-        Some(date) if (0..=9999).contains(&date.year()) => {
-            write_digits::<4>(date.year() as u32, out);
-            for part in [date.month(), date.day()] {
-                out.push(b'-');
-                write_digits::<2>(part, out);
-            }
-        }
-        Some(date) => out.extend_from_slice(date.to_string().as_bytes()),
+        Some(date) => write_calendar_date(date, out),
         None => out.extend_from_slice(days.to_string().as_bytes()),
     }
 }
 
+#[inline]
+fn write_calendar_date(date: NaiveDate, out: &mut Vec<u8>) {
+    if !(0..=9999).contains(&date.year()) {
+        return out.extend_from_slice(date.to_string().as_bytes());
+    }
+    let [y1, y2, y3, y4] = digits(date.year() as u32);
+    let [m1, m2] = digits(date.month());
+    let [d1, d2] = digits(date.day());
+    out.extend_from_slice(&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2]);
+}
+
 /// Writes RFC 3339 in UTC. An instant beyond the calendar is written as seconds since the epoch.
 pub fn write_timestamp(micros: i64, out: &mut Vec<u8>) {
-    let days = micros.div_euclid(DAY) as i32;
-    if NaiveDate::from_epoch_days(days).is_none() {
+    let Some(date) = NaiveDate::from_epoch_days(micros.div_euclid(DAY) as i32) else {
         let seconds = format!("{}.{:06}", micros / SECOND, (micros % SECOND).abs());
         return out.extend_from_slice(seconds.as_bytes());
-    }
-    write_date(days, out);
+    };
+    write_calendar_date(date, out);
     let seconds = (micros.rem_euclid(DAY) / SECOND) as u32;
-    for (separator, part) in [(b'T', seconds / 3600), (b':', seconds / 60 % 60), (b':', seconds % 60)] {
-        out.push(separator);
-        write_digits::<2>(part, out);
-    }
+    let [h1, h2] = digits(seconds / 3600);
+    let [m1, m2] = digits(seconds / 60 % 60);
+    let [s1, s2] = digits(seconds % 60);
+    out.extend_from_slice(&[b'T', h1, h2, b':', m1, m2, b':', s1, s2]);
     let fraction = micros.rem_euclid(SECOND) as u32;
     if fraction != 0 {
         out.push(b'.');
         if fraction.is_multiple_of(1000) {
-            write_digits::<3>(fraction / 1000, out);
+            out.extend_from_slice(&digits::<3>(fraction / 1000));
         } else {
-            write_digits::<6>(fraction, out);
+            out.extend_from_slice(&digits::<6>(fraction));
         }
     }
     out.push(b'Z');
@@ -82,13 +85,14 @@ pub fn format_timestamp(micros: i64) -> String {
     String::from_utf8_lossy(&text).into_owned()
 }
 
-fn write_digits<const WIDTH: usize>(mut number: u32, out: &mut Vec<u8>) {
+#[inline]
+fn digits<const WIDTH: usize>(mut number: u32) -> [u8; WIDTH] {
     let mut digits = [0; WIDTH];
     for digit in digits.iter_mut().rev() {
         *digit = b'0' + (number % 10) as u8;
         number /= 10;
     }
-    out.extend_from_slice(&digits);
+    digits
 }
 
 #[cfg(test)]
