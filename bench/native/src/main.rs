@@ -2,6 +2,9 @@
 //!
 //! It builds only with `--cfg cofferdam_unsandboxed`, which `./x bench` sets through `rustc-wrapper`.
 
+#[path = "../../functions/src/lib.rs"]
+mod functions;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -19,7 +22,7 @@ thread_local! {
 fn call(instance: u64, operation: &str, request: Parts) -> Parts {
     let request: Vec<_> = request.into_iter().map(|(label, rows, buffers)| Part { label, rows, buffers }).collect();
     let reply = INSTANCES.with_borrow_mut(|instances| {
-        instances.entry(instance).or_default().call(bench_functions::COMPONENT.functions, operation, &request)
+        instances.entry(instance).or_default().call(functions::COMPONENT.functions, operation, &request)
     });
     reply.into_iter().map(|Part { label, rows, buffers }| (label, rows, buffers)).collect()
 }

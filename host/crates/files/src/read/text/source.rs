@@ -19,6 +19,11 @@ use crate::read::delivery::Delivery;
 use crate::read::pool;
 use crate::storage::{self, InputFile, partitions};
 
+/// A thread takes up to so many chunks as one. For each, it must have this much of the input left, and of memory to work in.
+const MOST_CHUNKS: usize = 4;
+const BYTES_LEFT_PER_CHUNK: usize = 4 << 20;
+const MEMORY_PER_CHUNK: usize = 64 << 20;
+
 pub struct TextSource {
     input: Arc<TextInput>,
     /// As the job was bound, with every field in use.
@@ -32,6 +37,7 @@ pub struct TextSource {
     batch_rows: usize,
     delivery: Delivery,
     bytes_read: Arc<AtomicU64>,
+    total_bytes: u64,
 }
 
 impl TextSource {
@@ -44,6 +50,7 @@ impl TextSource {
         delivery: Delivery,
     ) -> Self {
         Self {
+            total_bytes: input.files.iter().map(|file| file.bytes).sum(),
             input,
             bound,
             projection: OnceLock::default(),
@@ -78,6 +85,18 @@ impl TextSource {
     /// For a file whose start has been read before, when its warnings were given.
     pub(super) fn omit_warnings(&self) {
         self.row.get_or_init(|| self.bound.clone());
+    }
+
+    /// Threads read in turn, and each turn cuts the sessions and windows that are open there into more accumulators. So turns are
+    /// longer while there is plenty left to even the threads out, unless a checkpoint or a stop may be waiting for one to end.
+    fn chunks_at_once(&self) -> usize {
+        let job = &self.delivery.job;
+        let threads = job.memory.threads();
+        if threads == 1 || job.stops_gently.load(Relaxed) {
+            return 1;
+        }
+        let left = self.total_bytes.saturating_sub(self.bytes_read.load(Relaxed)) as usize;
+        (left / threads / BYTES_LEFT_PER_CHUNK).min(job.memory.work_bytes() / MEMORY_PER_CHUNK).clamp(1, MOST_CHUNKS)
     }
 
     fn start(&self) -> RowType {
@@ -131,7 +150,7 @@ impl TextSource {
 impl Source for TextSource {
     fn read(&self, out: &mut dyn Emitter) -> Result<bool> {
         self.row.get_or_init(|| self.start());
-        let chunk = self.input.next_chunk(self.reading(), self.batch_rows, &self.bytes_read)?;
+        let chunk = self.input.next_chunk(self.reading(), self.batch_rows * self.chunks_at_once(), &self.bytes_read)?;
         chunk.map_or(Ok(false), |chunk| self.parse(&chunk, out).map(|()| true))
     }
 
@@ -165,7 +184,7 @@ impl Source for TextSource {
     }
 
     fn bytes(&self) -> Option<(u64, u64)> {
-        Some((self.bytes_read.load(Relaxed), self.input.files.iter().map(|file| file.bytes).sum()))
+        Some((self.bytes_read.load(Relaxed), self.total_bytes))
     }
 }
 
