@@ -47,7 +47,8 @@ lint_c() {
   "${wasi_clang[@]}" "${flags[@]}" "${sources[@]}"
   cc "${flags[@]}" $sdk/tests/*.c
   if [ -n "${CI:-}" ] || command -v "$formatter" >/dev/null; then
-    "$formatter" --dry-run --Werror --style=file:$sdk/.clang-format "${sources[@]}" $sdk/*/*.h $sdk/tests/*.c
+    "$formatter" --dry-run --Werror --style=file:$sdk/.clang-format "${sources[@]}" $sdk/*/*.h $sdk/tests/*.c \
+      guest-sdk/js/native/*.[ch]
   else
     echo "SKIPPED: the formatting of C. It needs $formatter" >&2
   fi

@@ -1,4 +1,5 @@
-// The QuickJS that components are made from: that of componentize-qjs, changed so that builds are reproducible.
+// The QuickJS that components are made from: that of componentize-qjs, with the SDK's native code linked into it,
+// and changed so that builds are reproducible.
 //
 // A component is a snapshot of the engine's memory. As the engine starts, it seeds its hash tables and its random
 // numbers from WASI's clocks and `insecure-seed`, and componentize-qjs has no option to fix those. So each of these
@@ -8,6 +9,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
+import { link, NATIVE_TEXT } from "./link.js";
 import { SDK } from "./tools.js";
 
 /** The default engine of `componentize({sync: true})`. It changes with the version of componentize-qjs. */
@@ -19,11 +21,13 @@ const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 
 /** The changed engine. It is kept beside the tools, since making it takes longer than a build. */
 export async function engine() {
-  const path = join(SDK, "node_modules", ".cache", `quickjs-${sha256(readFileSync(new URL(import.meta.url)))}.wasm`);
+  const sources = [new URL(import.meta.url), new URL("link.js", import.meta.url), NATIVE_TEXT];
+  const digest = sha256(Buffer.concat(sources.map((source) => readFileSync(source))));
+  const path = join(SDK, "node_modules", ".cache", `quickjs-${digest}.wasm`);
   if (!existsSync(path)) {
     const unfinished = `${path}.${randomUUID()}`;
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(unfinished, await withFixedSeeds(originalEngine()));
+    writeFileSync(unfinished, await changed(originalEngine()));
     renameSync(unfinished, path);
   }
   return readFileSync(path);
@@ -42,10 +46,11 @@ function originalEngine() {
 }
 
 /** @param {Uint8Array} original */
-async function withFixedSeeds(original) {
+async function changed(original) {
   const { default: binaryen } = await import("binaryen");
   const module = binaryen.readBinary(original);
   const { i32, i64, local, global } = module;
+  const { prologue, withRoom } = link(binaryen, module);
   module.addGlobal("started", binaryen.i32, true, i32.const(0));
 
   const functions = Array.from({ length: module.getNumFunctions() }, (_, at) => module.getFunctionByIndex(at));
@@ -68,11 +73,12 @@ async function withFixedSeeds(original) {
 
   const initialize = binaryen.getExportInfo(module.getExport("wit_dylib_initialize")).value;
   const start = module.block(null, [
+    ...prologue,
     module.call(initialize, [local.get(0, binaryen.i32)], binaryen.none),
     global.set("started", i32.const(1)),
   ]);
   module.addFunction("start-engine", binaryen.i32, binaryen.none, [], start);
   module.removeExport("wit_dylib_initialize");
   module.addFunctionExport("start-engine", "wit_dylib_initialize");
-  return module.emitBinary();
+  return withRoom(module.emitBinary());
 }

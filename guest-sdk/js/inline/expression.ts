@@ -15,7 +15,7 @@ function namesIn(code: string): Set<string> {
   return new Set([...unquoted.matchAll(IDENTIFIER)].filter((name) => !isMember(name.index)).map(([name]) => name));
 }
 
-/** Gives the function, and the part of `row` that it needs. */
+/** Gives the function, and the part of `row` that it needs. It takes a typed row's fields in order, or an open row. */
 export function compileExpression(
   script: Script,
   row: AbiType,
@@ -42,7 +42,7 @@ export function compileExpression(
       `there is no field \`${text}\`; the row has ${row.fields.map(({ name }) => name).join(", ")}`,
     );
   }
-  return [close(`({${fields.map(({ name }) => name)}}) => { ${result} }`), { ...row, fields }];
+  return [close(`(${fields.map(({ name }) => name)}) => { ${result} }`), { ...row, fields }];
 }
 
 /** For a combine, an expression works on a group's `values`. */

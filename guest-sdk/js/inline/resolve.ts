@@ -10,8 +10,12 @@ import { compileExpression, compileReduction, isFreeName } from "./expression.js
 import type { Request } from "./request.js";
 import { Script } from "./script.js";
 
+type Row = Record<string, unknown>;
+
+const givesOneValue = (kind: FunctionKind): boolean => ["map", "filter", "partition"].includes(kind);
+
 /** The kinds that Beam YAML has get its values. The others often hand whole rows on, which must keep their types. */
-const formFor = (kind: FunctionKind): Form => (["map", "filter", "partition"].includes(kind) ? "beam" : "plain");
+const formFor = (kind: FunctionKind): Form => (givesOneValue(kind) ? "beam" : "plain");
 
 export function definitionFor(kind: FunctionKind, request: Request, config: Config): Definition {
   const script = new Script(request);
@@ -34,15 +38,20 @@ function ofExpression(kind: FunctionKind, request: Request, row: AbiType, script
   const copy = kind === "map" && fieldCopy(script.code.trim(), row, outputType ? "plain" : "exact");
   if (copy) return define(kind, ...copy);
   const [fn, input] = compileExpression(script, row, request);
-  return define(kind, { input: typeFromAbi(input, formFor(kind)) }, fn);
+  const options = { input: typeFromAbi(input, formFor(kind)) };
+  if (!input.fields) return define(kind, options, fn);
+  if (givesOneValue(kind) && !input.nullable) return { ...define(kind, options, fn), takesFields: true };
+  return define(kind, options, (item: Row) => fn(...fieldsOf(item, input)));
 }
+
+const fieldsOf = (item: Row, { fields = [] }: AbiType): unknown[] => fields.map(({ name }) => item[name!]);
 
 /** An expression that is only a field's name gives that field as it is, even if no variable could have the name. */
 function fieldCopy(name: string, row: AbiType, form: Form): [DoOptions, Function] | undefined {
   const field = row.fields?.find((field) => field.name === name);
   if (field) {
     const input = typeFromAbi({ ...row, fields: [field] }, form);
-    return [{ input, output: input.child(0) }, (picked: Record<string, unknown>) => picked[name]];
+    return [{ input, output: input.child(0) }, (picked: Row) => picked[name]];
   }
   if (row.type !== "any" || form !== "exact" || !isFreeName(name)) return undefined;
   const pick = (open: unknown): unknown => {
@@ -62,11 +71,7 @@ function ofValue(kind: FunctionKind, { style, name, spread, args }: Request, row
   }
   const input = typeFromAbi(row, formFor(kind));
   if (typeof value !== "function" || isClass(value)) return define(kind, { input }, value);
-  if (spread) {
-    const names = row.fields?.map((field) => field.name!) ?? [];
-    const fields = (item: Record<string, unknown>) => names.map((field) => item[field]);
-    return define(kind, { input }, (item: Record<string, unknown>) => value(...fields(item), args));
-  }
+  if (spread) return define(kind, { input }, (item: Row) => value(...fieldsOf(item, row), args));
   return define(kind, { input }, (item: unknown, context: unknown) => value(item, args, context));
 }
 

@@ -21,7 +21,7 @@ export type {
   Window,
 } from "./api/context.js";
 export { combineFn, type Defined, doFn, filter, flatMap, map, partition, type RowFunction } from "./api/functions.js";
-export type { CombineFn, DoFn } from "./api/hooks.js";
+export type { BatchDoFn, CombineFn, DoFn } from "./api/hooks.js";
 export { abort, count, files } from "./api/services.js";
 export * as side from "./api/side.js";
 export * as state from "./api/state.js";

@@ -12,7 +12,8 @@ function evaluate(expression: string, row: object): unknown {
   const types: AbiType[] = [{ type: "any" }, { type: "struct", fields }];
   const [open, typed] = types.map((type) => {
     try {
-      return compileExpression(new Script(request), type, request)[0](row);
+      const [fn, { fields }] = compileExpression(new Script(request), type, request);
+      return fields ? fn(...fields.map(({ name }) => Reflect.get(row, name!))) : fn(row);
     } catch (thrown) {
       return (thrown as Error).name;
     }

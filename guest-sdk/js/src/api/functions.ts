@@ -2,7 +2,7 @@
 
 import { define, type FunctionKind, register } from "../runtime/definition.js";
 import type * as c from "./context.js";
-import type { Awaitable, CombineFn, DoFn, Many, Process } from "./hooks.js";
+import type { Awaitable, BatchDoFn, CombineFn, DoFn, Many, Process } from "./hooks.js";
 
 /** A function that a pipeline can use. */
 export interface Defined<O = {}> {
@@ -68,7 +68,7 @@ export function partition(...parameters: unknown[]): unknown {
 }
 
 /** An object of hooks may have any other members, which its hooks reach through `this`. */
-type DoBody<O> = Process<O> | Class<O, DoFn<O>> | (DoFn<O> & { [member: string]: any } & ThisType<any>);
+type DoBody<O> = Process<O> | Class<O, DoFn<O> | BatchDoFn<O>> | ((DoFn<O> | BatchDoFn<O>) & { [member: string]: any } & ThisType<any>);
 
 /** The general function: any number of outputs, a lifecycle, state and timers. A class is made with the arguments. */
 export function doFn(fn: DoBody<{}>): Defined;

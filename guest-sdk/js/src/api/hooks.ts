@@ -10,15 +10,29 @@ type Yielded<O> = Awaitable<Many<O> | void>;
 
 export type Process<O> = (row: c.InputOf<O>, context: c.DoContext<O>) => Yielded<O>;
 
-export interface DoFn<O = {}> {
+/** The hooks that any DoFn may have. */
+interface Lifecycle<O> {
   /** Runs once for each instance. The host may drop an instance between any two bundles. */
   setup?(context: c.SetupContext<O>): Awaitable<void>;
   startBundle?(context: c.BundleContext<O>): Awaitable<void>;
-  process(row: c.InputOf<O>, context: c.DoContext<O>): Yielded<O>;
-  onTimer?(timer: c.FiredTimer<O>, context: c.DoContext<O>): Yielded<O>;
   finishBundle?(context: c.FinishContext<O>): Yielded<O>;
   /** Runs when the job has ended well. */
   teardown?(): Awaitable<void>;
+}
+
+export interface DoFn<O = {}> extends Lifecycle<O> {
+  process(row: c.InputOf<O>, context: c.DoContext<O>): Yielded<O>;
+  onTimer?(timer: c.FiredTimer<O>, context: c.DoContext<O>): Yielded<O>;
+}
+
+type Batch<O> = readonly c.OutputOf<O>[];
+
+export interface BatchDoFn<O = {}> extends Lifecycle<O> {
+  /** Gets rows that share their time, window and pane. If it fails, it gets each half again, down to the bad row. */
+  processBatch(
+    rows: c.InputOf<O>[],
+    context: c.DoContext<O>,
+  ): Awaitable<Batch<O> | void> | Generator<Batch<O>> | AsyncGenerator<Batch<O>>;
 }
 
 /** An accumulator is plain data: primitives, arrays, objects, sets, maps, typed arrays, dates and decimals. */

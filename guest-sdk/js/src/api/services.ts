@@ -4,7 +4,7 @@ import { type Host, host } from "../runtime/host.js";
 import { userStack } from "../runtime/stack.js";
 import { showBriefly } from "../values/show.js";
 
-const counters = new Map<string, number>();
+let counters = new Map<string, number>();
 
 /** Adds to a counter. It is summed inside the sandbox, so it is cheap enough for every row. */
 export function count(name: string, amount: number | bigint = 1): void {
@@ -19,6 +19,12 @@ export function count(name: string, amount: number | bigint = 1): void {
 export function flushCounters(): void {
   for (const [name, total] of counters) host?.services.count(name.toWellFormed(), BigInt(total));
   counters.clear();
+}
+
+/** @internal Gives a function that takes back all that is counted from now on. */
+export function counterSavepoint(): () => void {
+  const saved = new Map(counters);
+  return () => void (counters = saved);
 }
 
 /** Ends this instance at once, whatever `catch` is around it. The row's dead letter has the kind `trap`. */

@@ -76,9 +76,10 @@ function readArgs({ args: declared }: DoOptions, given: Record<string, unknown> 
   return Object.fromEntries(entries(declared).map((field) => [field[0], read(field)]));
 }
 
-export function abilitiesOf({ kind, options }: Pick<Definition, "kind" | "options">): string[] {
-  const abilities = kind === "combine" ? [] : ["timestamps", "windows", "panes"];
+export function abilitiesOf({ kind, options, takesBatches, takesFields }: Omit<Definition, "instantiate">): string[] {
+  const abilities = kind === "combine" || takesFields ? [] : ["timestamps", "windows", "panes"];
   if (kind === "do") abilities.push("set-timestamps");
+  if (takesBatches) abilities.push("batches");
   if (options.key || isStateful(options)) abilities.push("keys");
   if (entries(options.sideInputs).length > 0) abilities.push("side-inputs");
   return isStateful(options) ? [...abilities, "state"] : abilities;
@@ -97,7 +98,7 @@ export function describeFunction(definition: Definition): object {
     input: options.input?.passesThrough ? undefined : options.input,
     outputs: outputs.filter(([, type]) => type instanceof Type).map(([tag, type]) => ({ tag, type })),
     abilities,
-    requires: abilities.filter((ability) => ["keys", "side-inputs", "state"].includes(ability)),
+    requires: abilities.filter((ability) => ["batches", "keys", "side-inputs", "state"].includes(ability)),
   };
 }
 

@@ -1,19 +1,25 @@
 // Runs a function on rows or timers. One call is one bundle.
 
 import * as t from "../api/t.js";
-import { type Cell, type Check, checker } from "../wire/check.js";
-import { columnPart, type Part, type Parts } from "../wire/parts.js";
+import { lastingBuilder } from "../wire/builder.js";
+import { checker } from "../wire/check.js";
+import type { Part, Parts } from "../wire/parts.js";
+import { runBatches } from "./batches.js";
 import { type Binding, isStateful } from "./binding.js";
 import { Cursor } from "./cursor.js";
 import type { Hooks } from "./definition.js";
 import { Failures } from "./failure.js";
+import { fieldLoop } from "./field-loop.js";
 import type { Operations } from "./guest.js";
 import { host } from "./host.js";
-import { NativePromise, refuseNative, settle, usesPromises, wait } from "./jobs.js";
+import { NativePromise, promises, refuseNative, settle, wait } from "./jobs.js";
 import { OPTIONAL_TIME, Outputs } from "./outputs.js";
 import { rowContext } from "./row-context.js";
 
 export const TIMER = t.struct({ family: t.int32, tag: t.string, time: OPTIONAL_TIME });
+
+/** Works on a call's rows, and gives the parts that did not go through `Outputs`. */
+type Run = (request: Parts, failures: Failures) => Part[];
 
 function truthOf(result: unknown): boolean {
   if (result instanceof NativePromise) refuseNative();
@@ -24,14 +30,12 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
   const cursor = new Cursor();
   const outputs = new Outputs(binding, cursor);
   const context = rowContext(binding, cursor, outputs, sideInputs);
-  const resultType = binding.outputs.get("")!;
-  const checkResult: Check = binding.kind === "filter" ? truthOf : checker(resultType, "the result");
-  const { refine } = binding;
+  const { input, refine } = binding;
   const hasState = isStateful(binding.options);
 
-  function bundle(request: Parts, items: unknown[], run: (failures: Failures) => Part[]): Part[] {
+  function bundle(request: Parts, count: number, run: (failures: Failures) => Part[]): Part[] {
     const failures = new Failures(binding.site);
-    cursor.reset(request, items.length);
+    cursor.reset(request, count);
     try {
       settle(hooks.startBundle?.(context));
       const results = run(failures);
@@ -44,28 +48,40 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
     }
   }
 
-  function oneForEach(rows: any[], failures: Failures): Part[] {
-    const results: Cell[] = [];
-    for (let index = 0, count = rows.length; index < count; index++) {
-      cursor.index = index;
-      try {
-        const result = hooks.process(refine ? refine(rows[index]) : rows[index], context);
-        results.push(checkResult(usesPromises ? settle(result) : result));
-      } catch (thrown) {
-        failures.add(index, thrown);
+  function oneForEach(): Run {
+    const type = binding.outputs.get("")!;
+    const results = lastingBuilder(type, binding.kind === "filter" ? truthOf : checker(type, "the result"));
+    const { add } = results;
+    const overFields = binding.takesFields ? fieldLoop(hooks.process, input.fields.length, add) : undefined;
+
+    function overRows(rows: any[], failures: Failures): void {
+      for (let index = 0, count = rows.length; index < count; index++) {
+        cursor.index = index;
+        try {
+          const result = hooks.process(refine ? refine(rows[index]) : rows[index], context);
+          add(promises.areUsed ? settle(result) : result);
+        } catch (thrown) {
+          failures.add(index, thrown);
+        }
       }
     }
-    return [columnPart("out:", resultType, results)];
+
+    return (request, failures) => {
+      results.truncate(0);
+      if (overFields) overFields(cursor.count, request.fields("rows", input), failures);
+      else overRows(request.column("rows", input), failures);
+      return [results.take("out:")];
+    };
   }
 
   function manyForEach(hook: "process" | "onTimer", items: any[], failures: Failures): Part[] {
-    for (let index = 0; index < items.length; index++) {
+    const fit = hook === "process" ? refine : undefined;
+    for (let index = 0, count = items.length; index < count; index++) {
       cursor.index = index;
       try {
-        const item = refine && hook === "process" ? refine(items[index]) : items[index];
-        const result = hooks[hook](item, context);
-        outputs.emitAll(usesPromises ? wait(result) : result);
-        if (usesPromises) settle();
+        const result = hooks[hook](fit ? fit(items[index]) : items[index], context);
+        if (result !== undefined) outputs.emitAll(promises.areUsed ? wait(result) : result);
+        if (promises.areUsed) settle();
       } catch (thrown) {
         failures.add(index, thrown);
         if (hasState) host!.state.undo(index);
@@ -74,20 +90,26 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
     return [];
   }
 
+  const eachRow: Run = (request, failures) => manyForEach("process", request.column("rows", input), failures);
+  const eachBatch: Run = (request, failures) => {
+    runBatches(request, binding, outputs, failures, (rows, first) => {
+      cursor.index = first;
+      outputs.emitBatches(wait(hooks.processBatch(rows, context)));
+      settle();
+    });
+    return [];
+  };
+  const givesMany = binding.kind === "do" || binding.kind === "flat-map";
+  const run = binding.takesBatches ? eachBatch : givesMany ? eachRow : oneForEach();
+
   return {
-    process(request) {
-      const rows = request.column("rows", binding.input);
-      const givesMany = binding.kind === "do" || binding.kind === "flat-map";
-      return bundle(request, rows, (failed) =>
-        givesMany ? manyForEach("process", rows, failed) : oneForEach(rows, failed),
-      );
-    },
+    process: (request) => bundle(request, request.get("rows").rows, (failures) => run(request, failures)),
     timers(request) {
       const names = Object.keys(binding.options.timers ?? {});
       const fired = request
         .column("timers", TIMER)
         .map(({ family, tag, time }) => ({ name: names[family], tag, time }));
-      return bundle(request, fired, (failed) => manyForEach("onTimer", fired, failed));
+      return bundle(request, fired.length, (failures) => manyForEach("onTimer", fired, failures));
     },
   };
 }

@@ -1,83 +1,98 @@
 // Runs a CombineFn on many groups at once.
 
-import * as t from "../api/t.js";
+import { accumulatorBuilder, lastingBuilder } from "../wire/builder.js";
 import { cborReader } from "../wire/cbor-read.js";
-import { writeCbor } from "../wire/cbor-write.js";
-import { type Cell, checker } from "../wire/check.js";
-import { columnPart, type Part } from "../wire/parts.js";
-import { numbers } from "../wire/read.js";
+import { checker } from "../wire/check.js";
+import type { Part } from "../wire/parts.js";
+import { numbers, readColumn } from "../wire/read.js";
 import type { Binding } from "./binding.js";
 import type { Hooks } from "./definition.js";
 import { Failures } from "./failure.js";
 import type { Operations } from "./guest.js";
-import { settle, usesPromises } from "./jobs.js";
+import { promises, settle } from "./jobs.js";
 
-/** Decodes an accumulator by its position in a `bytes` column, which is the last two of `buffers`. */
-function accumulatorReader({ buffers }: Part): (position: number) => unknown {
-  const starts = numbers(Int32Array, buffers.at(-2)!);
-  const read = cborReader(buffers.at(-1)!, "stored");
-  return (position) => read(starts[position]!);
+/** Fills the slot of a group that failed, which the host ignores. */
+const IGNORED = null;
+
+/** The accumulators in a column of `bytes`, which is the last two of `buffers`: how to read one, and where each starts. */
+function storedIn({ buffers }: Part): [read: (start: number) => unknown, starts: Int32Array] {
+  return [cborReader(buffers.at(-1)!, "stored"), numbers(Int32Array, buffers.at(-2)!)];
+}
+
+/** Where each group starts and ends, in a column of lists. */
+function boundsOf({ buffers }: Part): Int32Array {
+  return numbers(Int32Array, buffers[1]!);
 }
 
 export function combineOperations(binding: Binding, hooks: Hooks, sideInputs: object): Operations {
   const context = { args: binding.args, sideInputs };
-  const groupType = t.list(binding.input);
   const resultType = binding.outputs.get("")!;
-  const checkResult = checker(resultType, "the result");
-  const encode = (accumulator: unknown): Cell =>
-    writeCbor(hooks.compact ? settle(hooks.compact(accumulator, context)) : accumulator, "stored");
+  const results = lastingBuilder(resultType, checker(resultType, "the result"));
+  const accumulators = accumulatorBuilder();
+  const store = hooks.compact
+    ? (accumulator: unknown) => accumulators.add(settle(hooks.compact(accumulator, context)))
+    : accumulators.add;
 
   return {
     add(request) {
+      const groups = request.get("groups");
+      const bounds = boundsOf(groups);
+      const values = readColumn(binding.input, bounds[groups.rows]!, groups.buffers.slice(2));
       const failures = new Failures(binding.site);
-      let index = 0;
-      const accumulators = request.column("groups", groupType).map((values) => {
-        let accumulator = settle(hooks.createAccumulator(context));
+      accumulators.truncate(0);
+      for (let group = 0, index = 0, count = groups.rows; group < count; group++) {
+        let accumulator = hooks.createAccumulator(context);
+        if (promises.areUsed) accumulator = settle(accumulator);
         let isRejected = false;
-        for (let at = 0, count = values.length; at < count; at++, index++) {
+        for (const end = bounds[group + 1]!; index < end; index++) {
           try {
-            let result = hooks.addInput(accumulator, values[at], context);
-            if (usesPromises) result = settle(result);
+            let result = hooks.addInput(accumulator, values[index], context);
+            if (promises.areUsed) result = settle(result);
             if (result !== undefined) accumulator = result;
           } catch (thrown) {
             failures.add(index, thrown);
             isRejected = true;
           }
         }
-        return isRejected ? "" : encode(accumulator);
-      });
-      return [columnPart("accumulators", t.bytes, accumulators), ...failures.parts()];
+        if (isRejected) accumulators.add(IGNORED);
+        else store(accumulator);
+      }
+      return [accumulators.take("accumulators"), ...failures.parts()];
     },
 
     merge(request) {
       const groups = request.get("groups");
-      const [starts, read] = [numbers(Int32Array, groups.buffers[1]!), accumulatorReader(groups)];
-      const [merged, failures] = [[] as Cell[], new Failures(binding.site)];
-      for (let group = 0; group < groups.rows; group++) {
+      const bounds = boundsOf(groups);
+      const [read, starts] = storedIn(groups);
+      const failures = new Failures(binding.site);
+      accumulators.truncate(0);
+      for (let group = 0, count = groups.rows; group < count; group++) {
         try {
-          const accumulators = [];
-          for (let at = starts[group]!; at < starts[group + 1]!; at++) accumulators.push(read(at));
-          merged.push(encode(settle(hooks.mergeAccumulators(accumulators, context))));
+          const parts = [];
+          for (let at = bounds[group]!, end = bounds[group + 1]!; at < end; at++) parts.push(read(starts[at]!));
+          store(settle(hooks.mergeAccumulators(parts, context)));
         } catch (thrown) {
           failures.add(group, thrown);
-          merged.push("");
+          accumulators.add(IGNORED);
         }
       }
-      return [columnPart("accumulators", t.bytes, merged), ...failures.parts()];
+      return [accumulators.take("accumulators"), ...failures.parts()];
     },
 
     extract(request) {
-      const accumulators = request.get("accumulators");
-      const read = accumulatorReader(accumulators);
-      const [results, failures] = [[] as Cell[], new Failures(binding.site)];
-      for (let index = 0; index < accumulators.rows; index++) {
+      const column = request.get("accumulators");
+      const [read, starts] = storedIn(column);
+      const failures = new Failures(binding.site);
+      results.truncate(0);
+      for (let index = 0, count = column.rows; index < count; index++) {
         try {
-          results.push(checkResult(settle(hooks.extractOutput(read(index), context))));
+          const result = hooks.extractOutput(read(starts[index]!), context);
+          results.add(promises.areUsed ? settle(result) : result);
         } catch (thrown) {
           failures.add(index, thrown);
         }
       }
-      return [columnPart("out:", resultType, results), ...failures.parts()];
+      return [results.take("out:"), ...failures.parts()];
     },
   };
 }

@@ -15,6 +15,10 @@ export interface Definition {
   kind: FunctionKind;
   options: DoOptions;
   instantiate(args: unknown): Hooks;
+  /** Whether it has `processBatch` in place of `process`. */
+  takesBatches?: boolean;
+  /** Whether `process` takes the row's fields in order, and nothing else. Such a function gives one value for each row. */
+  takesFields?: boolean;
   /** Its stack is where the function was defined. */
   site?: Error;
 }
@@ -43,15 +47,17 @@ export function register<T extends object>(value: T, definition: Definition): T 
 
 export function isClass(value: unknown): value is new (args: unknown) => Hooks {
   if (typeof value !== "function" || !value.prototype) return false;
-  const hasHook = ["process", ...COMBINE_HOOKS].some((hook) => hook in value.prototype);
+  const hasHook = ["process", "processBatch", ...COMBINE_HOOKS].some((hook) => hook in value.prototype);
   return hasHook || !Object.getOwnPropertyDescriptor(value, "prototype")!.writable;
 }
 
 /** `body` is a function, a class or an object. */
 export function define(kind: FunctionKind, options: DoOptions, body: unknown): Definition {
   checkOptions(kind, options);
-  const checked = (hooks: Hooks): Hooks => checkHooks(kind, options, hooks);
-  const definition = { kind, options, site: new Error() };
+  const takesBatches = kind === "do" && hasOnlyProcessBatch(isClass(body) ? body.prototype : body);
+  if (takesBatches) checkBatchOptions(options);
+  const definition = { kind, options, takesBatches, site: new Error() };
+  const checked = (hooks: Hooks): Hooks => checkHooks(definition, hooks);
   if (isClass(body)) return { ...definition, instantiate: (args) => checked(new body(args)) };
   if (typeof body !== "function" && (typeof body !== "object" || body === null)) {
     throw new TypeError(`expected a function, a class or an object, not ${showBriefly(body)}`);
@@ -71,8 +77,20 @@ function gathering(reduce: Function): Hooks {
   };
 }
 
-function checkHooks(kind: FunctionKind, { timers = {} }: DoOptions, hooks: Hooks): Hooks {
-  const needed = kind === "combine" ? COMBINE_HOOKS : ["process", ...(Object.keys(timers).length ? ["onTimer"] : [])];
+/** Beside `process`, a method named `processBatch` is the function's own business. */
+function hasOnlyProcessBatch(hooks: any): boolean {
+  return typeof hooks?.processBatch === "function" && !("process" in hooks);
+}
+
+function checkBatchOptions(options: DoOptions): void {
+  const refused = (["key", "state", "timers"] as const).find((name) => options[name] !== undefined);
+  if (refused) throw new TypeError(`a batch has rows of many keys, so \`processBatch\` cannot go with \`${refused}\``);
+}
+
+function checkHooks({ kind, options, takesBatches }: Omit<Definition, "instantiate">, hooks: Hooks): Hooks {
+  const process = takesBatches ? "processBatch" : "process";
+  const timerHooks = Object.keys(options.timers ?? {}).length > 0 ? ["onTimer"] : [];
+  const needed = kind === "combine" ? COMBINE_HOOKS : [process, ...timerHooks];
   const missing = needed.find((name) => typeof hooks[name] !== "function");
   if (missing) throw new TypeError(`this ${kind === "combine" ? "CombineFn" : "DoFn"} needs the method \`${missing}\``);
   return hooks;

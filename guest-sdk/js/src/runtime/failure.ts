@@ -34,7 +34,7 @@ function classOf(error: Error): string {
 
 /** The items of one call that failed. */
 export class Failures {
-  private readonly cells: unknown[][] = [];
+  private readonly cells: [index: number, ...failure: unknown[]][] = [];
 
   constructor(private readonly site?: Error) {}
 
@@ -45,6 +45,8 @@ export class Failures {
   }
 
   parts(): Part[] {
+    // Batches do not fail in the order of their rows.
+    this.cells.sort(([first], [second]) => first - second);
     return this.cells.length > 0 ? [columnPart("errors", ERROR_ROW, this.cells)] : [];
   }
 }

@@ -13,8 +13,8 @@ export interface Turn {
 /** The engine's own class. The runtime cannot run its jobs, so the sandbox's `Promise` is another. */
 export const NativePromise = Promise;
 
-/** False until this instance first makes a promise. Till then, the loops over rows skip all of this module. */
-export let usesPromises = false;
+/** They are unused until this instance first makes one. Till then, the loops over rows skip all of this module. */
+export const promises = { areUsed: false };
 
 let queue: (() => void)[] = [];
 /** The reason of each rejected promise that has no handler yet. */
@@ -36,7 +36,7 @@ export class UnsettledPromise extends Error {
 }
 
 export function notePromise(): void {
-  usesPromises = true;
+  promises.areUsed = true;
 }
 
 export function currentTurn(): Turn {
@@ -99,7 +99,7 @@ export function refuseNative(): never {
 
 /** Ends the turn of a hook that returned `result`, and gives what that settles to. */
 export function settle(result?: unknown): any {
-  if (!usesPromises) return result;
+  if (!promises.areUsed) return result;
   const value = wait(result);
   runJobs();
   throwUnhandled();
@@ -109,7 +109,7 @@ export function settle(result?: unknown): any {
 
 /** Ends the turn of a hook that failed. Its jobs still run, since later rows may share a promise that they settle. */
 export function abandonTurn(): void {
-  if (!usesPromises) return;
+  if (!promises.areUsed) return;
   runJobs();
   rejections.clear();
   if (turn) turn.isAbandoned = true;
@@ -129,7 +129,7 @@ export function withOwnQueue<T>(body: () => T): T {
   turn = undefined;
   onWork = undefined;
   // A promise of the engine's would not set this, and `wait` must see it to refuse it.
-  usesPromises = true;
+  promises.areUsed = true;
   try {
     return body();
   } finally {

@@ -1,12 +1,13 @@
 import type { EmitOptions } from "../api/context.js";
 import * as t from "../api/t.js";
 import { showBriefly } from "../values/show.js";
-import { type Cell, type Check, checker } from "../wire/check.js";
+import { type Builder, cellBuilder, lastingBuilder } from "../wire/builder.js";
+import { type Cell, checker } from "../wire/check.js";
 import { columnPart, type Part } from "../wire/parts.js";
 import type { Type } from "../wire/type.js";
 import type { Binding } from "./binding.js";
 import type { Cursor } from "./cursor.js";
-import { usesPromises, wait } from "./jobs.js";
+import { promises, wait } from "./jobs.js";
 
 export const OPTIONAL_TIME = t.timestamp.nullable();
 const checkTime = checker(t.timestamp, "`timestamp`");
@@ -18,31 +19,38 @@ function waitingFor(values: AsyncIterable<unknown>): Iterable<unknown> {
 
 /** What one call has emitted to one tag. */
 class Output {
-  private cells: Cell[] = [];
-  private parents: number[] = [];
+  readonly values: Builder;
+  parents: number[] = [];
   /** Sparse, since most outputs inherit their time. */
   private times: Cell[] = [];
-  private readonly check: Check;
 
   constructor(
     private readonly tag: string,
-    private readonly type: Type,
+    type: Type,
+    newBuilder: typeof cellBuilder,
   ) {
-    this.check = checker(type, tag ? `the output \`${tag}\`` : "the output");
+    this.values = newBuilder(type, checker(type, tag ? `the output \`${tag}\`` : "the output"));
   }
 
   add(value: unknown, parent: number, time?: Date): void {
-    const cell = this.check(value);
-    if (time !== undefined) this.times[this.cells.length] = checkTime(time);
-    this.cells.push(cell);
+    const micros = time === undefined ? undefined : checkTime(time);
+    this.values.add(value);
+    if (micros !== undefined) this.times[this.parents.length] = micros;
     this.parents.push(parent);
   }
 
+  truncate(count: number): void {
+    this.values.truncate(count);
+    this.parents.length = count;
+    this.times.length = Math.min(this.times.length, count);
+  }
+
   take(): Part[] {
-    const { tag, cells, parents, times } = this;
-    if (cells.length === 0) return [];
-    [this.cells, this.parents, this.times] = [[], [], []];
-    const parts = [columnPart(`out:${tag}`, this.type, cells), columnPart(`parents:${tag}`, t.int32, parents)];
+    const { tag, parents, times } = this;
+    if (parents.length === 0) return [];
+    this.parents = [];
+    this.times = [];
+    const parts = [this.values.take(`out:${tag}`), columnPart(`parents:${tag}`, t.int32, parents)];
     if (times.length === 0) return parts;
     const everyTime = parents.map((_, at) => times[at] ?? null);
     return [...parts, columnPart(`timestamps:${tag}`, OPTIONAL_TIME, everyTime)];
@@ -58,7 +66,7 @@ export class Outputs {
     private readonly binding: Binding,
     private readonly cursor: Cursor,
   ) {
-    for (const [tag, type] of binding.outputs) this.byTag.set(tag, new Output(tag, type));
+    for (const [tag, type] of binding.outputs) this.byTag.set(tag, new Output(tag, type, lastingBuilder));
     this.main = this.byTag.get("")!;
   }
 
@@ -73,12 +81,38 @@ export class Outputs {
   /** Takes what a hook returned. */
   emitAll(values: any): void {
     if (values === undefined || values === null) return;
+    const { index } = this.cursor;
+    if (index >= 0 && Array.isArray(values) && !promises.areUsed) {
+      const { values: builder, parents } = this.main;
+      for (let at = 0; at < values.length; at++) {
+        builder.add(values[at]);
+        parents.push(index);
+      }
+      return;
+    }
     // A string is iterable, but whoever returns one did not mean its characters.
     if (typeof values !== "object" || !(Symbol.iterator in values)) {
       if (values[Symbol.asyncIterator]) return this.emitAll(waitingFor(values));
       throw new TypeError(`the result must be an array, a generator or nothing, not ${showBriefly(values)}`);
     }
-    for (const value of values) this.main.add(usesPromises ? wait(value) : value, this.parent());
+    for (const value of values) this.main.add(promises.areUsed ? wait(value) : value, this.parent());
+  }
+
+  /** Takes what `processBatch` returned: an array of values, or a generator of such arrays. */
+  emitBatches(batches: any): void {
+    if (typeof batches !== "object" || batches === null || Array.isArray(batches)) return this.emitAll(batches);
+    if (batches[Symbol.asyncIterator]) return this.emitBatches(waitingFor(batches));
+    if (!(Symbol.iterator in batches)) return this.emitAll(batches);
+    for (const batch of batches) {
+      if (!Array.isArray(batch)) throw new TypeError(`\`processBatch\` must yield arrays, not ${showBriefly(batch)}`);
+      this.emitAll(batch);
+    }
+  }
+
+  /** Gives a function that takes back all that is emitted from now on. */
+  savepoint(): () => void {
+    const counts = new Map([...this.byTag].map(([tag, output]) => [tag, output.parents.length]));
+    return () => this.byTag.forEach((output, tag) => output.truncate(counts.get(tag) ?? 0));
   }
 
   take(): Part[] {
@@ -102,7 +136,7 @@ export class Outputs {
     if (this.binding.options.outputs || typeof tag !== "string" || !tag.isWellFormed()) {
       throw new Error(`there is no output ${showBriefly(tag)}`);
     }
-    const output = new Output(tag, this.binding.outputs.get("")!);
+    const output = new Output(tag, this.binding.outputs.get("")!, cellBuilder);
     this.byTag.set(tag, output);
     return output;
   }

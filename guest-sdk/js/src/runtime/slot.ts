@@ -1,5 +1,6 @@
 import { cborReader } from "../wire/cbor-read.js";
 import { writeCbor } from "../wire/cbor-write.js";
+import { DIALECTS, native } from "../wire/native.js";
 import { hasReordered, inInsertionOrder } from "../wire/sets.js";
 import { bytesOf } from "../wire/text.js";
 import type { Cursor } from "./cursor.js";
@@ -8,7 +9,8 @@ import { host } from "./host.js";
 const ONLY_KEY: Uint8Array = new Uint8Array(0);
 const PAGE_ENTRIES = 1024;
 
-const encode = (value: unknown): Uint8Array => bytesOf(writeCbor(value, "stored"));
+const encode = (value: unknown): Uint8Array =>
+  native?.writeCbor(value, DIALECTS.stored) ?? bytesOf(writeCbor(value, "stored"));
 const decode = (bytes: Uint8Array): any => cborReader(bytes, "stored")(0);
 
 /** One cell of the host's state, for the key and window of the row or timer at hand, with values in place of bytes. */

@@ -1,6 +1,8 @@
 // Prepares the engine. It runs before any code of the user's or of a package.
 
 import { setLocator } from "../runtime/stack.js";
+// It must take its global before that is removed.
+import "../wire/native.js";
 import { ADDITIONS, install } from "./globals.js";
 import { bundleLocator } from "./places.js";
 

@@ -110,7 +110,7 @@ const scopeOf = ({ key, window }: Item): string => writeCbor([key, window], "key
 
 function bundle(session: Session, operation: string, subject: Part, items: Item[], rows?: number[]): void {
   const each = <Name extends keyof Item>(name: Name): Item[Name][] => items.map((item) => item[name]);
-  const { key } = session.binding;
+  const { key, takesBatches } = session.binding;
   session.state.startCall(items.map(scopeOf));
   const reply = session.call(operation, [
     subject,
@@ -118,8 +118,19 @@ function bundle(session: Session, operation: string, subject: Part, items: Item[
     valuesPart("windows", WINDOW, each("window")),
     valuesPart("panes", PANE, each("pane")),
     ...(key ? [valuesPart("keys", key, each("key"))] : []),
+    ...(takesBatches ? [valuesPart("batches", t.int32, firstsOfBatches(items))] : []),
   ]);
   session.collect(reply, each("time"), rows);
+}
+
+/** For each item, the position of the first one with the same time, window and pane. */
+function firstsOfBatches(items: Item[]): number[] {
+  const firsts = new Map<string, number>();
+  return items.map(({ time, window, pane }, position) => {
+    const shared = writeCbor([time, window, pane], "key");
+    if (!firsts.has(shared)) firsts.set(shared, position);
+    return firsts.get(shared)!;
+  });
 }
 
 /** Adds the values in two halves, so that merging is tested too. As in a pipeline, rejected ones are left out. */

@@ -1,7 +1,7 @@
 // The labelled parts that make up a request or a reply.
 
 import type { Cell } from "./check.js";
-import { readColumn } from "./read.js";
+import { readColumn, readFields } from "./read.js";
 import { binaryOf, bytesOf, decodeUtf8, encodeUtf8 } from "./text.js";
 import type { Type } from "./type.js";
 import { writeColumn } from "./write.js";
@@ -38,6 +38,12 @@ export class Parts {
   column<Read>(label: string, type: Type<Read, any>): Read[] {
     const { rows, buffers } = this.get(label);
     return readColumn(type, rows, [...buffers]);
+  }
+
+  /** The column of each field, for a struct that has no nulls. */
+  fields(label: string, type: Type): any[][] {
+    const { rows, buffers } = this.get(label);
+    return readFields(type, rows, buffers.slice(1));
   }
 
   document<T>(label: string): T {

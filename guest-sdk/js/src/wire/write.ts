@@ -1,10 +1,10 @@
-// Cells to columns, a column at a time.
+// Cells to columns, a column at a time. In the sandbox, only the small columns come this way: see `builder.ts`.
 
 import type { Cell } from "./check.js";
-import { bytesOf, encodeStrings, offsetsOf } from "./text.js";
+import { bytesOf, encodeUtf8, offsetsOf } from "./text.js";
 import type { Type } from "./type.js";
 
-/** Adds the column's buffers to `buffers`. It may overwrite `cells`. */
+/** Adds the column's buffers to `buffers`. */
 export function writeColumn(type: Type, cells: Cell[], buffers: Uint8Array[]): void {
   const add = (...views: ArrayBufferView[]): void => {
     for (const view of views) buffers.push(new Uint8Array(view.buffer, view.byteOffset, view.byteLength));
@@ -32,10 +32,11 @@ export function writeColumn(type: Type, cells: Cell[], buffers: Uint8Array[]): v
     case "decimal":
       return add(filled(BigInt64Array, cells.flatMap(halves)));
     case "string":
-      return add(...encodeStrings(cells));
     case "bytes":
-    case "any":
-      return add(offsetsOf(cells), bytesOf(cells.join("")));
+    case "any": {
+      const binaries = type.kind === "string" ? cells.map(encodeUtf8) : cells;
+      return add(offsetsOf(binaries), bytesOf(binaries.join("")));
+    }
     case "list":
       add(offsetsOf(cells));
       return writeColumn(type.child(0), cells.flat(), buffers);
