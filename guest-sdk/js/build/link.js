@@ -32,6 +32,8 @@ const FUNCTIONS = {
   JS_ValueToAtomInternal: 765,
   JS_NewBigInt64: 803,
   map_hash_key: 1036,
+  js_string_indexOf: 1344,
+  js_string_split: 1349,
 };
 /** What the engine's `dylink.0` section asks for. Its data is aligned to 16 bytes, and so is the native code's. */
 const ENGINE_BYTES = 146_016;
@@ -60,7 +62,8 @@ export function nativeHeading() {
  * name, so only the originals of the wrapped functions keep their names from C.
  */
 function renamedText() {
-  const text = readFileSync(NATIVE_TEXT, "utf8");
+  // Binaryen gives a segment's data only if its offset is a constant.
+  const text = readFileSync(NATIVE_TEXT, "utf8").replace(/(?<=^\(data \S+ )\(.*?\)/m, "(i32.const 0)");
   const names = new Map([["__stack_pointer", STACK_POINTER]]);
   const wrapped = new Map();
   for (const [name, position] of Object.entries(FUNCTIONS)) {

@@ -42,7 +42,7 @@ export function compileExpression(
       `there is no field \`${text}\`; the row has ${row.fields.map(({ name }) => name).join(", ")}`,
     );
   }
-  return [close(`(${fields.map(({ name }) => name)}) => { ${result} }`), { ...row, fields }];
+  return [close(`(${fields.map(({ name }) => name)}) => { ${result} }`), { ...row, nullable: false, fields }];
 }
 
 /** For a combine, an expression works on a group's `values`. */

@@ -4,6 +4,7 @@ import type { DoOptions } from "../src/api/context.js";
 import * as t from "../src/api/t.js";
 import type { Config } from "../src/runtime/binding.js";
 import { define, type Definition, definitionOf, type FunctionKind, isClass } from "../src/runtime/definition.js";
+import { argumentsSeen } from "../src/runtime/parameters.js";
 import { type AbiType, type Form, typeFromAbi } from "../src/wire/type.js";
 import { loadCallable, loadNamed } from "./callable.js";
 import { compileExpression, compileReduction, isFreeName } from "./expression.js";
@@ -39,9 +40,9 @@ function ofExpression(kind: FunctionKind, request: Request, row: AbiType, script
   if (copy) return define(kind, ...copy);
   const [fn, input] = compileExpression(script, row, request);
   const options = { input: typeFromAbi(input, formFor(kind)) };
-  if (!input.fields) return define(kind, options, fn);
-  if (givesOneValue(kind) && !input.nullable) return { ...define(kind, options, fn), takesFields: true };
-  return define(kind, options, (item: Row) => fn(...fieldsOf(item, input)));
+  const takesFields = Boolean(input.fields) && givesOneValue(kind);
+  const process = takesFields || !input.fields ? fn : (item: Row) => fn(...fieldsOf(item, input));
+  return { ...define(kind, options, process), takesFields, ignoresContext: true };
 }
 
 const fieldsOf = (item: Row, { fields = [] }: AbiType): unknown[] => fields.map(({ name }) => item[name!]);
@@ -72,6 +73,9 @@ function ofValue(kind: FunctionKind, { style, name, spread, args }: Request, row
   const input = typeFromAbi(row, formFor(kind));
   if (typeof value !== "function" || isClass(value)) return define(kind, { input }, value);
   if (spread) return define(kind, { input }, (item: Row) => value(...fieldsOf(item, row), args));
+  const seen = argumentsSeen(value);
+  if (seen < 2) return define(kind, { input }, value);
+  if (seen === 2) return define(kind, { input }, (item: unknown) => value(item, args));
   return define(kind, { input }, (item: unknown, context: unknown) => value(item, args, context));
 }
 

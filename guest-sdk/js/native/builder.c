@@ -1,7 +1,7 @@
 // Builds a column in the ABI's layout, one value at a time.
 //
-// A value of the usual form for its type is checked and copied here, and no JavaScript runs meanwhile. Any other goes to
-// the SDK's check, which throws or gives a *cell*: see `src/wire/check.ts`. So what fits is decided in one place.
+// A value of the usual form for its type is checked and copied here, and no JavaScript runs meanwhile. Any other goes
+// to the SDK's check, which throws or gives a *cell*: see `src/wire/check.ts`. So what fits is decided in one place.
 
 #include "native.h"
 

@@ -21,6 +21,8 @@ NATIVE(write_cbor);
 NATIVE(builder);
 NATIVE(truncate);
 NATIVE(take);
+NATIVE(map_each);
+NATIVE(fold_each);
 
 /// As `DIALECTS` in `native.ts`.
 typedef enum { PLAIN, EXACT, STORED } Dialect;

@@ -1,8 +1,8 @@
 // What this code knows of the QuickJS that `build/engine.js` pins: QuickJS-NG 0.16.2, built for wasm32.
 //
 // The engine exports nothing, so `build/link.js` finds each function below by its position, and the structures repeat
-// the engine's layouts as far as they are used. A function takes no reference from its caller unless it says so, and the
-// caller owns what it returns. When memory runs out, this code traps, since the host fails such a call in any case.
+// the engine's layouts as far as they are used. A function takes no reference from its caller unless it says so, and
+// the caller owns what it returns. When memory runs out, this code traps, since the host fails such a call in any case.
 
 #pragma once
 
@@ -42,6 +42,7 @@ enum {
     CLASS_OBJECT = 1,
     CLASS_ARRAY = 2,
     CLASS_DATE = 10,
+    CLASS_C_FUNCTION = 12,
     CLASS_UINT8_ARRAY = 24,
     CLASS_INT32_ARRAY = 27,
     CLASS_BIGINT64_ARRAY = 29,
@@ -61,6 +62,11 @@ enum {
     /// The flags that say what is defined, and not how a failure is told.
     DEFINE_MASK = 0x3fff,
 };
+
+/// The calling conventions of C functions that are no constructors or accessors.
+enum { TAKES_NO_MAGIC, TAKES_MAGIC };
+/// Without this flag, the callee may overwrite its arguments.
+enum { COPY_ARGUMENTS = 2 };
 
 typedef struct Link {
     struct Link *previous;
@@ -123,9 +129,23 @@ typedef struct {
     uint32_t count;
 } Collection;
 
+/// A call that is under way, as an error's stack shows it.
+typedef struct Frame {
+    struct Frame *caller;
+    Value function;
+    Value *arguments;
+    uint8_t unused[14];
+    uint16_t count;
+    bool is_strict;
+    bool is_constructor;
+    void *coroutine[2];
+} Frame;
+
 typedef struct {
-    uint8_t unused[568];
+    uint8_t unused_1[568];
     String **atoms;
+    uint8_t unused_2[80];
+    Frame *frame;
 } Runtime;
 
 typedef struct {
@@ -177,6 +197,8 @@ typedef struct Object {
 
 _Static_assert(offsetof(Context, prototypes) == 48 && offsetof(Context, global) == 256, "the layout of JSContext");
 _Static_assert(offsetof(Object, shape) == 12 && offsetof(Object, array.count) == 32, "the layout of JSObject");
+_Static_assert(offsetof(Runtime, frame) == 652 && offsetof(Frame, count) == 34,
+               "the layouts of JSRuntime and its frames");
 _Static_assert(sizeof(Shape) == 40 && sizeof(String) == 16, "the layouts of JSShape and JSString");
 
 #define ENGINE(name) __attribute__((import_module("quickjs"), import_name(#name))) name
@@ -204,6 +226,8 @@ Value ENGINE(JS_GetPropertyInternal)(Context *, Value owner, Atom, Value self, b
 int ENGINE(JS_DefineProperty)(Context *, Value owner, Atom, Value, Value getter, Value setter, int flags);
 Value ENGINE(JS_CallInternal)(Context *, Value function, Value self, Value new_target, int count, Value *arguments,
                               int flags);
+Value ENGINE(js_string_indexOf)(Context *, Value self, int count, Value *arguments, int is_last);
+Value ENGINE(js_string_split)(Context *, Value self, int count, Value *arguments);
 uint32_t ENGINE(map_hash_key)(Context *, Value key);
 /// The embedder's, which it calls once on a new context.
 void ENGINE(register_bindings)(void *wit, Context *);

@@ -1,4 +1,4 @@
-// Quicker ways through two of the engine's own functions, with the same results. All JavaScript gains from them.
+// Quicker ways through the engine's own functions for objects and calls, with the same results.
 
 #include "values.h"
 
@@ -99,4 +99,28 @@ void define(Value owner, Atom name, Value value) {
 /// A `Map` or a `Set` picks a bucket by a hash's low bits, and the engine's hashes of small integers all have the same.
 uint32_t WRAPPER(map_hash_key)(Context *caller, Value key) {
     return __builtin_bswap32(map_hash_key(caller, key) * 0x9e3779b1);
+}
+
+__attribute__((noinline)) static Value call_c_function(Value function, Value self, int count, Value *arguments) {
+    typedef Value PlainFunction(Context *, Value self, int count, Value *arguments);
+    Object *object = object_of(function);
+    Runtime *runtime = context->runtime;
+    Frame frame = {.caller = runtime->frame, .function = function, .arguments = arguments, .count = count};
+    runtime->frame = &frame;
+    Function *code = object->function.code;
+    Value result = object->function.convention == TAKES_MAGIC
+                       ? code(context, self, count, arguments, object->function.magic)
+                       : ((PlainFunction *)(void *)code)(context, self, count, arguments);
+    runtime->frame = frame.caller;
+    return result;
+}
+
+/// The engine enters its interpreter for each call, which is slow even if it only hands that on to a built-in function.
+Value WRAPPER(JS_CallInternal)(Context *caller, Value function, Value self, Value new_target, int count,
+                               Value *arguments, int flags) {
+    Object *builtin = instance_of(function, CLASS_C_FUNCTION);
+    bool is_simple = builtin && builtin->function.convention <= TAKES_MAGIC && count >= builtin->function.arity;
+    if (is_simple && !(flags & ~COPY_ARGUMENTS) && context) return call_c_function(function, self, count, arguments);
+    // A frame here would make JavaScript run out of stack sooner.
+    [[clang::musttail]] return JS_CallInternal(caller, function, self, new_target, count, arguments, flags);
 }

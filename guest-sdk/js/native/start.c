@@ -37,5 +37,7 @@ void WRAPPER(register_bindings)(void *wit, Context *new_context) {
     offer_function(native, "builder", native_builder, 2);
     offer_function(native, "truncate", native_truncate, 2);
     offer_function(native, "take", native_take, 1);
+    offer_function(native, "mapEach", native_map_each, 9);
+    offer_function(native, "foldEach", native_fold_each, 8);
     offer(context->global, "__cofferdamNative", native);
 }

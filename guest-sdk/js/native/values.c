@@ -50,20 +50,26 @@ static int decode_latin1(uint8_t *characters, const uint8_t *utf8, size_t length
     return count;
 }
 
-Value new_string(const uint8_t *utf8, size_t length) {
-    String *string = allocated(js_malloc(context, sizeof(String) + length + 1));
-    uint8_t *characters = (uint8_t *)(string + 1);
-    int count = length;
-    if (is_ascii(utf8, length)) {
-        copy(characters, utf8, length);
-    } else if ((count = decode_latin1(characters, utf8, length)) < 0) {
-        js_free_rt(context->runtime, string);
-        return made(JS_NewStringLen(context, utf8, length));
-    }
-    characters[count] = 0;
-    *string = (String){.length = count};
+static inline Value finish_string(String *string, size_t length) {
+    *string = (String){.length = length};
+    ((uint8_t *)(string + 1))[length] = 0;
     *references(string) = 1;
     return TAGGED(TAG_STRING, (uintptr_t)string);
+}
+
+Value new_narrow_string(const uint8_t *characters, size_t length) {
+    String *string = allocated(js_malloc(context, sizeof(String) + length + 1));
+    copy(string + 1, characters, length);
+    return finish_string(string, length);
+}
+
+Value new_string(const uint8_t *utf8, size_t length) {
+    if (is_ascii(utf8, length)) return new_narrow_string(utf8, length);
+    String *string = allocated(js_malloc(context, sizeof(String) + length + 1));
+    int count = decode_latin1((uint8_t *)(string + 1), utf8, length);
+    if (count >= 0) return finish_string(string, count);
+    js_free_rt(context->runtime, string);
+    return made(JS_NewStringLen(context, utf8, length));
 }
 
 Atom new_atom(const uint8_t *utf8, size_t length) {
@@ -98,7 +104,6 @@ Value new_bytes(uint32_t count) {
 }
 
 Value new_function(Function *code, const char *name, int arity, int magic) {
-    enum { TAKES_MAGIC = 1 };
     return made(JS_NewCFunction3(context, code, name, arity, TAKES_MAGIC, magic, context->function_prototype, 0));
 }
 

@@ -179,9 +179,11 @@ static inline Value call_builtin(Object *builtin, Value self, int count, Value *
     return made(builtin->function.code(context, self, count, arguments, builtin->function.magic));
 }
 
+Value wrap_JS_CallInternal(Context *, Value function, Value self, Value new_target, int count, Value *arguments,
+                           int flags);
+
 static inline Value call(Value function, Value argument) {
-    enum { COPY_ARGUMENTS = 2 };
-    return JS_CallInternal(context, function, JS_UNDEFINED, JS_UNDEFINED, 1, &argument, COPY_ARGUMENTS);
+    return wrap_JS_CallInternal(context, function, JS_UNDEFINED, JS_UNDEFINED, 1, &argument, COPY_ARGUMENTS);
 }
 
 /// The position of an object's own property, or -1.
@@ -192,6 +194,7 @@ void copy(void *to, const void *from, size_t length);
 bool is_ascii(const uint8_t *bytes, size_t length);
 
 Value new_string(const uint8_t *utf8, size_t length);
+Value new_narrow_string(const uint8_t *characters, size_t length);
 Atom new_atom(const uint8_t *utf8, size_t length);
 /// Its elements are undefined.
 Value new_array(uint32_t count);

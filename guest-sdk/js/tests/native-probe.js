@@ -28,7 +28,7 @@ const samples = () => [
   new Decimal(-125n, 2), new Decimal(10n ** 37n, 2), new Decimal(-(2n ** 40n), 0),
   Uint8Array.of(), Uint8Array.of(0, 255, 7).subarray(1), Float64Array.of(1.5), Symbol.iterator, Math.abs,
   [], [1, 2], ["a", null], ["a", 1], [, 1], new Array(2), [[1], [new Decimal(1n, 1)]], nested(64), nested(65),
-  new Set(["b", "a"]), without(new Set([1, 2n, 3]), 3), new Map([["a", 1]]), new Map([[null, 1]]), new Map([["a", 1], [2, 1]]),
+  new Set(["b", "a"]), without(new Set([1, 2n, 3]), 3), new Map([["a", 1]]), new Map([[null, 1]]), new Map(JSON.parse('[["a", 1], [2, 1]]')),
   {}, { a: 1, b: "x" }, { b: "x", a: 1 }, { b: "x" }, { a: 1, b: 2 }, { a: 1.5, b: "x" }, { a: 2n ** 40n, b: null, c: [] },
   { b: "x", 2: 1, 1: 2 }, { b: 1, 4000000000: 2 }, { é: 1, "Ã©": 2, "€": 3, "": 4 }, { ["__proto__"]: 1 }, { constructor: "x", a: 1 },
   { __proto__: null, a: 1, b: "x" }, { __proto__: { a: 1, b: "x" } }, { get a() { return 1; }, b: "x" }, { [Symbol.iterator]: 1, a: 1 },
@@ -131,6 +131,20 @@ function* objects() {
   if (!members.has(999.5 - 0.5) || members.has(1000) || !members.has(-0)) yield "a set of integers";
 }
 
+/** A regular expression and `lastIndexOf` take the engine's own ways. */
+function* strings() {
+  for (const text of ["", "/", "a//b/", "aéaéé", "a€/b", "aaab", long.slice(1)]) {
+    for (const part of ["/", "//", "é", "aé", "aab", "€"]) {
+      for (const limit of [undefined, 0, 1, 2, 9, -1]) {
+        if (show(text.split(part, limit)) !== show(text.split(RegExp(part), limit))) yield `split ${part} ${limit}`;
+        const starts = Array.from({ length: 9 }, (_, at) => Math.max(limit ?? 0, 0) + at);
+        const first = starts.find((at) => text.lastIndexOf(part, at) === at) ?? -1;
+        if (text.indexOf(part, limit) !== first) yield `indexOf ${part} ${limit}`;
+      }
+    }
+  }
+}
+
 export const faults = map({ input: t.struct({ of: t.string }), output: t.list(t.string) }, ({ of }) => [
-  ...({ columns, cbor, objects }[of]?.() ?? [`there is no probe ${of}`]),
+  ...Reflect.get({ columns, cbor, objects, strings }, of)(),
 ]);

@@ -68,7 +68,10 @@ export function partition(...parameters: unknown[]): unknown {
 }
 
 /** An object of hooks may have any other members, which its hooks reach through `this`. */
-type DoBody<O> = Process<O> | Class<O, DoFn<O> | BatchDoFn<O>> | ((DoFn<O> | BatchDoFn<O>) & { [member: string]: any } & ThisType<any>);
+type DoBody<O> =
+  | Process<O>
+  | Class<O, DoFn<O> | BatchDoFn<O>>
+  | ((DoFn<O> | BatchDoFn<O>) & { [member: string]: any } & ThisType<any>);
 
 /** The general function: any number of outputs, a lifecycle, state and timers. A class is made with the arguments. */
 export function doFn(fn: DoBody<{}>): Defined;

@@ -34,7 +34,10 @@ export function runBatches(request: Parts, binding: Binding, outputs: Outputs, f
     const originals = (untouched ??= request.column("rows", input));
     const middle = positions.length >> 1;
     for (const half of [positions.slice(0, middle), positions.slice(middle)]) {
-      attempt(half, half.map((position) => copyOf(originals[position])));
+      attempt(
+        half,
+        half.map((position) => copyOf(originals[position])),
+      );
     }
   }
 
@@ -46,7 +49,10 @@ export function runBatches(request: Parts, binding: Binding, outputs: Outputs, f
     batches.get(first)!.push(position);
   });
   for (const positions of batches.values()) {
-    attempt(positions, positions.map((position) => rows[position]));
+    attempt(
+      positions,
+      positions.map((position) => rows[position]),
+    );
   }
 }
 

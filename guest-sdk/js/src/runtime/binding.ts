@@ -76,8 +76,13 @@ function readArgs({ args: declared }: DoOptions, given: Record<string, unknown> 
   return Object.fromEntries(entries(declared).map((field) => [field[0], read(field)]));
 }
 
-export function abilitiesOf({ kind, options, takesBatches, takesFields }: Omit<Definition, "instantiate">): string[] {
-  const abilities = kind === "combine" || takesFields ? [] : ["timestamps", "windows", "panes"];
+export function abilitiesOf({
+  kind,
+  options,
+  takesBatches,
+  ignoresContext,
+}: Omit<Definition, "instantiate">): string[] {
+  const abilities = kind === "combine" || ignoresContext ? [] : ["timestamps", "windows", "panes"];
   if (kind === "do") abilities.push("set-timestamps");
   if (takesBatches) abilities.push("batches");
   if (options.key || isStateful(options)) abilities.push("keys");

@@ -9,10 +9,10 @@ import { type Binding, isStateful } from "./binding.js";
 import { Cursor } from "./cursor.js";
 import type { Hooks } from "./definition.js";
 import { Failures } from "./failure.js";
-import { fieldLoop } from "./field-loop.js";
 import type { Operations } from "./guest.js";
 import { host } from "./host.js";
 import { NativePromise, promises, refuseNative, settle, wait } from "./jobs.js";
+import { mapEach } from "./loops.js";
 import { OPTIONAL_TIME, Outputs } from "./outputs.js";
 import { rowContext } from "./row-context.js";
 
@@ -51,25 +51,12 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
   function oneForEach(): Run {
     const type = binding.outputs.get("")!;
     const results = lastingBuilder(type, binding.kind === "filter" ? truthOf : checker(type, "the result"));
-    const { add } = results;
-    const overFields = binding.takesFields ? fieldLoop(hooks.process, input.fields.length, add) : undefined;
-
-    function overRows(rows: any[], failures: Failures): void {
-      for (let index = 0, count = rows.length; index < count; index++) {
-        cursor.index = index;
-        try {
-          const result = hooks.process(refine ? refine(rows[index]) : rows[index], context);
-          add(promises.areUsed ? settle(result) : result);
-        } catch (thrown) {
-          failures.add(index, thrown);
-        }
-      }
-    }
-
+    // A row that does not fit must fail in its own turn.
+    const caller = refine ? { process: (row: object) => hooks.process(refine(row), context) } : hooks;
     return (request, failures) => {
+      const columns = binding.takesFields ? request.fields("rows", input) : [request.column("rows", input)];
       results.truncate(0);
-      if (overFields) overFields(cursor.count, request.fields("rows", input), failures);
-      else overRows(request.column("rows", input), failures);
+      mapEach(cursor, caller, columns, context, results.add, failures);
       return [results.take("out:")];
     };
   }

@@ -10,6 +10,7 @@ import type { Hooks } from "./definition.js";
 import { Failures } from "./failure.js";
 import type { Operations } from "./guest.js";
 import { promises, settle } from "./jobs.js";
+import { Fold, foldEach } from "./loops.js";
 
 /** Fills the slot of a group that failed, which the host ignores. */
 const IGNORED = null;
@@ -40,22 +41,12 @@ export function combineOperations(binding: Binding, hooks: Hooks, sideInputs: ob
       const values = readColumn(binding.input, bounds[groups.rows]!, groups.buffers.slice(2));
       const failures = new Failures(binding.site);
       accumulators.truncate(0);
-      for (let group = 0, index = 0, count = groups.rows; group < count; group++) {
-        let accumulator = hooks.createAccumulator(context);
-        if (promises.areUsed) accumulator = settle(accumulator);
-        let isRejected = false;
-        for (const end = bounds[group + 1]!; index < end; index++) {
-          try {
-            let result = hooks.addInput(accumulator, values[index], context);
-            if (promises.areUsed) result = settle(result);
-            if (result !== undefined) accumulator = result;
-          } catch (thrown) {
-            failures.add(index, thrown);
-            isRejected = true;
-          }
-        }
-        if (isRejected) accumulators.add(IGNORED);
-        else store(accumulator);
+      const fold = new Fold();
+      for (let group = 1, count = groups.rows; group <= count; group++) {
+        fold.accumulator = hooks.createAccumulator(context);
+        if (promises.areUsed) fold.accumulator = settle(fold.accumulator);
+        if (foldEach(fold, bounds[group]!, hooks, values, context, failures)) store(fold.accumulator);
+        else accumulators.add(IGNORED);
       }
       return [accumulators.take("accumulators"), ...failures.parts()];
     },

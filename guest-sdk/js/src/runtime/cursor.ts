@@ -3,7 +3,7 @@ import type { Type } from "../wire/type.js";
 
 /** Where an instance is in its current call. The context and the state handles all read it. */
 export class Cursor {
-  /** The position of the row or timer at hand, or -1 in any other hook. */
+  /** The position of the row or timer at hand, or -1 in any other hook. Native code needs it to come first. */
   index = -1;
   /** How many rows or timers the call has. */
   count = 0;

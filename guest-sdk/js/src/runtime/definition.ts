@@ -5,6 +5,7 @@ import { SideInput } from "../api/side.js";
 import { StateSpec } from "../api/state.js";
 import { showBriefly } from "../values/show.js";
 import { expectType } from "../wire/type.js";
+import { argumentsSeen } from "./parameters.js";
 
 export type FunctionKind = "map" | "filter" | "partition" | "flat-map" | "do" | "combine";
 
@@ -17,8 +18,10 @@ export interface Definition {
   instantiate(args: unknown): Hooks;
   /** Whether it has `processBatch` in place of `process`. */
   takesBatches?: boolean;
-  /** Whether `process` takes the row's fields in order, and nothing else. Such a function gives one value for each row. */
+  /** Whether `process` takes the row's fields in order, in place of the row. It then gives one value for each row. */
   takesFields?: boolean;
+  /** Whether the function is known never to read its context. */
+  ignoresContext?: boolean;
   /** Its stack is where the function was defined. */
   site?: Error;
 }
@@ -56,7 +59,8 @@ export function define(kind: FunctionKind, options: DoOptions, body: unknown): D
   checkOptions(kind, options);
   const takesBatches = kind === "do" && hasOnlyProcessBatch(isClass(body) ? body.prototype : body);
   if (takesBatches) checkBatchOptions(options);
-  const definition = { kind, options, takesBatches, site: new Error() };
+  const ignoresContext = typeof body === "function" && !isClass(body) && argumentsSeen(body) < 2;
+  const definition = { kind, options, takesBatches, ignoresContext, site: new Error() };
   const checked = (hooks: Hooks): Hooks => checkHooks(definition, hooks);
   if (isClass(body)) return { ...definition, instantiate: (args) => checked(new body(args)) };
   if (typeof body !== "function" && (typeof body !== "object" || body === null)) {

@@ -1,6 +1,8 @@
 import * as t from "../api/t.js";
 import { showBriefly } from "../values/show.js";
-import { columnPart, type Part } from "../wire/parts.js";
+import { type Builder, lastingBuilder } from "../wire/builder.js";
+import { checker } from "../wire/check.js";
+import type { Part } from "../wire/parts.js";
 import { abandonTurn } from "./jobs.js";
 import { userStack } from "./stack.js";
 
@@ -32,21 +34,25 @@ function classOf(error: Error): string {
   return String(setsName || !className ? error.name : className);
 }
 
+let errors: Builder | undefined;
+
 /** The items of one call that failed. */
 export class Failures {
-  private readonly cells: [index: number, ...failure: unknown[]][] = [];
+  private readonly rows: (Failure & { index: number })[] = [];
 
   constructor(private readonly site?: Error) {}
 
   add(index: number, thrown: unknown): void {
     abandonTurn();
     const failure = failureOf(thrown, this.site);
-    this.cells.push([index, failure.message, failure.class, failure.stack]);
+    this.rows.push({ index, message: failure.message, class: failure.class, stack: failure.stack });
   }
 
   parts(): Part[] {
+    if (this.rows.length === 0) return [];
+    errors ??= lastingBuilder(ERROR_ROW, checker(ERROR_ROW, "a failure"));
     // Batches do not fail in the order of their rows.
-    this.cells.sort(([first], [second]) => first - second);
-    return this.cells.length > 0 ? [columnPart("errors", ERROR_ROW, this.cells)] : [];
+    for (const row of this.rows.sort((first, second) => first.index - second.index)) errors.add(row);
+    return [errors.take("errors")];
   }
 }

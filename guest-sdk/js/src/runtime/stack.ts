@@ -20,9 +20,13 @@ export function setLocator(locator: Locator): void {
 
 export function userStack(error: Error): string {
   const key = `${error.constructor?.name} ${error.stack}`;
-  if (known.size === MOST_KNOWN) known.clear();
-  if (!known.has(key)) known.set(key, translate(error));
-  return known.get(key)!;
+  let stack = known.get(key);
+  if (stack === undefined) {
+    if (known.size === MOST_KNOWN) known.clear();
+    stack = translate(error);
+    known.set(key, stack);
+  }
+  return stack;
 }
 
 function translate(error: Error): string {

@@ -31,6 +31,28 @@ interface Native {
   builder(plan: Plan, check: Check): Add | undefined;
   truncate(builder: Add, rows: number): void;
   take(builder: Add): [rows: number, ...buffers: Uint8Array[]];
+  /** These two go on from the `index` in their first argument, and keep it at the row in hand. See `runtime/loops.ts`. */
+  mapEach(
+    cursor: object,
+    end: number,
+    process: Function,
+    hooks: object,
+    columns: unknown[][],
+    context: object,
+    add: Add,
+    promises: object,
+    settle: Function,
+  ): true | undefined;
+  foldEach(
+    fold: object,
+    end: number,
+    addInput: Function,
+    hooks: object,
+    values: unknown[],
+    context: object,
+    promises: object,
+    settle: Function,
+  ): true | undefined;
 }
 
 export const native: Native | undefined = Reflect.get(globalThis, "__cofferdamNative");
