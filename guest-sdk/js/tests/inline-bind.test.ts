@@ -43,10 +43,11 @@ test("an expression asks for only the fields that it names", () => {
 
 test("a DoFn's abilities come with its binding", () => {
   const callable = `const { doFn, side, state } = cofferdam
-    doFn({ state: { n: state.value() }, sideInputs: { all: side.list() } }, () => {})`;
+    doFn({ state: { n: state.value() }, sideInputs: { all: side.list() } }, (row, context) => {})`;
   const { abilities, state, side_inputs } = bind("do", { callable });
   assert.deepEqual(abilities, ["timestamps", "windows", "panes", "set-timestamps", "keys", "side-inputs", "state"]);
   assert.deepEqual([state[0].name, side_inputs[0].view], ["n", "list"]);
+  assert.deepEqual(bind("map", { callable: "(row, args) => 1" }).abilities, []);
 });
 
 test("code that does not compile fails with its line", () => {
