@@ -1,9 +1,11 @@
 //! A batch's windows and panes as ordinary columns.
 
-use arrow_array::{Array, ArrayRef};
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, StringArray};
 use arrow_buffer::NullBuffer;
 
-use super::{Batch, Field, Type, Value, column};
+use super::{Batch, Field, Type, column};
 use crate::base::Result;
 use crate::window::Pane;
 
@@ -32,12 +34,16 @@ impl Batch {
     }
 
     pub fn pane_column(&self) -> Result<ArrayRef> {
-        let panes = (0..self.rows).map(|row| {
-            let Pane { timing, is_first, is_last, index, nonspeculative_index } = Pane::unpack(self.panes.at(row));
-            let indexes = (Value::Int(index.into()), Value::Int(nonspeculative_index.into()));
-            let values = [Value::Bool(is_first), Value::Bool(is_last), timing.name().into(), indexes.0, indexes.1];
-            Value::record(PANE_FIELDS.map(|(name, _)| name).into_iter().zip(values))
-        });
-        column::from_values(&Self::pane_type(), panes)
+        let panes: Vec<Pane> = (0..self.rows).map(|row| Pane::unpack(self.panes.at(row))).collect();
+        let flags = |pick: fn(&Pane) -> bool| BooleanArray::new(panes.iter().map(pick).collect(), None);
+        let indexes = |pick: fn(&Pane) -> i64| Int64Array::from_iter_values(panes.iter().map(pick));
+        let columns: [ArrayRef; 5] = [
+            Arc::new(flags(|pane| pane.is_first)),
+            Arc::new(flags(|pane| pane.is_last)),
+            Arc::new(StringArray::from_iter_values(panes.iter().map(|pane| pane.timing.name()))),
+            Arc::new(indexes(|pane| pane.index.into())),
+            Arc::new(indexes(|pane| pane.nonspeculative_index.into())),
+        ];
+        Ok(column::record(PANE_FIELDS.map(|(name, _)| name).into_iter().zip(columns), self.rows, None)?)
     }
 }
