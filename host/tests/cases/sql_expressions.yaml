@@ -231,3 +231,40 @@ transforms:
 # says `language: sql` has only expressions, and a function is needed here
 - {type: Create, config: {elements: [1]}}
 - {type: Map, config: {language: sql, fn: element + 1}}
+
+--- # large values that are too much together cost their row
+# prints {"via":"chain","n":12}
+# prints {"via":"operands","n":12}
+# prints {"via":"columns","n":3}
+# prints {"msg":"the values that SQL makes of one row would take more than 32 MiB together","kind":"output"}
+# prints {"msg":"the values that SQL makes of one row would take more than 32 MiB together","kind":"output"}
+# prints {"msg":"the values that SQL makes of one row would take more than 32 MiB together","kind":"output"}
+transforms:
+  - {type: Create, config: {elements: [{n: 3}, {n: 9000000}]}}
+  - type: Sql
+    input: Create
+    config:
+      query: |
+        select 'chain' as via, octet_length(repeat('a', n) || repeat('b', n) || repeat('c', n) || repeat('d', n)) as n from PCOLLECTION
+        union all
+        select 'operands', octet_length(concat(repeat('a', n), repeat('b', n), repeat('c', n), repeat('d', n))) from PCOLLECTION
+        union all
+        select 'columns', octet_length(least(a, b, c, d)) from (
+          select distinct repeat('a', n) a, repeat('b', n) b, repeat('c', n) c, repeat('d', n) d from PCOLLECTION)
+      error_handling: {output: bad}
+  - {type: MapToFields, input: Sql.bad, config: {fields: [msg, kind]}}
+  - {type: LogForTesting, name: A, input: Sql}
+  - {type: LogForTesting, name: B, input: MapToFields}
+
+--- # large constants are not made while the query is planned
+# exit 1
+# says the values that SQL makes of one row would take more than 32 MiB together
+- {type: Sql, config: {query: "select octet_length(concat(repeat('a', 12000000), repeat('b', 12000000), repeat('c', 12000000)))"}}
+- type: LogForTesting
+
+--- # rows whose columns are only too large together all pass
+# prints {"n":3,"bytes":54000018}
+- {type: Create, config: {elements: [{n: 6000001}, {n: 6000002}, {n: 6000003}]}}
+- {type: MapToFields, config: {language: sql, fields: {a: "repeat('a', n)", b: "repeat('b', n)", c: "repeat('c', n)"}}}
+- {type: Sql, config: {query: "select count(*) as n, sum(octet_length(a) + octet_length(b) + octet_length(c)) as bytes from PCOLLECTION"}}
+- type: LogForTesting

@@ -64,3 +64,51 @@
 - {type: Create, config: {elements: [{x: 1.0e-20}, {x: 0.0}]}}
 - {type: Sql, config: {query: "select x from PCOLLECTION except select 0.0"}}
 - {type: LogForTesting}
+
+--- # the functions of times work on far ones
+# prints {"month":"9999-12-01T00:00:00Z","week":"9999-12-27T00:00:00Z","year":"9999-01-01T00:00:00Z","bin":"9999-12-31T12:30:00Z","text":"9999-12","future":true,"long":true}
+# prints {"month":"1500-05-01T00:00:00Z","week":"1500-05-14T00:00:00Z","year":"1500-01-01T00:00:00Z","bin":"1500-05-17T01:00:00Z","text":"1500-05","future":false,"long":false}
+- {type: Create, config: {elements: [{s: "9999-12-31T12:34:56.789Z"}, {s: "1500-05-17T01:02:03Z"}]}}
+- type: Sql
+  config:
+    query: |
+      select date_trunc('month', ts) as `month`, floor(ts to week) as `week`, date_trunc('year', cast(ts as date)) as `year`,
+        date_bin(interval '15' minute, ts) as bin, to_char(ts, '%Y-%m') as `text`, ts > now() as future,
+        ts - cast(ts as date) > interval '2' hour as long
+      from (select to_timestamp(s) as ts from PCOLLECTION)
+- type: LogForTesting
+
+--- # a float is rounded at any place
+# prints {"fine":2.5,"cut":2.5,"coarse":0.0,"large":true}
+- {type: Create, config: {elements: [{x: 2.5}]}}
+- type: Sql
+  config:
+    query: |
+      select round(x, 400) as fine, trunc(x, 400) as cut, round(x, -400) as coarse, round(x * 1e307, 2) = x * 1e307 as large from PCOLLECTION
+- type: LogForTesting
+
+--- # any aggregate works over a moving frame
+# prints {"n":1,"near":"a","later":"b,a","kinds":1.0}
+# prints {"n":2,"near":"a-b","later":"a","kinds":1.5}
+# prints {"n":3,"near":"b","later":"a","kinds":2.5}
+# prints {"n":4,"near":"a","later":null,"kinds":3.5}
+- {type: Create, config: {elements: [{n: 1, s: a}, {n: 2, s: b}, {n: 3, s: null}, {n: 4, s: a}]}}
+- type: Sql
+  config:
+    query: |
+      select n, string_agg(s, '-') over (order by n rows 1 preceding) as near,
+        string_agg(s, ',') over (order by n rows between 1 following and unbounded following) as later,
+        avg(distinct n) over (order by n range 1 preceding) as kinds
+      from PCOLLECTION
+- type: LogForTesting
+
+--- # an escape in LIKE, a multiple of an interval, a large literal and a repeated alias
+# prints {"n":2,"n0":3,"percent":true,"any":false,"later":"2024-01-03T00:00:00Z","large":9223372036854775808}
+- {type: Create, config: {elements: [{n: 2, s: '5\0%'}]}}
+- type: Sql
+  config:
+    query: |
+      select n, n + 1 as n, s like '5\0!%' escape '!' as `percent`, s like '!_%' escape '!' as `any`,
+        timestamp '2024-01-01' + n * interval '1' day as later, 9223372036854775808 as large
+      from PCOLLECTION
+- type: LogForTesting

@@ -53,6 +53,20 @@ class Plans(JobTest):
         kinds = [line.split(":")[0] for line in self.plan()]
         self.assertIn("LeftSemi Join", kinds[kinds.index("Aggregate") :])
 
+    def test_a_condition_that_can_fail_stays_and_sends_a_copy_below_the_join(self) -> None:
+        query = "select count(*) as n from facts f join shops s on f.shop = s.shop where 100 / (s.town + 1) > 50"
+        self.start(self.pipeline(query)).wait()
+        self.assertEqual(self.rows("out"), [{"n": ROWS // 50}])
+        parts = [line.split("(")[0] for line in self.plan() if line.startswith("Filter") or " Join: " in line]
+        self.assertEqual(parts, ["Filter: Int64", "Inner Join: f.shop = s.shop", "Filter: may_hold"])
+
+    def test_nested_subqueries_may_not_hold_more_than_memory_together(self) -> None:
+        query = "select repeat('x', 9000000 + town) as s from towns where town = 0"
+        for _ in range(10):
+            query = f"select s || 'x' as s from ({query}) as t"
+        job = self.start(self.pipeline(f"select length(s) from ({query})"), "--memory=64MiB").wait(1)
+        self.assertIn("one from another, need more than the job's 64 MiB of memory", job.stderr)
+
     def test_over_needs_memory_only_for_one_partition(self) -> None:
         query = "select sum(place) as total from (select row_number() over ({} order by id) as place from facts)"
         self.start(self.pipeline(query.format("partition by shop")), "--memory=2MiB").wait()
@@ -61,9 +75,17 @@ class Plans(JobTest):
         self.assertIn("the rows of one partition of the query need more than the job's 2 MiB of memory", job.stderr)
 
     def test_over_may_not_give_each_row_more_than_memory_holds(self) -> None:
-        query = "select max(cardinality(ids)) from (select array_agg(id) over () ids from facts where id < 6000)"
-        job = self.start(self.pipeline(query), "--memory=64MiB").wait(1)
-        self.assertIn("the rows of one partition of the query need more than the job's 64 MiB of memory", job.stderr)
+        calls = [
+            "array_agg(id) over ()",
+            "array_agg(distinct id) over ()",
+            "array_agg(id) over (order by id range 5000 preceding)",
+            "max(repeat('x', case when id = 0 then 100000 end)) over ()",
+        ]
+        for call in calls:
+            with self.subTest(call):
+                query = f"select count(x) from (select {call} x from facts where id < 6000)"
+                job = self.start(self.pipeline(query), "--memory=16MiB").wait(1)
+                self.assertIn("one partition of the query need more than the job's 16 MiB of memory", job.stderr)
 
     def test_a_query_that_would_run_for_days_can_be_stopped(self) -> None:
         pairs = "select count(*) from facts a, facts b, facts c where a.id + b.id + c.id < 0"

@@ -27,7 +27,7 @@ use datafusion::sql::planner::{PlannerContext, SqlToRel};
 use datafusion::sql::sqlparser::ast::Statement;
 
 use crate::text::{SqlText, carried};
-use crate::{aggregates, clock, expr, syntax, types};
+use crate::{aggregates, clock, expr, optimize, syntax, types};
 
 /// Beam's name for the only input.
 pub const ONLY_INPUT: &str = "PCOLLECTION";
@@ -134,7 +134,7 @@ impl Session {
         let query = Statement::Query(syntax::query(text, &|name| self.has_function(name))?);
         let plan = SqlToRel::new(self).sql_statement_to_plan(query).map_err(|error| text.error(error))?;
         syntax::check_subqueries(&plan, 0).map_err(|error| text.error(error))?;
-        self.analyze(plan).map_err(|error| text.error(error))
+        optimize::count_correlated_rows(plan).and_then(|plan| self.analyze(plan)).map_err(|error| text.error(error))
     }
 
     /// An expression on one row of `schema`, with its types checked and its constants folded.

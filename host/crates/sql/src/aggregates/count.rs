@@ -7,7 +7,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, Int64Array};
 use cofferdam_data::base::Result;
 use cofferdam_data::failure::{Failure, Failures};
-use cofferdam_data::row::{Type, Value, column};
+use cofferdam_data::row::{Field, Type, Value, column};
 use cofferdam_data::window::Window;
 use cofferdam_engine::state::Groups;
 use cofferdam_engine::transforms::combine::{Aggregate, Builtin};
@@ -17,7 +17,16 @@ pub fn present(ty: &Type) -> Builtin {
 }
 
 pub fn only_value(ty: &Type) -> Builtin {
-    Builtin::new(ty.clone(), ty.clone(), Value::Null, OnlyValue)
+    Builtin::new(ty.clone(), ty.clone(), Value::Null, OnlyValue { is_checked: true })
+}
+
+pub fn counted_value(ty: &Type) -> Builtin {
+    let result = Type::Struct([Field::new("value", ty.clone()), Field::new("rows", Type::Int64)].into());
+    Builtin::new(ty.clone(), result, Value::Null, OnlyValue { is_checked: false })
+}
+
+pub fn too_many_rows(rows: i64) -> String {
+    format!("a subquery that stands for one value gave {rows} rows")
 }
 
 fn counts(groups: &Groups, count: impl Fn(&[u32]) -> i64) -> ArrayRef {
@@ -48,7 +57,10 @@ impl Aggregate for CountPresent {
 
 /// Its accumulator is one of the values, and how many there were.
 #[derive(Clone)]
-struct OnlyValue;
+struct OnlyValue {
+    /// Otherwise its result is its accumulator.
+    is_checked: bool,
+}
 
 impl OnlyValue {
     fn accumulators(values: &ArrayRef, rows: ArrayRef, groups: &Groups) -> Result<(ArrayRef, Failures)> {
@@ -68,11 +80,13 @@ impl Aggregate for OnlyValue {
     }
 
     fn extract(&mut self, accumulators: &ArrayRef, _: &[Window]) -> Result<(ArrayRef, Failures)> {
+        if !self.is_checked {
+            return Ok((accumulators.clone(), Failures::new()));
+        }
         let parts = accumulators.as_struct();
         let counted = (0..).zip(parts.column(1).as_primitive::<Int64Type>().values());
-        let failures = counted.filter(|(_, rows)| **rows > 1).map(|(group, rows)| {
-            (group, Failure::invalid(format!("a subquery that stands for one value gave {rows} rows")))
-        });
+        let failures =
+            counted.filter(|(_, rows)| **rows > 1).map(|(group, rows)| (group, Failure::invalid(too_many_rows(*rows))));
         Ok((parts.column(0).clone(), failures.collect()))
     }
 }

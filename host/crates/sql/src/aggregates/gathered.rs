@@ -41,6 +41,8 @@ impl Lowering<'_, '_> {
         let value = self.value(&r#struct(operands.into_iter().map(Expr::unalias).collect()), schema)?;
 
         let name = call.func.name().to_owned();
+        let texts = call.params.args.iter().filter_map(|argument| argument.as_literal()?.try_as_str().flatten());
+        let constant_bytes = texts.map(str::len).sum();
         let call = Expr::AggregateFunction(call);
         let context = PhysicalPlanningContext::default();
         let builder =
@@ -53,6 +55,7 @@ impl Lowering<'_, '_> {
             function: Arc::new(function),
             schema: gathered.inner().clone(),
             row: value.ty().clone(),
+            constant_bytes,
             job: self.binder.job.clone(),
         };
         let builtin = Builtin::new(value.ty().clone(), result, Value::Null, aggregate);
@@ -66,6 +69,8 @@ struct Gathered {
     schema: SchemaRef,
     /// A struct of one row's arguments.
     row: Type,
+    /// What the constant arguments, such as a separator, take for each row.
+    constant_bytes: usize,
     job: Arc<JobContext>,
 }
 
@@ -108,14 +113,16 @@ impl Aggregate for Gathered {
         let lists = accumulators.as_list::<i32>();
         let result_type = self.function.aggregate.field().data_type().clone();
         let mut results = Vec::new();
+        let mut repeated_bytes = 0;
         let mut failures = Failures::new();
         let mut memory = self.job.memory.reservation();
         for group in 0..lists.len() {
             self.job.check_running()?;
             let rows = lists.value(group);
             let rows = Batch::new(rows.as_struct().columns().to_vec(), rows.len());
+            repeated_bytes += rows.rows * self.constant_bytes;
             // DataFusion may keep a copy of them all.
-            memory.resize(rows.bytes())?;
+            memory.resize(rows.bytes() + repeated_bytes)?;
             let rows = types::to_record_batch(&rows, &self.schema)?;
             let result = sync::catch_panic(|| self.evaluate(rows).map_err(|error| Error::failed(text::cause(&error))));
             results.push(match result {

@@ -12,7 +12,7 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr::{AggregateFunction, Case};
 use datafusion::logical_expr::{Expr, lit};
 
-pub use self::planned::{AVERAGE, average, only_value};
+pub use self::planned::{AVERAGE, average, checked_value, counted_value, only_value};
 use crate::lower::Lowering;
 
 /// SQL's name for an aggregate that skips nulls, and the engine's.
@@ -42,6 +42,11 @@ impl Lowering<'_, '_> {
                 let value = self.value(argument, schema)?;
                 let only = count::only_value(value.ty());
                 Aggregation::builtin(name, value, only)
+            }
+            ([argument], _) if name == planned::COUNTED_VALUE => {
+                let value = self.value(argument, schema)?;
+                let counted = count::counted_value(value.ty());
+                Aggregation::builtin(name, value, counted)
             }
             _ => return self.gathered(call, schema),
         };

@@ -15,12 +15,24 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{Analyzer, AnalyzerRule};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator};
 
-use super::{any, arithmetic, common_types, intervals, numbers};
+use super::{any, arithmetic, common_types, intervals, mended, numbers, patterns};
 
 /// DataFusion's rules, which coerce types, between ours.
 pub fn analyzer() -> Analyzer {
     let mut analyzer = Analyzer::new();
-    analyzer.rules.insert(0, Arc::new(Rewrites("written types", &[any::check_use, common_types::unite_operands])));
+    analyzer.rules.insert(
+        0,
+        Arc::new(Rewrites(
+            "written types",
+            &[
+                any::check_use,
+                numbers::widen_literal,
+                patterns::escape_with_backslash,
+                mended::give_microseconds,
+                common_types::unite_operands,
+            ],
+        )),
+    );
     analyzer.rules.push(Arc::new(Rewrites(
         "coerced types",
         &[any::convert_casts, arithmetic::check, intervals::compare_lengths],
@@ -85,6 +97,11 @@ impl ExprPlanner for Planner {
         any::refuse(&written.right, schema)?;
         if written.op == BinaryOperator::Divide {
             numbers::divide_as_floats([&mut written.left, &mut written.right], schema);
+        }
+        if written.op == BinaryOperator::Multiply
+            && let Some(product) = intervals::multiple(&written.left, &written.right, schema)
+        {
+            return Ok(PlannerResult::Planned(product));
         }
         Ok(PlannerResult::Original(written))
     }

@@ -17,13 +17,14 @@ use crate::text::carried;
 use crate::types::{self, ANY};
 
 /// The built-ins that never look into an argument.
-const PASSING_ON: [&str; 11] = [
+const PASSING_ON: [&str; 12] = [
     "coalesce",
     "nvl",
     "named_struct",
     "struct",
     "make_array",
     "count",
+    "counted_value",
     "array_agg",
     "first_value",
     "last_value",

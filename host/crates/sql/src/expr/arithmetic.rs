@@ -50,7 +50,7 @@ fn needs_check(left: &Expr, operator: Operator, right: &Expr, schema: &DFSchema)
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Checked {
+pub struct Checked {
     operator: Operator,
     signature: Signature,
 }

@@ -17,9 +17,7 @@ pub fn unite_operands(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
     const UNITING: [&str; 6] = ["coalesce", "nvl", "nullif", "greatest", "least", "make_array"];
     let is_time = |operand: &Expr| operand.get_type(schema).is_ok_and(|ty| ty.is_temporal());
     match &mut expr {
-        Expr::BinaryExpr(BinaryExpr { left, op, right })
-            if is_comparison(*op) || !(is_time(left) || is_time(right)) =>
-        {
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) || is_time(left) == is_time(right) => {
             unite(vec![left, right], schema);
         }
         Expr::Between(Between { expr, low, high, .. }) => unite(vec![expr, low, high], schema),

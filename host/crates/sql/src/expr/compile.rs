@@ -20,7 +20,7 @@ use super::formula::SqlFormula;
 use super::kernel::Kernel;
 use super::node::{Node, Operation};
 use super::outcomes::{self, cannot_fail};
-use super::{floats, growth};
+use super::{Marker, floats, growth};
 use crate::functions::Functions;
 use crate::text::cause;
 use crate::types;
@@ -73,7 +73,10 @@ impl Tree<'_, '_> {
         let operation = match expr {
             Expr::Alias(alias) => return self.node(&alias.expr, is_condition),
             Expr::Column(column) => Operation::Column(self.position(column)?),
-            _ if cannot_fail(expr, self.schema) => self.whole_kernel(expr)?,
+            _ if let Some(condition) = Marker::MayHold.inside(expr) => {
+                Operation::MayHold(Box::new(self.node(&as_bool(condition, self.schema)?, true)?))
+            }
+            _ if self.is_one_kernel(expr) => self.whole_kernel(expr)?,
             Expr::BinaryExpr(BinaryExpr { op: op @ (Operator::And | Operator::Or), .. }) => {
                 self.junction(expr, *op, is_condition)?
             }
@@ -95,6 +98,12 @@ impl Tree<'_, '_> {
         Ok(Node { operation, ty: expr.get_type(self.schema).map_err(mistake)?, columns })
     }
 
+    /// Whether DataFusion may work out all of `expr` in one go, with no blame, and no count of what it holds meanwhile.
+    fn is_one_kernel(&self, expr: &Expr) -> bool {
+        let has_marker = || expr.exists(|part| Ok(Marker::MayHold.inside(part).is_some())).unwrap_or(true);
+        cannot_fail(expr, self.schema) && !has_marker() && !growth::makes_many_copies([expr])
+    }
+
     fn position(&self, column: &Column) -> Result<usize> {
         self.schema.index_of_column(column).map_err(mistake)
     }
@@ -102,7 +111,7 @@ impl Tree<'_, '_> {
     /// The order of the operands changes no answer. So those that cannot fail go first, together, and calls go last.
     fn junction(&mut self, expr: &Expr, operator: Operator, is_condition: bool) -> Result<Operation> {
         let (safe, mut others): (Vec<_>, Vec<_>) =
-            split_binary(expr, operator).into_iter().partition(|operand| cannot_fail(operand, self.schema));
+            split_binary(expr, operator).into_iter().partition(|operand| self.is_one_kernel(operand));
         others.sort_by_cached_key(|operand| Functions::is_called_in(operand));
         let safe = safe.into_iter().cloned().reduce(|left, right| binary_expr(left, operator, right));
         let operands =
@@ -143,8 +152,7 @@ impl Tree<'_, '_> {
         let mut operands = Vec::new();
         let replace = |operand: Expr| {
             // Some functions take only a constant in some places.
-            let is_constant =
-                !operand.any_column_refs() && !operand.is_volatile() && cannot_fail(&operand, self.schema);
+            let is_constant = !operand.any_column_refs() && !operand.is_volatile() && self.is_one_kernel(&operand);
             Ok(if is_constant { Transformed::no(operand) } else { stand_in(operand, &mut operands) })
         };
         let body = expr.clone().map_children(replace).map_err(mistake)?.data;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use cofferdam_data::base::Result;
 use cofferdam_data::failure::{Failures, merge_failures};
-use cofferdam_data::row::{Batch, Type};
+use cofferdam_data::row::{Batch, Type, column};
 use cofferdam_engine::operator::Predicate;
 use cofferdam_engine::transforms::call::{Call, Caller};
-use cofferdam_engine::transforms::expression::{Formula, FormulaEvaluator};
+use cofferdam_engine::transforms::expression::{Formula, FormulaEvaluator, MOST_MADE, too_large};
 use cofferdam_sandbox::InstancePool;
 
 use super::node::{Evaluation, Node};
@@ -40,25 +40,40 @@ impl Formula for SqlFormula {
 
     fn evaluator(&self, pool: &InstancePool) -> Box<dyn FormulaEvaluator> {
         let callers = self.calls.iter().map(|call| call.caller(pool)).collect();
-        Box::new(SqlEvaluator { root: self.root.clone(), callers, most_rows: usize::MAX })
+        Box::new(SqlEvaluator { root: self.root.clone(), ty: self.ty.clone(), callers, most_rows: usize::MAX })
     }
 }
 
 struct SqlEvaluator {
     root: Arc<Node>,
+    ty: Type,
     callers: Vec<Caller>,
     /// After an operation has stopped short, fewer rows are begun, since the work on those that it leaves is lost.
     most_rows: usize,
 }
 
 impl FormulaEvaluator for SqlEvaluator {
+    fn ty(&self) -> &Type {
+        &self.ty
+    }
+
     fn evaluate(&mut self, batch: &Batch) -> Result<(ArrayRef, Failures)> {
         if batch.rows > self.most_rows {
             return self.evaluate(&batch.slice(0..self.most_rows));
         }
-        let mut evaluation = Evaluation::new(&mut self.callers, batch.rows);
+        let read: usize =
+            self.root.columns.iter().map(|&read| column::bytes(&batch.columns[read], 0..batch.rows)).sum();
+        let mut evaluation = Evaluation::new(&mut self.callers, batch.rows, MOST_MADE + read);
         let (mut values, mut failures) = evaluation.evaluate(&self.root, batch)?;
         let end = evaluation.end;
+        if end == 0 && batch.rows == 1 {
+            return Ok((column::nulls(&self.ty.to_arrow(), 1), vec![(0, too_large())]));
+        }
+        if end == 0 && batch.rows > 1 {
+            drop(values);
+            self.most_rows = batch.rows.div_ceil(8);
+            return self.evaluate(batch);
+        }
         if (end as usize) < batch.rows {
             self.most_rows = end as usize;
             values = values.slice(0, end as usize);

@@ -12,15 +12,23 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, FieldRef, TimeUnit};
 use cofferdam_data::base::units::format_size;
 use cofferdam_data::row::{Batch, column};
-use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{DataFusionError, Result};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{DataFusionError, Result, ScalarValue};
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    BinaryExpr, Cast, ColumnarValue, Expr, Operator, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+    Signature, TryCast,
 };
+
+use super::arithmetic::Checked;
+use super::mended::mended;
 
 /// The most that an operation may make at once, beyond the size of its largest operand.
 pub const MOST_BYTES: usize = Batch::BYTES;
+/// A larger constant is made with each batch, and not while the query is planned, where nothing counts its memory.
+const MOST_FOLDED_BYTES: f64 = 1024.0;
+/// So many copies of a batch's columns may be held at once with no count of their bytes.
+const MOST_UNCOUNTED_COPIES: usize = 8;
 
 /// These speak of Arrow's types or of DataFusion's files. Some could forge a value of type `any`.
 const LEFT_OUT: [&str; 11] = [
@@ -74,13 +82,39 @@ pub fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
             *function = Arc::new(Bounded { inner: function.clone(), estimate }.into());
         }
     }
-    functions
+    functions.into_iter().map(mended).collect()
 }
 
-/// Whether `expr` has one of the functions that grow, so that a batch of its values may be too large to hold.
-pub fn may_grow(expr: &Expr) -> bool {
+/// Whether the values of `exprs` for a whole batch may be too large to hold.
+pub fn may_grow(exprs: &[Expr]) -> bool {
     let grows = |part: &Expr| Ok(matches!(part, Expr::ScalarFunction(call) if call.func.inner().is::<Bounded>()));
-    expr.exists(grows).unwrap_or(true)
+    exprs.iter().any(|expr| expr.exists(grows).unwrap_or(true)) || makes_many_copies(exprs)
+}
+
+pub fn makes_many_copies<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> bool {
+    exprs.into_iter().map(copies).sum::<usize>() > MOST_UNCOUNTED_COPIES
+}
+
+/// How many operations in `expr` may each hold a copy of some text or list at the same time.
+fn copies(expr: &Expr) -> usize {
+    let own = match expr {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::And | Operator::Or, right }) => {
+            return copies(left).max(copies(right));
+        }
+        Expr::BinaryExpr(BinaryExpr { op, .. }) => *op == Operator::StringConcat,
+        Expr::ScalarFunction(call) => !call.func.inner().is::<Checked>() && call.name() != "get_field",
+        Expr::AggregateFunction(call) => call.params.filter.is_some(),
+        Expr::Cast(Cast { field, .. }) | Expr::TryCast(TryCast { field, .. }) => !field.data_type().is_primitive(),
+        Expr::Case(_) => true,
+        _ => false,
+    };
+    let mut all = usize::from(own);
+    // The visit has no way to fail.
+    let _ = expr.apply_children(|operand| {
+        all += copies(operand);
+        Ok(TreeNodeRecursion::Continue)
+    });
+    all
 }
 
 /// The error of an operation that would make more than [`MOST_BYTES`].
@@ -150,6 +184,11 @@ impl ScalarUDFImpl for Bounded {
 
     fn return_field_from_args(&self, arguments: ReturnFieldArgs) -> Result<FieldRef> {
         self.inner.return_field_from_args(arguments)
+    }
+
+    fn should_evaluate_const(&self, arguments: &[&ScalarValue]) -> bool {
+        let columns = arguments.iter().map(|value| value.to_array()).collect::<Result<_>>();
+        columns.is_ok_and(|columns| ESTIMATES[self.estimate].1(&Arguments { columns, row: 0 }) <= MOST_FOLDED_BYTES)
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -1,11 +1,13 @@
-//! Intervals compared by their length. Arrow compares their months, then their days, then the rest. The difference of two
+//! Intervals multiplied by a whole number, and compared by their length.
+//! Arrow compares their months, then their days, then the rest. The difference of two
 //! times has no days, so by that order it would never be longer than `interval '1' day`.
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, IntervalMonthDayNanoType};
-use arrow_schema::{DataType, IntervalUnit};
+use arrow_array::types::{Decimal128Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType};
+use arrow_schema::{ArrowError, DataType, IntervalUnit};
+use datafusion::arrow::compute::try_binary;
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{Between, BinaryExpr, ColumnarValue, Expr, ExprSchemable, Volatility, create_udf};
 
@@ -37,4 +39,30 @@ fn seconds(arguments: &[ColumnarValue]) -> Result<ColumnarValue> {
         (i128::from(interval.months) * 30 + i128::from(interval.days)) * NANOS_IN_DAY + i128::from(interval.nanoseconds)
     });
     Ok(ColumnarValue::Array(Arc::new(lengths.with_data_type(SECONDS))))
+}
+
+/// The product of an interval and a whole number, in either order. None for operands of other types.
+pub fn multiple(left: &Expr, right: &Expr, schema: &DFSchema) -> Option<Expr> {
+    // An interval is nearly always a literal, and the type of a long chain of arithmetic is slow to find.
+    let is_interval = |operand: &Expr| operand.as_literal().is_some_and(|value| value.data_type() == INTERVAL);
+    let (interval, factor) = [(left, right), (right, left)].into_iter().find(|(first, _)| is_interval(first))?;
+    factor.get_type(schema).ok().filter(DataType::is_integer)?;
+    let types = vec![INTERVAL, DataType::Int64];
+    let function = create_udf("multiply_interval", types, INTERVAL, Volatility::Immutable, Arc::new(multiply));
+    Some(function.call(vec![interval.clone(), factor.clone()]))
+}
+
+fn multiply(arguments: &[ColumnarValue]) -> Result<ColumnarValue> {
+    let columns = ColumnarValue::values_to_arrays(arguments)?;
+    let product = |interval: IntervalMonthDayNano, factor: i64| {
+        let part = |count: i32| i32::try_from(i64::from(count).checked_mul(factor)?).ok();
+        let nanos = interval.nanoseconds.checked_mul(factor)?;
+        Some(IntervalMonthDayNano::new(part(interval.months)?, part(interval.days)?, nanos))
+    };
+    let intervals = columns[0].as_primitive::<IntervalMonthDayNanoType>();
+    let factors = columns[1].as_primitive::<Int64Type>();
+    let products = try_binary::<_, _, _, IntervalMonthDayNanoType>(intervals, factors, |interval, factor| {
+        product(interval, factor).ok_or_else(|| ArrowError::ArithmeticOverflow(format!("an interval times {factor}")))
+    });
+    Ok(ColumnarValue::Array(Arc::new(products?)))
 }

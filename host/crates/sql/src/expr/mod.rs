@@ -5,7 +5,8 @@
 //! worked out here, since they decide which rows their operands see, and so are the calls of sandboxed functions.
 //!
 //! Before that, DataFusion's own meaning is changed where it would give a wrong answer or take the job down: see
-//! [`numbers`], [`floats`], [`common_types`], [`arithmetic`], [`intervals`], [`any`] and [`growth`].
+//! [`numbers`], [`floats`], [`common_types`], [`arithmetic`], [`intervals`], [`patterns`],
+//! [`mended`], [`any`] and [`growth`].
 
 mod analyzer;
 mod any;
@@ -17,15 +18,19 @@ mod formula;
 mod growth;
 mod intervals;
 mod kernel;
+mod markers;
+mod mended;
 mod node;
 mod numbers;
 mod outcomes;
+mod patterns;
 mod step;
 
 pub use analyzer::{analyzer, expr_planner, type_planner};
 pub use any::converted;
 pub use compile::Compiler;
 pub use floats::{canonical, canonical_arguments};
-pub use growth::{may_grow, scalar_functions};
+pub use growth::{bytes, may_grow, scalar_functions};
+pub use markers::Marker;
 pub use outcomes::cannot_fail;
 pub use step::add_step;

@@ -1,6 +1,8 @@
 //! A compiled expression is a tree of nodes. Each gives a value for every row that it is shown, with null and a failure
 //! for the rows that fail in it. An operand that only some rows need is shown only those.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array, make_array, new_null_array};
 use arrow_schema::DataType;
@@ -15,6 +17,7 @@ use datafusion::logical_expr::{ColumnarValue, Operator};
 use datafusion::physical_expr_common::datum::apply_cmp;
 
 use super::floats::canonical_values;
+use super::growth;
 use super::kernel::Kernel;
 use crate::types;
 
@@ -36,6 +39,8 @@ pub enum Operation {
         otherwise: Option<Box<Node>>,
     },
     Coalesce(Vec<Node>),
+    /// A condition, with true for the rows that fail in it.
+    MayHold(Box<Node>),
     /// A sandboxed function, by its position among the callers, and all that it takes.
     Call(usize, Box<Node>),
 }
@@ -52,14 +57,33 @@ pub struct Evaluation<'a> {
     shown: Vec<u32>,
     /// An operation with large results may stop short. Then the rows from here on are left for later, and their values mean nothing.
     pub end: u32,
+    /// The bytes of the operands that have been made and are yet to be used, and the most that there may be.
+    held: usize,
+    most_held: usize,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(callers: &'a mut [Caller], rows: usize) -> Self {
-        Self { callers, shown: (0..rows as u32).collect(), end: rows as u32 }
+    pub fn new(callers: &'a mut [Caller], rows: usize, most_held: usize) -> Self {
+        Self { callers, shown: (0..rows as u32).collect(), end: rows as u32, held: 0, most_held }
     }
 
+    /// If the values become too large to hold, all rows are left for later, and [`end`](Self::end) is 0.
     pub fn evaluate(&mut self, node: &Node, batch: &Batch) -> Evaluated {
+        if self.end == 0 {
+            return Ok((new_null_array(&node.ty, batch.rows), Failures::new()));
+        }
+        let held_before = self.held;
+        let (values, failures) = self.operate(node, batch)?;
+        if !matches!(node.operation, Operation::Column(_)) {
+            self.held = held_before + growth::bytes(&values, 0..values.len());
+        }
+        if self.held > self.most_held {
+            self.end = 0;
+        }
+        Ok((values, failures))
+    }
+
+    fn operate(&mut self, node: &Node, batch: &Batch) -> Evaluated {
         match &node.operation {
             Operation::Column(column) => Ok((types::to_planned(&batch.columns[*column], &node.ty)?, Failures::new())),
             Operation::Kernel(kernel, operands) => self.kernel(kernel, operands, batch),
@@ -70,6 +94,10 @@ impl<'a> Evaluation<'a> {
                 self.case(subject.as_deref(), branches, otherwise.as_deref(), batch)?.finish(&node.ty)
             }
             Operation::Coalesce(operands) => self.coalesce(operands, batch)?.finish(&node.ty),
+            Operation::MayHold(condition) => {
+                let (tests, failed) = self.evaluate(condition, batch)?;
+                Ok((true_where_failed(tests, &failed), Failures::new()))
+            }
             Operation::Call(caller, argument) => self.call(*caller, argument, batch, &node.ty)?.finish(&node.ty),
         }
     }
@@ -193,6 +221,17 @@ impl<'a> Evaluation<'a> {
         results.fail(&rows, processed.failures);
         Ok(results)
     }
+}
+
+fn true_where_failed(tests: ArrayRef, failed: &Failures) -> ArrayRef {
+    if failed.is_empty() {
+        return tests;
+    }
+    let mut answers: Vec<bool> = tests.as_boolean().iter().map(|answer| answer == Some(true)).collect();
+    for (row, _) in failed {
+        answers[*row as usize] = true;
+    }
+    Arc::new(BooleanArray::from(answers))
 }
 
 fn equal(left: ArrayRef, right: ArrayRef) -> Result<ArrayRef> {

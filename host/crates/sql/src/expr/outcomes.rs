@@ -3,15 +3,16 @@
 use arrow_schema::DataType;
 use cofferdam_data::row::{Value, column};
 use cofferdam_engine::operator::{Predicate, Sign};
-use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
 
+use super::Marker;
 use crate::functions::Functions;
 use crate::types;
 
 /// The built-ins that take any value of their arguments' types, and give no more than they get.
-const TOTAL_FUNCTIONS: [&str; 12] = [
+const TOTAL_FUNCTIONS: [&str; 15] = [
     "get_field",
     "named_struct",
     "coalesce",
@@ -24,11 +25,21 @@ const TOTAL_FUNCTIONS: [&str; 12] = [
     "character_length",
     "lower",
     "upper",
+    "btrim",
+    "ltrim",
+    "rtrim",
 ];
 
 /// True only if it is certain that no row fails in `expr`, and that it calls no sandboxed function.
 pub fn cannot_fail(expr: &Expr, schema: &DFSchema) -> bool {
-    expr.exists(|part| Ok(!is_total(part, schema))).is_ok_and(|may_fail| !may_fail)
+    let search = expr.apply(|part| {
+        Ok(match part {
+            _ if Marker::MayHold.inside(part).is_some() => TreeNodeRecursion::Jump,
+            _ if is_total(part, schema) => TreeNodeRecursion::Continue,
+            _ => TreeNodeRecursion::Stop,
+        })
+    });
+    search.is_ok_and(|ending| ending != TreeNodeRecursion::Stop)
 }
 
 /// Whether the outermost operation has an answer for all operands.
@@ -48,7 +59,11 @@ fn is_total(expr: &Expr, schema: &DFSchema) -> bool {
         }
         Expr::Like(like) => matches!(*like.pattern, Expr::Literal(..)),
         Expr::Cast(cast) => cast.expr.get_type(schema).is_ok_and(|from| widens(&from, cast.field.data_type())),
-        Expr::ScalarFunction(call) => TOTAL_FUNCTIONS.contains(&call.name()) && !Functions::is_scalar(call),
+        Expr::ScalarFunction(call) if Functions::is_scalar(call) => false,
+        Expr::ScalarFunction(call) if call.name() == "substr" => call.args.iter().skip(1).all(|place| {
+            matches!(place.as_literal(), Some(ScalarValue::Int64(Some(place))) if u32::try_from(*place).is_ok())
+        }),
+        Expr::ScalarFunction(call) => TOTAL_FUNCTIONS.contains(&call.name()),
         _ => false,
     }
 }

@@ -5,6 +5,7 @@
 //! them comes out of the job's memory budget, and it has no disk.
 
 mod memory;
+mod result_sizes;
 mod run;
 pub mod sliding;
 

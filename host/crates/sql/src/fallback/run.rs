@@ -21,8 +21,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext};
-use datafusion::logical_expr::expr::WindowFunctionParams;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
@@ -31,6 +30,7 @@ use futures_util::{StreamExt, stream};
 use tokio::runtime::{Builder, Runtime};
 
 use super::memory::BudgetPool;
+use super::result_sizes::{self, result_bytes};
 use crate::session::Session;
 use crate::text::{carried, cause};
 use crate::types;
@@ -87,31 +87,6 @@ impl Node {
         self.state.query_planner().create_physical_plan(&plan.data, &self.state).await
     }
 
-    /// What the results of the largest partition may take, if OVER gives each of its rows a copy of the others' values.
-    /// That grows with the square of its size, and DataFusion does not count it.
-    fn gathered_bytes(&self, partitions: &ArrayRef) -> usize {
-        let LogicalPlan::Window(window) = &self.plan else { return 0 };
-        let partitions = partitions.as_list::<i32>();
-        let mut total = 0_usize;
-        for call in &window.window_expr {
-            let Expr::WindowFunction(call) = call.clone().unalias() else { continue };
-            let WindowFunctionParams { args, window_frame: frame, distinct, filter, .. } = &call.params;
-            if ["array_agg", "string_agg"].contains(&call.fun.name())
-                && (frame.start_bound.is_unbounded() || frame.end_bound.is_unbounded())
-                && !distinct
-                && filter.is_none()
-                && let Some(position) =
-                    args[0].try_as_col().and_then(|name| window.input.schema().maybe_index_of_column(name))
-            {
-                let values = partitions.values().as_struct().column(position);
-                let rows = (0..partitions.len())
-                    .map(|partition| column::extent(partitions.offsets(), partition..partition + 1));
-                total += rows.map(|rows| rows.len() * column::bytes(values, rows)).max().unwrap_or(0);
-            }
-        }
-        total
-    }
-
     fn failure(&self, error: &DataFusionError) -> Error {
         match error.find_root() {
             DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
@@ -139,8 +114,8 @@ impl Runner {
         Self { node, runtime: None }
     }
 
-    /// `groups` are all in one window and pane.
-    fn run(&mut self, groups: &Batch, out: &mut dyn Emitter) -> Result<()> {
+    /// `groups` are all in one window and pane, and their results may take `result_bytes`.
+    fn run(&mut self, groups: &Batch, result_bytes: usize, out: &mut dyn Emitter) -> Result<()> {
         let node = &self.node;
         let runtime = match &mut self.runtime {
             Some(runtime) => runtime,
@@ -149,14 +124,16 @@ impl Runner {
         let lists = &groups.columns[groups.columns.len() - node.plan.inputs().len()..];
         let mut memory = node.job.memory.reservation();
         memory
-            .resize(node.gathered_bytes(&lists[0]))
+            .resize(result_bytes)
             .map_err(|error| node.failure(&DataFusionError::ResourcesExhausted(error.message().to_owned())))?;
         let started = runtime.block_on(async {
             execute_stream(node.plan_for(lists.iter().map(items).collect()).await?, node.state.task_ctx())
         });
         let mut results = started.map_err(|error| node.failure(&error))?;
         let same = |stamps: &PerRow| PerRow::Same(stamps.at(0));
+        result_sizes::count_afresh();
         while let Some(result) = runtime.block_on(results.next()) {
+            result_sizes::count_afresh();
             node.job.check_running()?;
             let result = result.map_err(|error| node.failure(&error))?;
             let (columns, failures) = types::from_record_batch(&result)?;
@@ -185,8 +162,19 @@ impl Operator for Runner {
         };
         let mut order = Vec::from_iter(0..groups.rows as u32);
         order.sort_by_key(stamp);
-        for alike in order.chunk_by(|a, b| stamp(a) == stamp(b)) {
-            self.run(&groups.take(alike)?, out)?;
+        let sizes = result_bytes(&self.node.plan, &groups);
+        let work_bytes = self.node.job.memory.work_bytes();
+        for mut alike in order.chunk_by(|a, b| stamp(a) == stamp(b)) {
+            while let Some(&first) = alike.first() {
+                let mut bytes = sizes[first as usize];
+                let mut count = 1;
+                while count < alike.len() && bytes.saturating_add(sizes[alike[count] as usize]) <= work_bytes {
+                    bytes += sizes[alike[count] as usize];
+                    count += 1;
+                }
+                self.run(&groups.take(&alike[..count])?, bytes, out)?;
+                alike = &alike[count..];
+            }
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ impl Lowering<'_, '_> {
         }
         let used = [&aggregate.group_expr[..], &aggregate.aggr_expr].concat();
         // A Combine holds the values of a whole batch. A step before it passes large ones on a few at a time.
-        if used.iter().any(expr::may_grow) {
+        if expr::may_grow(&used) {
             let (input, calls) = self.computed_first(aggregate, &aggregate.group_expr)?;
             let keys = &input.columns()[..aggregate.group_expr.len()];
             return Ok(self.combine(&input, keys, &calls)?.rows);

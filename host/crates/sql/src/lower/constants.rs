@@ -17,6 +17,7 @@ impl Lowering<'_, '_> {
         let schema = types::schema_of(&values.schema)?;
         let no_columns = DFSchema::empty();
         let mut columns = Vec::new();
+        let mut memory = self.binder.job.memory.reservation();
         for (position, field) in schema.fields().iter().enumerate() {
             let mut cells = Vec::new();
             for row in &values.values {
@@ -28,6 +29,7 @@ impl Lowering<'_, '_> {
                 if let Some((_, failure)) = failures.first() {
                     return Err(Error::invalid(format!("a row of VALUES failed {failure}")));
                 }
+                memory.grow(column::bytes(&cell, 0..1))?;
                 cells.push(convert_column(&cell, &field.ty)?.0);
             }
             columns.push(column::concat(&field.ty, &cells)?);

@@ -4,6 +4,7 @@
 //! and whatever evaluates an expression converts on the way in and out.
 
 mod aggregate;
+mod calling_join;
 mod constants;
 mod join;
 mod not_in;

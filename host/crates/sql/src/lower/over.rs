@@ -56,7 +56,8 @@ impl Lowering<'_, '_> {
         let mut results = Vec::new();
         for (call, field) in calls.into_iter().zip(&window.schema.fields()[kept.len()..]) {
             let column = self.new_column();
-            let call = sliding::without_retraction(self.for_datafusion(call, &input.schema)?, &input.schema);
+            let call = self.for_datafusion(call, &input.schema)?;
+            let call = sliding::without_retraction(call, &input.schema, self.binder.job.memory.limit());
             named_calls.push(Expr::from(call).alias(&column.name));
             results.push(cast(Expr::Column(column), field.data_type().clone()).alias(field.name()));
         }

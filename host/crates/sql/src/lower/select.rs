@@ -89,9 +89,9 @@ impl Lowering<'_, '_> {
         }
         let role = if keep.is_some() { "filter" } else { "project" };
         let catcher = self.errors.for_part(self.binder, &input.rows).catcher;
-        let mut rows = expr::add_step(self.binder, role, &input.rows, keep, values, &catcher);
+        let (mut rows, step) = expr::add_step(self.binder, role, &input.rows, keep, values, &catcher)?;
         rows.key.clear();
-        self.fallible.push(rows.outlet.step);
+        self.fallible.push(step);
         Ok(Relation { rows, schema })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Inner joins that follow each other are taken apart into tables and conditions. A semi or anti join among them only drops
 //! rows, so it may come at any point where its columns are there. Then, again and again, the join with the smallest result
-//! is made, until one table is left.
+//! is made, until one table is left. A join whose condition can fail keeps its place, so that it sees no other rows.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use datafusion::common::{DFSchema, JoinConstraint, JoinType, NullEquality, Resul
 use datafusion::logical_expr::utils::{conjunction, find_valid_equijoin_key_pair, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, Operator, Projection, build_join_schema};
 
+use super::conditions::{can_fail, has_columns};
 use super::sizes::{Size, Sizes, of_join};
 
 /// The search takes cubic time, so more tables than this are joined as they were written.
@@ -63,12 +64,11 @@ struct Choice {
 
 impl Parts {
     fn take_apart(&mut self, plan: &LogicalPlan) {
-        let is_volatile = || plan.expressions().iter().any(Expr::is_volatile);
         match plan {
             LogicalPlan::Join(join)
                 if join.join_type == JoinType::Inner
                     && join.null_equality == NullEquality::NullEqualsNothing
-                    && !is_volatile() =>
+                    && !can_fail(join) =>
             {
                 self.take_apart(&join.left);
                 self.take_apart(&join.right);
@@ -76,7 +76,7 @@ impl Parts {
                 self.conditions.extend(join.filter.iter().flat_map(split_conjunction).cloned());
             }
             LogicalPlan::Join(join)
-                if matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti) && !is_volatile() =>
+                if matches!(join.join_type, JoinType::LeftSemi | JoinType::LeftAnti) && !can_fail(join) =>
             {
                 self.take_apart(&join.left);
                 self.restrictions.push(join.clone());
@@ -187,8 +187,4 @@ fn restrict(table: &Table, join: &Join) -> Result<Option<Join>> {
     }
     let schema = Arc::new(build_join_schema(table.plan.schema(), join.right.schema(), &join.join_type)?);
     Ok(Some(Join { left: table.plan.clone(), schema, ..join.clone() }))
-}
-
-fn has_columns(schema: &DFSchema, expr: &Expr) -> bool {
-    expr.column_refs().into_iter().all(|column| schema.has_column(column))
 }

@@ -8,6 +8,7 @@ use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 
 use super::sizes::{Domain, Size};
+use crate::expr::Marker;
 
 /// For a column whose number of values is not known, and for LIKE and IS NULL.
 const EQUAL_SHARE: f64 = 0.1;
@@ -19,7 +20,7 @@ pub fn share(condition: &Expr, schema: &DFSchema, size: &Size) -> f64 {
     let mut all = 1.0;
     // The two ends of a range are not independent. Each is kept as a share of its column's whole range.
     let mut ranges: BTreeMap<&Column, (f64, f64)> = BTreeMap::new();
-    for part in split_conjunction(condition) {
+    for part in split_conjunction(condition).into_iter().map(|part| Marker::MayHold.strip(part)) {
         match bounds(part, schema, size) {
             Some((column, from, to)) => {
                 let range = ranges.entry(column).or_insert((0.0, 1.0));

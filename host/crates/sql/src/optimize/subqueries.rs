@@ -61,6 +61,49 @@ fn insist_on_one_row(expr: Expr) -> Result<Transformed<Expr>> {
     }
 }
 
+/// DataFusion takes a correlated subquery for a value only if that is an aggregate. So any other gets one, which also counts
+/// its rows. The outer query checks the count, since the subquery is worked out for keys that no outer row has, too.
+pub fn count_correlated_rows(plan: LogicalPlan) -> Result<LogicalPlan> {
+    plan.transform_up_with_subqueries(|node| {
+        let names = NamePreserver::new(&node);
+        node.map_expressions(|whole| {
+            if !whole.exists(|part| Ok(is_subquery(part)))? {
+                return Ok(Transformed::no(whole));
+            }
+            let name = names.save(&whole);
+            Ok(whole.transform_up(count_rows)?.update_data(|whole| name.restore(whole)))
+        })
+    })
+    .data()
+}
+
+fn count_rows(expr: Expr) -> Result<Transformed<Expr>> {
+    match expr {
+        Expr::ScalarSubquery(inner)
+            if !inner.outer_ref_columns.is_empty()
+                && inner.subquery.schema().fields().len() == 1
+                && inner.subquery.max_rows().is_none_or(|rows| rows > 1)
+                && !is_aggregated(&inner.subquery) =>
+        {
+            let value = Expr::Column(Column::from(inner.subquery.schema().qualified_field(0)));
+            let counted = aggregates::counted_value().call(vec![value]).alias("counted");
+            let groups = LogicalPlan::Aggregate(Aggregate::try_new(inner.subquery, Vec::new(), vec![counted])?);
+            let column = Expr::Column(Column::new_unqualified("counted"));
+            let subquery = Arc::new(LogicalPlan::Projection(Projection::try_new(vec![column], Arc::new(groups))?));
+            Ok(Transformed::yes(aggregates::checked_value(Expr::ScalarSubquery(Subquery { subquery, ..inner }))))
+        }
+        other => Ok(Transformed::no(other)),
+    }
+}
+
+fn is_aggregated(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Projection(projection) => is_aggregated(&projection.input),
+        LogicalPlan::Filter(filter) => matches!(*filter.input, LogicalPlan::Aggregate(_)),
+        _ => matches!(plan, LogicalPlan::Aggregate(_)),
+    }
+}
+
 /// Moves the subqueries of an aggregate, an OVER or an ORDER BY into a projection below it. `hoisted` numbers them.
 fn hoist(node: LogicalPlan, hoisted: &mut usize) -> Result<Transformed<LogicalPlan>> {
     if !matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) | LogicalPlan::Sort(_)) {

@@ -9,6 +9,7 @@ use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
 
 use super::calls::micros_of;
+use crate::expr::Marker;
 
 pub struct TimeBounds {
     /// A timestamp of the left side, and one of the right.
@@ -41,7 +42,7 @@ struct Limit<'a> {
 }
 
 fn limit<'a>(comparison: &'a Expr, sides: [&DFSchema; 2]) -> Option<Limit<'a>> {
-    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = comparison else { return None };
+    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = Marker::MayHold.strip(comparison) else { return None };
     let is_less = match op {
         Operator::Lt | Operator::LtEq => true,
         Operator::Gt | Operator::GtEq => false,

@@ -25,6 +25,8 @@ const MOST_GROUPING_SETS: usize = 64;
 const MOST_SUBQUERY_DEPTH: usize = 8;
 /// Of the operators in an expression, once the optimiser has copied what it may.
 const MOST_OPERATORS: usize = 200_000;
+/// A literal counts as one more operator for each so many bytes.
+pub const BYTES_PER_OPERATOR: usize = 256;
 /// DataFusion names a call's whole tree anew for each call around it, and arithmetic is calls. This bounds the sum of size
 /// times depth over all calls, at a little more than one chain of the greatest length has.
 const MOST_NAMING: usize = 6_000_000;
@@ -182,7 +184,8 @@ impl Visitor for Measure {
             Expr::Function(call) if copies_arguments(&call.name.to_string()) => all - operands.last().unwrap_or(&0),
             _ => 0,
         };
-        let size = 1 + all + copies;
+        let text = if let Expr::Value(literal) = expr { literal.value.to_string().len() } else { 0 };
+        let size = 1 + text / BYTES_PER_OPERATOR + all + copies;
         if size > MOST_OPERATORS {
             let message = "this SQL has too many of BETWEEN, IN, CASE and COALESCE within each other";
             return ControlFlow::Break(Error::invalid(message).help("give the inner ones names in a subquery"));

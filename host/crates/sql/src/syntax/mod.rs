@@ -15,7 +15,7 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
 
-pub use self::limits::check_subqueries;
+pub use self::limits::{BYTES_PER_OPERATOR, check_subqueries};
 pub use self::names::unused_name;
 use crate::streams;
 use crate::text::SqlText;

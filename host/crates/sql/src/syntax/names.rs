@@ -72,13 +72,29 @@ impl VisitorMut for Tables {
         });
         let mut taken: HashSet<String> = given.map(|name| name.value.clone()).collect();
         let mut columns = HashSet::new();
+        let mut own_names = HashSet::new();
+        let mut aliases = HashSet::new();
         for (position, item) in select.projection.iter_mut().enumerate() {
-            let SelectItem::UnnamedExpr(expr) = item else { continue };
-            // DataFusion refuses a column that is selected twice under its own name.
-            let repeated = || column_name(expr).filter(|_| !columns.insert(expr.to_string()));
-            if let Some(name) = self.name_of(expr, position).or_else(repeated) {
-                let alias = Ident::new(unused_name(&name, &mut taken));
-                *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+            // DataFusion refuses a column that is selected twice under its own name, and an alias that another column has.
+            match item {
+                SelectItem::ExprWithAlias { alias, .. } => {
+                    let is_new = aliases.insert(alias.value.clone()) && !own_names.contains(&alias.value);
+                    if !is_new {
+                        alias.value = unused_name(&alias.value, &mut taken);
+                    }
+                }
+                SelectItem::UnnamedExpr(expr) => {
+                    let repeated =
+                        || column_name(expr).filter(|name| aliases.contains(name) || !columns.insert(expr.to_string()));
+                    match self.name_of(expr, position).or_else(repeated) {
+                        Some(name) => {
+                            let alias = Ident::new(unused_name(&name, &mut taken));
+                            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+                        }
+                        None => own_names.extend(column_name(expr)),
+                    }
+                }
+                _ => {}
             }
         }
         ControlFlow::Continue(())

@@ -37,6 +37,8 @@ pub trait Formula: Send + Sync {
 
 /// One thread's way to work out a [`Formula`].
 pub trait FormulaEvaluator: Send {
+    fn ty(&self) -> &Type;
+
     /// The values for some of the first rows of `batch`, at least one, with null where a row failed.
     fn evaluate(&mut self, batch: &Batch) -> Result<(ArrayRef, Failures)>;
 

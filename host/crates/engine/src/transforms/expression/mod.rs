@@ -15,7 +15,7 @@ use cofferdam_data::failure::Failures;
 
 pub use formula::{Formula, FormulaEvaluator, SqlLanguage};
 pub use junction::{Junction, take_for};
-pub use mapping::{Mapping, evaluate_together};
+pub use mapping::{MOST_MADE, Mapping, evaluate_together, too_large};
 
 use cofferdam_data::base::Result;
 use cofferdam_data::row::{Batch, Field, Origins, Schema, Selector, Type, check_fit, column};
@@ -196,6 +196,10 @@ pub enum Evaluator {
 }
 
 impl Evaluator {
+    pub fn is_formula(&self) -> bool {
+        matches!(self, Self::Formula(_))
+    }
+
     /// The values for all rows of `batch`, which is not empty. After a failure that ends the job they are null.
     pub fn evaluate_all(
         &mut self,

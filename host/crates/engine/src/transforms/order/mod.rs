@@ -19,5 +19,5 @@ mod sort;
 pub use distinct::DISTINCT;
 pub use keys::SortKey;
 pub use ranking::Ranking;
-pub use sequence::{is_ordered, keep_order_through};
+pub use sequence::{NUMBER, is_ordered, keep_order_through, number_stream, restore_stream};
 pub use settings::{LIMIT, SORT, TOP, rows_wanted};

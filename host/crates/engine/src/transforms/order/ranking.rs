@@ -127,7 +127,7 @@ impl Ranking {
 }
 
 /// Whether each window is known as its rows come, and gives all of them at its end.
-fn closes_once(rows: &Collection) -> bool {
+pub(super) fn closes_once(rows: &Collection) -> bool {
     let waits_for_end = rows.firing.fires_once() && rows.windowing != Windowing::Global;
     !rows.windowing.merges() && rows.firing.time == PaneTime::EndOfWindow && (waits_for_end || !rows.is_stream)
 }
