@@ -64,7 +64,8 @@ impl Format for Lines {
     }
 
     fn parse(&self, chunk: &Chunk, row: &RowType, batch_rows: usize, emit: Emit<'_>) -> Result<()> {
-        let (Field { name, ty, .. }, lines) = (&self.field, self.records(chunk));
+        let ty = &self.field.ty;
+        let lines = self.records(chunk);
         if let (Type::String, Ok(text)) = (ty, chunk.text(&(0..chunk.bytes.len()))) {
             return lines.chunks(batch_rows).try_for_each(|lines| {
                 let mut column = StringBuilder::with_capacity(lines.len(), lines.iter().map(Range::len).sum());
@@ -74,15 +75,20 @@ impl Format for Lines {
         }
         let unit = self.conventions.unit.unwrap_or_default();
         let mut batcher = Batcher::new(&row.declared.ty, batch_rows, emit);
+        let mut values = Vec::new();
+        let mut bytes = 0;
         for line in lines {
             let value = chunk.text(&line).and_then(|text| Value::parse_in(text, ty, unit));
+            bytes += line.len();
+            batcher.push(line, value.as_ref().err().cloned(), false);
+            values.push(value.unwrap_or_default());
             // A line of JSON has fewer values than bytes.
-            let values = line.len();
-            if batcher.push(line, value.map(|value| Value::record([(name.as_str(), value)])), values, false) {
-                batcher.flush(Vec::new())?;
+            if batcher.is_full(bytes) {
+                batcher.flush(vec![column::from_values(ty, values.drain(..))?], Vec::new())?;
+                bytes = 0;
             }
         }
-        batcher.flush(Vec::new())
+        batcher.flush(vec![column::from_values(ty, values)?], Vec::new())
     }
 }
 

@@ -36,6 +36,10 @@ impl WrittenDate {
     pub fn parse(text: &str) -> Option<Self> {
         const LONGEST: usize = 64;
         let text = Some(text.trim()).filter(|text| (8..=LONGEST).contains(&text.len()))?;
+        // Most dates are in ISO 8601, and need not be cut into words to show that.
+        if matches!(text.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', b'0'..=b'9', ..]) {
+            return None;
+        }
         let (date, time) = split_time(text);
         let mut words = date
             .split(['/', '.', '-', ',', ' '])

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cofferdam_data::base::Result;
-use cofferdam_data::row::json::{self, ParseError, Parser, Typing};
+use cofferdam_data::row::json::{self, ParseError, RowDecoder, Typing};
 use cofferdam_data::row::{Type, Value};
 use cofferdam_engine::graph::Node;
 use cofferdam_engine::registry::TransformType;
@@ -118,6 +118,7 @@ impl Format for Json {
         let Declared { ty, nulls } = &row.declared;
         let unit = self.conventions.unit.unwrap_or_default();
         let mut fields = FieldReader::new(row);
+        let mut decoder = RowDecoder::new(ty, nulls, row.typing, unit);
         let mut batcher = Batcher::new(ty, batch_rows, emit);
         for record in self.records(chunk) {
             let text = chunk.text(&record).and_then(|text| match text {
@@ -128,25 +129,27 @@ impl Format for Json {
                         .into())
                 }
             });
-            let mut parser = Parser::new(text.as_deref().unwrap_or_default(), row.typing, unit);
-            let parsed = match &text {
-                Ok(_) => parser.parse(ty, &mut |position, scalar| fields.read(position, scalar)),
-                Err(reason) => Err(ParseError::Malformed(reason.clone())),
+            let decoded = match text {
+                Ok(text) => decoder.push(text, &mut fields),
+                Err(reason) => {
+                    decoder.push_null();
+                    Err(ParseError::Malformed(reason))
+                }
             };
-            let mut is_outgrown = std::mem::take(&mut fields.is_outgrown);
-            let value = match parsed {
-                Ok(value) => nulls.check(ty, &value).map(|()| value),
-                Err(ParseError::Conversion(reason)) if row.typing == Typing::Inferred => {
+            let mut is_outgrown = fields.end_record();
+            let fault = decoded.err().map(|error| match error {
+                ParseError::Conversion(reason) if row.typing == Typing::Inferred => {
                     is_outgrown = true;
                     let advice = "give `schema`, or `schema: any` for open rows";
-                    Err(format!("{reason}, and the pipeline cannot take a wider row; {advice}"))
+                    format!("{reason}, and the pipeline cannot take a wider row; {advice}")
                 }
-                Err(error) => Err(error.into()),
-            };
-            if batcher.push(record, value, parser.values, is_outgrown) {
-                batcher.flush(fields.take_counts())?;
+                error => error.into(),
+            });
+            batcher.push(record, fault, is_outgrown);
+            if batcher.is_full(decoder.values()) {
+                batcher.flush(decoder.finish()?, fields.take_counts())?;
             }
         }
-        batcher.flush(fields.take_counts())
+        batcher.flush(decoder.finish()?, fields.take_counts())
     }
 }

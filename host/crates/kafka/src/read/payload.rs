@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryArray, StringArray, new_null_array};
 use cofferdam_data::base::Result;
-use cofferdam_data::row::{ConversionErrors, Field, Schema, TimeUnit, Type, Value, column, json};
+use cofferdam_data::row::json::{NoRules, RowDecoder, Typing};
+use cofferdam_data::row::{ConversionErrors, Field, Schema, TimeUnit, Type, Value, column};
 use cofferdam_engine::graph::Settings;
 use cofferdam_engine::transforms::{Binder, event_times};
 use cofferdam_files::avro::Datums;
@@ -90,16 +91,15 @@ impl Rows {
             let bare = value.map(|value| self.unframe(value)).transpose()?;
             records.push(bare.and_then(|bare| bare.map_err(|reason| conversion_errors.push((row, reason))).ok()));
         }
-        let mut each = |decode: &dyn Fn(&[u8]) -> Result<Value, String>| {
-            let rows = (0..).zip(&records).map(|(row, record)| {
-                let decoded = record.as_ref().map_or(Ok(Value::Null), |(bytes, _)| decode(bytes));
-                decoded.map_err(|reason| conversion_errors.push((row, reason))).unwrap_or(Value::Null)
-            });
-            column::from_values(&self.schema.row().ty, rows)
-        };
         let rows = match &self.schema {
-            ValueSchema::Json(row) => each(&|bytes| parse_json(bytes, row, self.unit))?,
-            ValueSchema::Proto(messages) => each(&|bytes| messages.decode(bytes))?,
+            ValueSchema::Json(row) => return decode_json(row, self.unit, &records, conversion_errors),
+            ValueSchema::Proto(messages) => {
+                let rows = (0..).zip(&records).map(|(row, record)| {
+                    let decoded = record.as_ref().map_or(Ok(Value::Null), |(bytes, _)| messages.decode(bytes));
+                    decoded.map_err(|reason| conversion_errors.push((row, reason))).unwrap_or(Value::Null)
+                });
+                column::from_values(&messages.row.ty, rows)?
+            }
             ValueSchema::Avro(datums) => decode_avro(datums, &records, conversion_errors)?,
         };
         Schema::columns_of(&rows)
@@ -131,12 +131,29 @@ fn text(value: &[u8]) -> Result<&str, String> {
     simdutf8::basic::from_utf8(value).map_err(|_| format!("the value {NOT_TEXT}"))
 }
 
-fn parse_json(value: &[u8], Declared { ty, nulls }: &Declared, unit: TimeUnit) -> Result<Value, String> {
+fn object_text(value: &[u8]) -> Result<&str, String> {
     let text = text(value)?;
-    if !text.trim_ascii_start().starts_with('{') {
-        return Err("the record is not a JSON object".to_owned());
+    if text.trim_ascii_start().starts_with('{') { Ok(text) } else { Err("the record is not a JSON object".to_owned()) }
+}
+
+fn decode_json(
+    Declared { ty, nulls }: &Declared,
+    unit: TimeUnit,
+    records: &[Option<Bare<'_>>],
+    conversion_errors: &mut ConversionErrors,
+) -> Result<Vec<ArrayRef>> {
+    let mut decoder = RowDecoder::new(ty, nulls, Typing::Declared, unit);
+    for (row, record) in (0..).zip(records) {
+        let fault = match record.as_ref().map(|(bytes, _)| object_text(bytes)) {
+            Some(Ok(text)) => decoder.push(text, &mut NoRules).err().map(String::from),
+            unread => {
+                decoder.push_null();
+                unread.and_then(Result::err)
+            }
+        };
+        conversion_errors.extend(fault.map(|reason| (row, reason)));
     }
-    json::parse_in(text, ty, unit).and_then(|row| nulls.check(ty, &row).map(|()| row))
+    decoder.finish()
 }
 
 /// Neighbours that one schema wrote are decoded together.

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use cofferdam_data::base::{Error, Result, sync, text};
-use cofferdam_data::row::{Batch, ConversionErrors, Schema, TimeUnit, Value, column, json};
+use cofferdam_data::row::json::{NoRules, RowDecoder, Typing};
+use cofferdam_data::row::{Batch, ConversionErrors, Schema, TimeUnit};
 use cofferdam_data::window::{END_OF_TIME, NO_TIME};
 use cofferdam_engine::context::wall_time;
 use cofferdam_engine::operator::{Emitter, StateSignature, Stream};
@@ -137,6 +138,11 @@ impl State {
     }
 }
 
+fn object_text(line: &[u8]) -> Result<&str, &'static str> {
+    let text = str::from_utf8(line).map_err(|_| "the row is not UTF-8")?;
+    if text.starts_with('{') { Ok(text) } else { Err("the row is not a JSON object") }
+}
+
 impl Events {
     fn folder(&self) -> Result<&Path> {
         self.folder.as_deref().ok_or_else(|| {
@@ -145,29 +151,21 @@ impl Events {
         })
     }
 
-    fn parse(&self, line: &[u8]) -> Result<Value, String> {
-        let Declared { ty, nulls } = &self.declared;
-        let text = str::from_utf8(line).map_err(|_| "the row is not UTF-8")?;
-        if !text.starts_with('{') {
-            return Err("the row is not a JSON object".into());
-        }
-        let row = json::parse_in(text, ty, self.unit)?;
-        nulls.check(ty, &row)?;
-        Ok(row)
-    }
-
     fn emit(&self, Slice { rows_before, lines: text, times }: Slice, out: &mut dyn Emitter) -> Result<()> {
         let lines: Vec<_> = lines(&text).map(<[u8]>::trim_ascii_end).collect();
         let mut errors = ConversionErrors::new();
-        let mut rows = Vec::with_capacity(lines.len());
+        let mut decoder = RowDecoder::new(&self.declared.ty, &self.declared.nulls, Typing::Declared, self.unit);
         for (row, line) in (0..).zip(&lines) {
-            rows.push(self.parse(line).unwrap_or_else(|reason| {
-                errors.push((row, reason));
-                Value::Null
-            }));
+            let fault = match object_text(line) {
+                Ok(text) => decoder.push(text, &mut NoRules).err().map(String::from),
+                Err(reason) => {
+                    decoder.push_null();
+                    Some(reason.to_owned())
+                }
+            };
+            errors.extend(fault.map(|reason| (row, reason)));
         }
-        let columns = Schema::columns_of(&column::from_values(&self.declared.ty, rows)?)?;
-        let mut batch = Batch::new(columns, lines.len());
+        let mut batch = Batch::new(decoder.finish()?, lines.len());
         self.timing.stamp(&mut batch, &mut errors, || times)?;
         if self.timing.has_field() && self.timing.observe(&self.newest, (0..batch.rows).map(|row| batch.times.at(row)))
         {

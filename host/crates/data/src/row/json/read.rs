@@ -57,7 +57,7 @@ pub fn parse_in(text: &str, ty: &Type, unit: TimeUnit) -> Result<Value, String> 
 }
 
 /// What ends the reading of a text. A conversion error does not, since a later member of the same name may replace it.
-enum Stop {
+pub(super) enum Stop {
     Syntax(JiterError),
     TooDeep,
     TooManyValues,
@@ -71,10 +71,10 @@ impl From<JiterError> for Stop {
 
 pub struct Parser<'a> {
     text: &'a str,
-    tokens: Jiter<'a>,
-    typing: Typing,
+    pub(super) tokens: Jiter<'a>,
+    pub(super) typing: Typing,
     unit: TimeUnit,
-    depth: usize,
+    pub(super) depth: usize,
     /// How many values and keys it has made.
     pub values: usize,
 }
@@ -110,12 +110,13 @@ impl<'a> Parser<'a> {
         Ok(fitted)
     }
 
-    fn count(&mut self, values: usize) -> Result<(), Stop> {
+    #[inline]
+    pub(super) fn count(&mut self, values: usize) -> Result<(), Stop> {
         self.values += values;
         if self.values > MAX_VALUES { Err(Stop::TooManyValues) } else { Ok(()) }
     }
 
-    fn value(&mut self, next: Peek, ty: &Type) -> Result<Fitted, Stop> {
+    pub(super) fn value(&mut self, next: Peek, ty: &Type) -> Result<Fitted, Stop> {
         if !matches!(next, Peek::Array | Peek::Object) {
             return self.scalar(next, ty, |_| None);
         }
@@ -134,25 +135,29 @@ impl<'a> Parser<'a> {
         Ok(fitted)
     }
 
-    fn scalar(
+    pub(super) fn scalar(
         &mut self,
         next: Peek,
         ty: &Type,
         overriding: impl FnOnce(Scalar<'_>) -> Option<Fitted>,
     ) -> Result<Fitted, Stop> {
-        let start = self.tokens.current_index();
         let scalar = match next {
             Peek::Null => {
                 self.tokens.known_null()?;
                 return Ok(Ok(Value::Null));
             }
             Peek::String => Scalar::Text(self.tokens.known_str()?),
-            _ => {
-                self.tokens.known_skip(next)?;
-                Scalar::Literal(&self.text[start..self.tokens.current_index()])
-            }
+            _ => Scalar::Literal(self.literal(next)?),
         };
         Ok(overriding(scalar).unwrap_or_else(|| fit(scalar, ty, self.typing, self.unit)))
+    }
+
+    /// A number or a bool as it is written.
+    #[inline]
+    pub(super) fn literal(&mut self, next: Peek) -> Result<&'a str, JiterError> {
+        let start = self.tokens.current_index();
+        self.tokens.known_skip(next)?;
+        Ok(&self.text[start..self.tokens.current_index()])
     }
 
     fn list(&mut self, element: &Type) -> Result<Fitted, Stop> {

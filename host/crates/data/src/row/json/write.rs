@@ -1,7 +1,7 @@
 //! Writes values and columns as JSON, and as the text of a cell or a line.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::types::{Float32Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, StringArray};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
@@ -63,8 +63,14 @@ fn write_quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
 
 #[inline]
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
-    // Writing to a vector cannot fail.
-    let _ = serde_json::to_writer(out, text);
+    // With no early exit, it looks at several bytes at once.
+    let needs_escapes = text.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\'));
+    if needs_escapes {
+        // Writing to a vector cannot fail.
+        let _ = serde_json::to_writer(out, text);
+    } else {
+        write_quoted(out, |out| out.extend_from_slice(text.as_bytes()));
+    }
 }
 
 fn write_joined<T>(
@@ -92,6 +98,7 @@ pub struct ColumnWriter<'a> {
 enum Values<'a> {
     Int64(&'a [i64]),
     Float32(&'a [f32]),
+    Float64(&'a [f64]),
     Timestamp(&'a [i64]),
     String(&'a StringArray),
     List(&'a [i32], Box<ColumnWriter<'a>>),
@@ -105,6 +112,7 @@ impl<'a> ColumnWriter<'a> {
         let values = match column.data_type() {
             DataType::Int64 => Values::Int64(column.as_primitive::<Int64Type>().values()),
             DataType::Float32 => Values::Float32(column.as_primitive::<Float32Type>().values()),
+            DataType::Float64 => Values::Float64(column.as_primitive::<Float64Type>().values()),
             DataType::Timestamp(..) => Values::Timestamp(column.as_primitive::<TimestampMicrosecondType>().values()),
             DataType::Utf8 => Values::String(column.as_string()),
             DataType::List(_) => {
@@ -135,6 +143,7 @@ impl<'a> ColumnWriter<'a> {
                 out.extend_from_slice(ryu::Buffer::new().format(numbers[row]).as_bytes());
             }
             Values::Float32(numbers) => write(&Value::Float(numbers[row].into()), out),
+            Values::Float64(numbers) => write(&Value::Float(numbers[row]), out),
             Values::Timestamp(micros) => write_quoted(out, |out| time::write_timestamp(micros[row], out)),
             Values::String(texts) => write_string(texts.value(row), out),
             Values::List(offsets, items) => {
@@ -157,6 +166,7 @@ impl<'a> ColumnWriter<'a> {
             Values::Float32(numbers) if !numbers[row].is_finite() => {
                 write_text(&Value::Float(numbers[row].into()), out)
             }
+            Values::Float64(numbers) => write_text(&Value::Float(numbers[row]), out),
             Values::Timestamp(micros) => time::write_timestamp(micros[row], out),
             Values::String(texts) => out.extend_from_slice(texts.value(row).as_bytes()),
             Values::Other(values) => write_text(&column::value_at(*values, row), out),

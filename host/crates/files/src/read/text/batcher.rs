@@ -1,9 +1,10 @@
-//! Gathering rows that are parsed one at a time into batches.
+//! Gathering records that are parsed one at a time into batches. Their reader builds the columns.
 
 use std::ops::Range;
 
+use arrow_array::ArrayRef;
 use cofferdam_data::base::Result;
-use cofferdam_data::row::{Schema, Type, Value, column};
+use cofferdam_data::row::Type;
 
 use super::{Emit, Parsed};
 
@@ -11,39 +12,34 @@ use super::{Emit, Parsed};
 const BATCH_VALUES: usize = 1 << 20;
 
 pub struct Batcher<'a> {
-    ty: &'a Type,
     batch_rows: usize,
     emit: Emit<'a>,
     parsed: Parsed,
-    rows: Vec<Value>,
-    values: usize,
 }
 
 impl<'a> Batcher<'a> {
-    pub fn new(ty: &'a Type, batch_rows: usize, emit: Emit<'a>) -> Self {
-        let batch_rows = batch_rows.min(ty.rows_at_once());
-        Self { ty, batch_rows, emit, parsed: Parsed::default(), rows: Vec::new(), values: 0 }
+    pub fn new(ty: &Type, batch_rows: usize, emit: Emit<'a>) -> Self {
+        Self { batch_rows: batch_rows.min(ty.rows_at_once()), emit, parsed: Parsed::default() }
     }
 
-    /// Adds a record's row, which holds so many `values`, or why it has none. Returns whether the batch is full.
-    pub fn push(&mut self, record: Range<usize>, row: Result<Value, String>, values: usize, is_outgrown: bool) -> bool {
-        let position = self.rows.len() as u32;
+    /// Adds a record, with the reason if it is unreadable.
+    pub fn push(&mut self, record: Range<usize>, fault: Option<String>, is_outgrown: bool) {
+        let position = self.parsed.records.len() as u32;
         self.parsed.records.push(record);
         self.parsed.outgrown.extend(is_outgrown.then_some(position));
-        self.rows.push(row.unwrap_or_else(|reason| {
-            self.parsed.unreadable.push((position, reason));
-            Value::Null
-        }));
-        self.values += values;
-        self.rows.len() >= self.batch_rows || self.values >= BATCH_VALUES
+        self.parsed.unreadable.extend(fault.map(|reason| (position, reason)));
     }
 
-    pub fn flush(&mut self, counts: Vec<(String, usize)>) -> Result<()> {
-        if self.rows.is_empty() {
+    /// The batch's records hold so many `values`.
+    pub fn is_full(&self, values: usize) -> bool {
+        self.parsed.records.len() >= self.batch_rows || values >= BATCH_VALUES
+    }
+
+    /// `columns` have a slot for each record.
+    pub fn flush(&mut self, columns: Vec<ArrayRef>, counts: Vec<(String, usize)>) -> Result<()> {
+        if self.parsed.records.is_empty() {
             return Ok(());
         }
-        self.values = 0;
-        let columns = Schema::columns_of(&column::from_values(self.ty, self.rows.drain(..))?)?;
         (self.emit)(Parsed { columns, counts, ..std::mem::take(&mut self.parsed) })
     }
 }
