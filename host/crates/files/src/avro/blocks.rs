@@ -8,10 +8,19 @@ use arrow_avro::compression::CompressionCodec;
 
 use crate::read::chunks::MAX_RECORD_BYTES;
 
-#[derive(Default)]
 pub struct Block {
     pub rows: u64,
-    pub data: Vec<u8>,
+    pub packed: Vec<u8>,
+    codec: Option<CompressionCodec>,
+}
+
+impl Block {
+    pub fn unpack(self) -> io::Result<Vec<u8>> {
+        match self.codec {
+            Some(codec) => decompress(codec, &self.packed),
+            None => Ok(self.packed),
+        }
+    }
 }
 
 pub struct Blocks<R> {
@@ -24,25 +33,30 @@ pub fn damage(cause: impl std::fmt::Display) -> io::Error {
     io::Error::other(format!("it is damaged: {cause}"))
 }
 
+impl<R: BufRead> Iterator for Blocks<R> {
+    type Item = io::Result<Block>;
+
+    fn next(&mut self) -> Option<io::Result<Block>> {
+        self.next_block().transpose()
+    }
+}
+
 impl<R: BufRead> Blocks<R> {
     /// None if the file ends here.
-    pub fn next_block(&mut self) -> io::Result<Option<Block>> {
+    fn next_block(&mut self) -> io::Result<Option<Block>> {
         if self.reader.fill_buf()?.is_empty() {
             return Ok(None);
         }
         let rows = self.read_count()?;
         let size = self.read_count()?;
         // The size may be wrong, so no memory is set aside for it.
-        let mut data = read_block(self.reader.by_ref().take(size), |error| error)?;
+        let packed = read_block(self.reader.by_ref().take(size), |error| error)?;
         let mut sync = [0; 16];
         self.reader.read_exact(&mut sync)?;
         if sync != self.sync {
             return Err(damage("a block does not end in the file's sync marker"));
         }
-        if let Some(codec) = self.codec {
-            data = decompress(codec, &data)?;
-        }
-        Ok(Some(Block { rows, data }))
+        Ok(Some(Block { rows, packed, codec: self.codec }))
     }
 
     fn read_count(&mut self) -> io::Result<u64> {

@@ -4,7 +4,9 @@ mod blocks;
 mod datum;
 mod encode;
 mod extent;
+mod pieces;
 mod read;
+mod rows;
 mod schema;
 mod write;
 

@@ -1,5 +1,6 @@
 //! Reading formats that carry their own schema. Files may differ in their columns, which are united by name.
 
+mod piece;
 mod skipping;
 mod source;
 mod watched;
@@ -20,6 +21,7 @@ use cofferdam_sandbox::wire::Declared;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
+pub use self::piece::{Piece, Pieces};
 use self::source::TableSource;
 use super::watch;
 use crate::storage::{InputFile, Location, partitions, table_formats};
@@ -61,6 +63,18 @@ pub trait Table: Send + Sync + Sized + 'static {
         batch_rows: usize,
         progress: &Arc<AtomicU64>,
     ) -> Result<Batches>;
+
+    /// As [`read`](Self::read), for threads that share the part.
+    fn pieces(
+        &self,
+        file: &InputFile,
+        part: usize,
+        columns: Vec<usize>,
+        batch_rows: usize,
+        progress: &Arc<AtomicU64>,
+    ) -> Result<Pieces> {
+        self.read(file, part, columns, batch_rows, progress).map(Piece::each_of)
+    }
 }
 
 struct Tables<T>(Vec<(InputFile, T)>);

@@ -12,7 +12,7 @@ use cofferdam_engine::operator::{Emitter, Estimate, Fingerprint, Position, Predi
 use cofferdam_engine::splits::{Parts, Split, SplittableSource};
 
 use super::skipping::{self, Known};
-use super::{Batches, Table, Tables, Types, guarded};
+use super::{Piece, Pieces, Table, Tables, Types, guarded};
 use crate::read::delivery::Delivery;
 use crate::read::pool::{self, Pool};
 use crate::storage::{self, partitions};
@@ -23,7 +23,10 @@ pub struct TableSource<T> {
     /// Each part's file, its position there, and the rows before it.
     parts: Vec<(usize, usize, u64)>,
     /// Each open part's position in `parts`, the rows that have been read of it, and the rest.
-    pub(super) pool: Pool<(usize, u64, Batches)>,
+    pub(super) pool: Pool<(usize, u64, Pieces)>,
+    /// Whether a piece is decoded before it counts as read. A watched file's reading goes on after a failure, so its
+    /// bookmark must not pass rows that could not be decoded.
+    pub(super) decodes_in_turn: bool,
     schema: Schema,
     projection: OnceLock<Projection>,
     wanted: OnceLock<Predicate>,
@@ -45,6 +48,7 @@ impl<T: Table> TableSource<T> {
             types,
             parts,
             pool,
+            decodes_in_turn: false,
             schema,
             projection: OnceLock::new(),
             wanted: OnceLock::new(),
@@ -55,7 +59,7 @@ impl<T: Table> TableSource<T> {
     }
 
     /// A part's rows, without the first `skipped`.
-    fn open(&self, part: usize, mut skipped: usize) -> Result<Batches> {
+    fn open(&self, part: usize, mut skipped: u64) -> Result<Pieces> {
         let (index, part, _) = self.parts[part];
         let known = Known { tables: &self.tables, types: &self.types, schema: &self.schema, file: index };
         if self.wanted.get().is_some_and(|wanted| known.rules_out(part, &wanted.resolved())) {
@@ -75,12 +79,18 @@ impl<T: Table> TableSource<T> {
         let (file, table) = &self.tables.0[index];
         // With no column at all, a batch would have no length.
         columns.extend((columns.is_empty() && !table.schema().fields().is_empty()).then_some(0));
-        let batches = guarded(file, || table.read(file, part, columns, self.batch_rows, &self.bytes_read))?;
-        let rest = batches.map(move |batch: Result<RecordBatch>| {
-            let batch = batch?;
+        let pieces = guarded(file, || {
+            if self.decodes_in_turn {
+                table.read(file, part, columns, self.batch_rows, &self.bytes_read).map(Piece::each_of)
+            } else {
+                table.pieces(file, part, columns, self.batch_rows, &self.bytes_read)
+            }
+        })?;
+        let rest = pieces.map(move |piece: Result<Piece>| {
+            let piece = piece?;
             let before = skipped;
-            skipped = skipped.saturating_sub(batch.num_rows());
-            Ok((skipped == 0).then(|| batch.slice(before, batch.num_rows() - before)))
+            skipped = skipped.saturating_sub(piece.rows);
+            Ok((skipped == 0).then(|| piece.after(before)))
         });
         Ok(Box::new(rest.filter_map(Result::transpose)))
     }
@@ -106,20 +116,9 @@ impl<T: Table> TableSource<T> {
                 .collect(),
         ))
     }
-}
 
-impl<T: Table> Source for TableSource<T> {
-    fn read(&self, out: &mut dyn Emitter) -> Result<bool> {
-        let next = self.pool.next(
-            |part, done| Ok((part, done, self.open(part, done as usize)?)),
-            |(part, done, batches)| {
-                let (index, _, rows_before) = self.parts[*part];
-                let batch = guarded(&self.tables.0[index].0, || batches.next().transpose())?;
-                let before = std::mem::replace(done, *done + batch.as_ref().map_or(0, RecordBatch::num_rows) as u64);
-                Ok(batch.map(|batch| ((index, rows_before + before, batch), *done)))
-            },
-        );
-        let Some((index, rows_before, table)) = next? else { return Ok(false) };
+    /// `table` has the rows of the file at `index` that follow `rows_before`.
+    fn deliver(&self, index: usize, rows_before: u64, table: &RecordBatch, out: &mut dyn Emitter) -> Result<()> {
         let mut batch = Batch::new(Vec::new(), table.num_rows());
         let mut conversion_errors = ConversionErrors::new();
         for field in self.schema.fields() {
@@ -135,8 +134,30 @@ impl<T: Table> Source for TableSource<T> {
         }
         conversion_errors.sort_by_key(|(row, _)| *row);
         conversion_errors.dedup_by_key(|(row, _)| *row);
-        let place = |row| (rows_before + u64::from(row) + 1, self.text(index, &table, row));
-        self.delivery.deliver(&self.tables.0[index].0.name, batch, conversion_errors, place, out)?;
+        let place = |row| (rows_before + u64::from(row) + 1, self.text(index, table, row));
+        self.delivery.deliver(&self.tables.0[index].0.name, batch, conversion_errors, place, out)
+    }
+}
+
+impl<T: Table> Source for TableSource<T> {
+    fn read(&self, out: &mut dyn Emitter) -> Result<bool> {
+        let next = self.pool.next(
+            |part, done| Ok((part, done, self.open(part, done)?)),
+            |(part, done, pieces)| {
+                let (index, _, rows_before) = self.parts[*part];
+                let Some(piece) = guarded(&self.tables.0[index].0, || pieces.next().transpose())? else {
+                    return Ok(None);
+                };
+                let rows_before = rows_before + *done;
+                *done += piece.rows;
+                Ok(Some(((index, rows_before, piece.batches), *done)))
+            },
+        );
+        let Some((index, mut rows_before, mut batches)) = next? else { return Ok(false) };
+        while let Some(table) = guarded(&self.tables.0[index].0, || batches.next().transpose())? {
+            self.deliver(index, rows_before, &table, out)?;
+            rows_before += table.num_rows() as u64;
+        }
         Ok(true)
     }
 

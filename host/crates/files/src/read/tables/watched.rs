@@ -19,7 +19,8 @@ pub fn opener<T: Table>(location: Location, declared: Declared, span: Span, unit
         let tables = Arc::new(Tables::<T>::examine(&location, vec![file.clone()])?);
         let keys = partitions::fields(tables.files(), 0, &|_| Preference::Wide);
         let types = tables.types(Some(declared.clone()), span, keys, unit)?;
-        let source = TableSource::new(tables, types, batch_rows, delivery);
+        let mut source = TableSource::new(tables, types, batch_rows, delivery);
+        source.decodes_in_turn = true;
         if let Bookmark::Parts(position) = from
             && !source.pool.try_resume(&position)
         {
