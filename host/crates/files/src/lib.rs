@@ -10,6 +10,7 @@ mod csv;
 mod json;
 mod match_all;
 pub mod network;
+mod parallel;
 pub mod parquet;
 pub mod read;
 pub mod storage;

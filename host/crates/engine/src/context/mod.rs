@@ -48,6 +48,8 @@ pub struct JobContext {
     /// Set on a server. Transforms meet it only through their [`Resolver`](crate::resolver::Resolver).
     pub(crate) tenancy: Option<Arc<Tenancy>>,
     pub(crate) cluster: Option<Arc<Cluster>>,
+    /// How many threads run the job in this process.
+    pub threads: usize,
     pub memory: Arc<MemoryBudget>,
     pub logger: Logger,
     /// Takes the rows of `LogForTesting` in place of the logger, which could not say that they were lost.

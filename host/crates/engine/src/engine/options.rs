@@ -233,6 +233,7 @@ impl Options {
             secrets: Secrets::new(self.secrets.clone(), self.tenancy.is_none()),
             tenancy: self.tenancy.clone(),
             cluster: self.cluster.clone(),
+            threads: self.threads,
             memory: self
                 .budget
                 .clone()

@@ -8,7 +8,6 @@ pub mod leftovers;
 mod lock;
 mod names;
 mod output;
-mod parallel;
 mod partitioned;
 mod published;
 mod ranges;

@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use object_store::ObjectMeta;
 
 use super::names::{Ending, Names, folder_of};
-use super::parallel::in_parallel;
 use super::table;
+use crate::parallel::in_parallel;
 use crate::storage::Location;
 
 pub struct Published {

@@ -6,14 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use cofferdam_data::base::{Result, sync};
 use cofferdam_data::row::json::Typing;
-use cofferdam_data::row::{Batch, Nulls, Schema, Type};
+use cofferdam_data::row::{Nulls, Schema, Type};
 use cofferdam_engine::context::JobContext;
 use cofferdam_engine::splits::Split;
 use cofferdam_engine::transforms::{InferredSchema, Preference};
 use cofferdam_sandbox::wire::Declared;
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Format, Parsed, RowType};
+use super::scan::Scan;
+use super::{Format, RowType};
 use crate::read::chunks::{Chunk, TextFile};
 use crate::read::decode;
 use crate::read::pool::Pool;
@@ -25,7 +26,7 @@ pub const CHUNK_BYTES_PER_ROW: usize = 256;
 /// No more than this is searched for what would make a refused pipeline valid, since it may just have a mistake.
 const SEARCHED_BYTES: u64 = 256 << 20;
 
-type OnWidening<'a> = &'a mut dyn FnMut(&Chunk, &Range<usize>);
+pub type OnWidening<'a> = &'a (dyn Fn(&Chunk, &Range<usize>) + Sync);
 
 /// One pass over some files, or pieces of them.
 pub struct Reading {
@@ -179,9 +180,15 @@ impl TextInput {
 
     /// Widens the types to hold the records that have outgrown them, and tells `on_widening` of each that has changed
     /// them. Returns how often they have been widened.
-    pub fn widen(&self, format: &dyn Format, chunk: &Chunk, parsed: &Parsed, on_widening: OnWidening<'_>) -> u64 {
+    pub fn widen(
+        &self,
+        format: &dyn Format,
+        chunk: &Chunk,
+        outgrown: &[Range<usize>],
+        on_widening: OnWidening<'_>,
+    ) -> u64 {
         let mut seen = sync::lock(&self.seen);
-        for record in parsed.outgrown.iter().map(|&row| &parsed.records[row as usize]) {
+        for record in outgrown {
             let before = seen.widenings;
             observe(format, &self.files, chunk, record.clone(), &mut seen);
             if seen.widenings > before {
@@ -198,22 +205,6 @@ impl TextInput {
 
     pub fn has_final_types(&self) -> bool {
         self.has_final_types.load(Relaxed)
-    }
-
-    /// Reads every record of `pieces`. Returns whether the types have changed.
-    pub fn widen_for_all(&self, pieces: Vec<Split>, job: &JobContext, on_widening: OnWidening<'_>) -> Result<bool> {
-        let reading = Reading::of(pieces);
-        let before = self.widenings();
-        while let Some(chunk) = self.next_chunk(&reading, Batch::ROWS, &Arc::default())? {
-            job.check_running()?;
-            let row = RowType { is_full_scan: true, ..self.row_type(None, 0, &|_| Preference::Wide).0 };
-            let format = self.format();
-            format.parse(&chunk, &row, Batch::ROWS, &mut |parsed| {
-                self.widen(format.as_ref(), &chunk, &parsed, on_widening);
-                Ok(())
-            })?;
-        }
-        Ok(self.widenings() > before)
     }
 }
 
@@ -236,10 +227,15 @@ impl InferredSchema for TextInput {
         }
         // A value that fitted one type may not fit the wider one, as a huge integer does not fit a float.
         let mut has_changed = false;
-        while self.widen_for_all(self.whole_files(), job, &mut |_, _| ())? {
+        let mut unchecked = usize::MAX;
+        loop {
+            let before = self.widenings();
+            unchecked = Scan::new(self, self.whole_files(), job, &|_, _| ()).run(unchecked)?;
+            if self.widenings() == before {
+                return Ok(has_changed);
+            }
             has_changed = true;
         }
-        Ok(has_changed)
     }
 
     fn find(&self, field: &str, job: &JobContext) -> Result<bool> {

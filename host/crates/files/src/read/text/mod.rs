@@ -3,6 +3,7 @@
 mod batcher;
 mod input;
 mod pipe;
+mod scan;
 mod source;
 mod watched;
 
@@ -58,6 +59,12 @@ pub struct Parsed {
     pub outgrown: Vec<u32>,
     /// What was skipped or changed, by the name of its counter.
     pub counts: Vec<(String, usize)>,
+}
+
+impl Parsed {
+    fn outgrown_records(&self) -> Vec<Range<usize>> {
+        self.outgrown.iter().map(|&row| self.records[row as usize].clone()).collect()
+    }
 }
 
 pub type Emit<'a> = &'a mut dyn FnMut(Parsed) -> Result<()>;

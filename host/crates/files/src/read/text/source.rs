@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use cofferdam_data::base::{Error, Result};
+use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::{Batch, Schema};
 use cofferdam_engine::operator::{Emitter, Estimate, Fingerprint, Position, Projection, Source};
@@ -13,6 +13,7 @@ use cofferdam_engine::transforms::{InferredSchemas, Preference};
 use cofferdam_sandbox::wire::Declared;
 
 use super::input::{Reading, TextInput};
+use super::scan::Scan;
 use super::{Parsed, RowType};
 use crate::read::chunks::{Chunk, Framing};
 use crate::read::delivery::Delivery;
@@ -118,7 +119,7 @@ impl TextSource {
         let mut line_of = chunk.line_counter();
         format.parse(chunk, row, self.batch_rows, &mut |parsed| {
             if !parsed.outgrown.is_empty()
-                && self.input.widen(format.as_ref(), chunk, &parsed, &mut |_, _| ()) > self.widenings
+                && self.input.widen(format.as_ref(), chunk, &parsed.outgrown_records(), &|_, _| ()) > self.widenings
             {
                 if self.inferred_schemas.outgrow() {
                     let place = format!("{}:{}", file.name, line_of(parsed.records[parsed.outgrown[0] as usize].start));
@@ -211,13 +212,14 @@ impl SplittableSource for TextSource {
     }
 
     fn full_scan(&self) -> Result<Vec<WideningRecord>> {
-        let mut widening_records = Vec::new();
-        let job = &self.delivery.job;
-        self.input.widen_for_all(self.reading().pieces.clone(), job, &mut |chunk, record| {
+        let widening_records = Mutex::new(Vec::new());
+        let note = |chunk: &Chunk, record: &Range<usize>| {
+            let line = chunk.line_counter()(record.start);
             let text = String::from_utf8_lossy(&chunk.bytes[record.clone()]).into_owned();
-            widening_records.push(WideningRecord { part: chunk.file, line: chunk.line_counter()(record.start), text });
-        })?;
-        Ok(widening_records)
+            sync::lock(&widening_records).push(WideningRecord { part: chunk.file, line, text });
+        };
+        Scan::new(&self.input, self.reading().pieces.clone(), &self.delivery.job, &note).run(usize::MAX)?;
+        Ok(std::mem::take(&mut *sync::lock(&widening_records)))
     }
 
     fn learn(&self, WideningRecord { part, line, text }: &WideningRecord) {

@@ -22,11 +22,11 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::PathLock;
 use super::names::{Names, folder_of, staged_ending};
-use super::parallel::in_parallel;
 use super::published::{self, Published};
 use super::receipt::CommitReceipt;
 use super::replacement::Replacement;
 use super::staging::{Staging, create_folder};
+use crate::parallel::in_parallel;
 use crate::storage::{Location, Upload};
 
 const SMALL_FILE_BYTES: u64 = 2 << 20;

@@ -17,10 +17,10 @@ use serde_json::{Value as Json, json};
 use super::handover::{Handover, Hold};
 use super::{FileSink, MAX_FILES, Settings};
 
+use crate::parallel::in_parallel;
 use crate::write::destination::Destination;
 use crate::write::inference::Observed;
 use crate::write::names::folder_of;
-use crate::write::parallel::in_parallel;
 use crate::write::table;
 
 /// A file that a task has handed over.

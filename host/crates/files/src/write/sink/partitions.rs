@@ -7,9 +7,9 @@ use cofferdam_data::row::Batch;
 use cofferdam_data::window::Window;
 
 use super::{FileSink, Settings};
+use crate::parallel::in_parallel;
 use crate::write::COMPRESSED_BLOCK_BYTES;
 use crate::write::columns::Columns;
-use crate::write::parallel::in_parallel;
 use crate::write::partitioned::{Piles, next_block};
 use crate::write::ranges::Ranges;
 

@@ -1,4 +1,4 @@
-//! Work on many files at once, with a set number of threads. Rayon's number is the machine's, and a thread of its that waits
+//! Work on many files, or parts of them, at once, with a set number of threads. Rayon's number is the machine's, and a thread of its that waits
 //! takes on more work, so it would bound neither the memory nor the requests.
 
 use std::sync::Mutex;
