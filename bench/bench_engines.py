@@ -53,19 +53,24 @@ class Variants(NamedTuple):
     one_thread: Job
     # Two processes that share nothing show what the machine's second core is worth.
     twins: Job
-    native: Job
+    native: Job | None
 
     @classmethod
     def of(cls, bench: Bench, workload: Workload, source: Path) -> "Variants":
         alone, label = replace(bench, threads=1), "one thread, twice at once"
         first, second = (on_cofferdam(alone, name, workload, source) for name in (label, f"{label}/{TWIN}"))
         both = f"{shlex.join(second.command)} & {shlex.join(first.command)} && wait $!"
+        native = replace(bench, binary=bench.native)
         return cls(
             on_cofferdam(bench, "two threads", workload, source),
             on_cofferdam(alone, "one thread", workload, source),
             Job(label, ["sh", "-c", both], first.out),
-            on_cofferdam(replace(bench, binary=bench.native), "no sandbox", workload, source),
+            on_cofferdam(native, "no sandbox", workload, source) if workload.has_functions else None,
         )
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for job in self if job]
 
 
 def on_cofferdam(bench: Bench, label: str, workload: Workload, source: Path) -> Job:
@@ -93,8 +98,8 @@ def race(bench: Bench, workload: Workload) -> tuple[Engines, Variants]:
     engines, variants = Engines.of(bench, workload, source, flink_files), Variants.of(bench, workload, source)
     bench.race(*engines.jobs)
     # These are close to each other, so it takes more runs to tell them apart.
-    replace(bench, runs=2 * bench.runs).race(*variants)
-    jobs = [*engines.jobs, *variants, replace(variants.twins, out=variants.twins.out / TWIN)]
+    replace(bench, runs=2 * bench.runs).race(*variants.jobs)
+    jobs = [*engines.jobs, *variants.jobs, replace(variants.twins, out=variants.twins.out / TWIN)]
     if workload is CLICKS:
         check_clicks(jobs, log)
     else:
@@ -125,8 +130,9 @@ def beats_peers(workload: Workload, engines: Engines) -> bool:
 
 
 def wastes_little(variants: Variants) -> bool:
-    two_threads, one_thread, twins, native = (job.median for job in variants)
-    is_cheap = judge("sandboxed / native", two_threads / native, MOST_OF_NATIVE, "x")
+    two_threads, one_thread, twins = variants.two_threads.median, variants.one_thread.median, variants.twins.median
+    native = variants.native
+    is_cheap = native is None or judge("sandboxed / native", two_threads / native.median, MOST_OF_NATIVE, "x")
     scales = judge("speed-up of two threads", one_thread / two_threads, LEAST_SPEED_UP, "x", is_floor=True)
     show("speed-up of two processes", f"{2 * one_thread / twins:.2f}x")
     return is_cheap and scales

@@ -8,11 +8,15 @@ import click_log
 from harness import Bench
 
 # Part of the cache's name. Raise it when the data changes.
-VERSION = 1
+VERSION = 2
 VOCABULARY = 100_000
 # Flink reads a text file on one thread, so every engine gets Nexmark's events in several.
 NEXMARK_FILES = 4
 EVENTS_PER_MILLI = 10
+# A record of the request log is many times the size of a click, so there are fewer.
+ROWS_PER_REQUEST = 5
+# Writes each row's one value as a line, just as it is.
+LINES = "(format csv, header false, quote '')"
 
 MACROS = f"""
 create macro draw(id, purpose, below) as (hash(id::bigint * 32 + purpose) % below::ubigint)::bigint;
@@ -40,6 +44,27 @@ NEXMARK = {
         letters(event, 6, 16) as extra from events where event % 50 > 3""",
 }
 
+# A service's log, with nested objects, a list, escapes, text that is not ASCII, and fields that records may lack.
+REQUESTS = f"""select strftime(make_timestamp({click_log.START * 1_000_000} + range * 7000 + draw(range, 0, 7000)),
+      '%Y-%m-%dT%H:%M:%S.%gZ') as time,
+    if(draw(range, 1, 50) = 0, 'error', if(draw(range, 1, 10) = 0, 'warn', 'info')) as level,
+    ['checkout', 'search', 'accounts', 'catalog', 'media'][1 + draw(range, 2, 5)] as service,
+    concat(service, '-', letters(draw(range, 3, 12), 3, 10)) as host,
+    md5(range::varchar)::uuid as request_id,
+    {{method: ['GET', 'GET', 'GET', 'POST', 'PUT'][1 + draw(range, 4, 5)],
+      path: concat('/api/v2/', service, '/', pow(100000, fraction(range, 5))::int),
+      status: case level when 'error' then 500 when 'warn' then 404 else 200 end,
+      bytes: pow(10, 2 + 3 * fraction(range, 6))::int}} as http,
+    round(pow(10, 3 * fraction(range, 7)), 3) as duration_ms,
+    {{ip: concat_ws('.', 10, draw(range, 8, 16), draw(range, 9, 256), draw(range, 10, 256)),
+      city: ['Oslo', 'São Paulo', 'Zürich', 'Lagos', '東京', 'Austin', 'Pune', 'Leeds'][1 + draw(range, 11, 8)],
+      agent: concat('Mozilla/5.0 (X11; Linux x86_64) Chrome/', 100 + draw(range, 12, 40), '.0.0.0')}} as client,
+    if(draw(range, 13, 4) > 0, draw(range, 14, 1000000), null) as user_id,
+    draw(range, 15, 3) = 0 as cached,
+    ['canary', 'mobile', 'retry'][:draw(range, 16, 4)] as tags,
+    concat('handled "', http['method'], ' ', http['path'], '" in ', duration_ms::int, ' ms') as message,
+    if(level = 'error', concat('upstream timed out', chr(10), chr(9), 'at ', letters(range, 17, 12)), null) as error"""
+
 
 def statements(rows: int, log: Path) -> dict[str, str]:
     """The query and the options that make each file."""
@@ -53,6 +78,9 @@ def statements(rows: int, log: Path) -> dict[str, str]:
         "keys.parquet": f"select range * 2654435761 % (1::bigint << 40) as key, draw(range, 0, 1000) as value "
         f"from range({rows})",
         "hot-key.parquet": f"select 7::bigint as key, draw(range, 0, 1000) as value from range({rows})",
+        # The patch drops the fields that are null.
+        "requests.jsonl": f"select json_merge_patch('{{}}', to_json(request)) "
+        f"from ({REQUESTS} from range({rows // ROWS_PER_REQUEST})) as request",
     }
     for part in range(NEXMARK_FILES):
         events = (
@@ -73,7 +101,7 @@ def folder(bench: Bench) -> Path:
         with duckdb.connect() as db:
             db.execute(f"set enable_progress_bar = false; {MACROS}")
             for name, query in statements(bench.rows, log).items():
-                options = "(format csv, header false)" if name.endswith(".txt") else ""
+                options = LINES if name.endswith((".txt", ".jsonl")) else ""
                 db.execute(f"copy ({query}) to ? {options}", [str(data / name)])
         finished.touch()
     return data

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import duckdb
 
+# Engines spell these differently.
+TIMES = ("window_start", "window_end", "time")
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -13,6 +16,7 @@ class Workload:
     columns: tuple[str, ...] = ()
     # Flink's quicker mode for it, if it runs there.
     flink_mode: str | None = None
+    has_functions: bool = True
 
     def digest(self, out: Path) -> tuple[int, int]:
         """The number of rows in the result, and the sum of their hashes."""
@@ -24,7 +28,7 @@ class Workload:
             columns, first = dict.fromkeys(self.columns, "varchar"), self.columns[0]
             table = f"read_csv($files, header = false, auto_detect = false, columns = {columns}) "
             table += f"where {first} is distinct from '{first}'"
-        cells = [f'"{name}"::{"timestamp" if name.startswith("window_") else "varchar"}' for name in self.columns]
+        cells = [f'"{name}"::{"timestamp" if name in TIMES else "varchar"}' for name in self.columns]
         with duckdb.connect() as db:
             query = f"select count(*), sum(hash(concat_ws(',', {', '.join(cells)}))) from {table}"
             rows, checksum = db.execute(query, {"files": files}).fetchall()[0]
@@ -33,10 +37,15 @@ class Workload:
 
 CLICKS = Workload("clicks", "clicks.yaml", flink_mode="BATCH")
 BID = ("auction", "bidder", "price", "millis")
+REQUEST = (
+    *("time", "level", "service", "host", "request_id", "http", "duration_ms"),
+    *("client", "user_id", "cached", "tags", "message", "error"),
+)
 WORKLOADS = [
     CLICKS,
     Workload("words", "engines/words.yaml", ("word", "count")),
     Workload("map", "engines/map.yaml", ("ts", "user", "section", "bytes")),
+    Workload("json", "engines/json.yaml", REQUEST, has_functions=False),
     Workload("keys", "engines/sum.yaml", ("key", "total")),
     Workload("hot-key", "engines/sum.yaml", ("key", "total")),
     Workload("q1", "engines/q1.yaml", BID, "BATCH"),

@@ -1,0 +1,1 @@
+copy (from read_ndjson('$in/requests.jsonl')) to '$out/result.parquet' (compression snappy);
