@@ -16,7 +16,7 @@ use cofferdam_data::window::Window;
 
 use crate::sizer::BatchSizer;
 use crate::stop::Stop;
-use crate::wire::{Outgoing, Reply, malformed};
+use crate::wire::{Outgoing, Reply, malformed, request_parts};
 use crate::worker::{Task, Worker};
 use crate::{Function, InstancePool, Reservation};
 
@@ -58,7 +58,8 @@ impl Combiner {
     pub fn create(&mut self) -> Result<ArrayRef> {
         let offsets = &OffsetBuffer::new_zeroed(1);
         let values = &new_empty_array(&self.function().input().ty.to_arrow());
-        let mut task = Add { offsets, values, made: self.results(), counts: vec![0], empty: None };
+        let function = self.worker.function.clone();
+        let mut task = Add { function, offsets, values, made: self.results(), counts: vec![0], empty: None };
         self.worker.run_empty(&mut task)?;
         Ok(column::list(column::offsets([1])?, column::concat(&Type::Bytes, task.empty.as_slice())?, None)?)
     }
@@ -68,7 +69,9 @@ impl Combiner {
     pub fn add(&mut self, groups: &ArrayRef) -> Result<(ArrayRef, Failures)> {
         let offsets = groups.as_list::<i32>().offsets();
         let values = groups.as_list::<i32>().values();
-        let mut task = Add { offsets, values, made: self.results(), counts: vec![0; groups.len()], empty: None };
+        let function = self.worker.function.clone();
+        let mut task =
+            Add { function, offsets, values, made: self.results(), counts: vec![0; groups.len()], empty: None };
         let bytes = column::bytes(values, 0..values.len());
         let (_, failures) = self.worker.run(&mut task, &mut self.adding, values.len(), bytes)?;
         let accumulators = column::concat(&Type::Bytes, &task.made.pieces)?;
@@ -193,7 +196,7 @@ struct Results {
 
 impl Results {
     fn take(&mut self, reply: &mut Reply, label: &str, ty: &Type, expected: usize) -> Result<(), Stop> {
-        let values = reply.column(label, ty)?;
+        let values = reply.results(label, ty)?;
         let present =
             values.as_ref().map_or(0, |values| values.len() - if label == "out:" { 0 } else { values.null_count() });
         if present != expected || values.as_ref().is_some_and(|values| values.len() != expected) {
@@ -207,6 +210,7 @@ impl Results {
 
 /// Its items are values.
 struct Add<'a> {
+    function: Arc<Function>,
     offsets: &'a OffsetBuffer<i32>,
     values: &'a ArrayRef,
     made: Results,
@@ -243,7 +247,8 @@ impl Task for Add<'_> {
             column::offsets(self.groups_of(&values).map(overlap))?
         };
         let groups = column::list(offsets, self.values.slice(values.start, values.len()), None)?;
-        Ok(vec![Outgoing::column("groups", &groups, 0..groups.len())])
+        let ty = Type::list(self.function.input().ty.clone());
+        request_parts(&self.function, ["groups", "type:groups"], &groups, &ty, 0..groups.len())
     }
 
     fn accept(&mut self, values: Range<usize>, reply: &mut Reply, _: &Failures) -> Result<(), Stop> {

@@ -11,7 +11,7 @@ use crate::adapter::Form;
 use crate::wire::Declared;
 
 const ABI: u32 = 1;
-const ABILITIES: [&str; 12] = [
+pub const ABILITIES: [&str; 14] = [
     "timestamps",
     "windows",
     "panes",
@@ -24,6 +24,8 @@ const ABILITIES: [&str; 12] = [
     "splittable",
     "unbounded",
     "finalize",
+    "learned-types",
+    "batches",
 ];
 
 /// What a component says of itself. All of its text is untrusted.

@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::adapter::Adapter;
 use crate::allowance::Allowance;
 use crate::deadline::SoftDeadline;
-use crate::descriptor::{Binding, CellInfo, OutputInfo, SideInputInfo, TimerInfo};
+use crate::descriptor::{ABILITIES, Binding, CellInfo, OutputInfo, SideInputInfo, TimerInfo};
 use crate::guest::{Effects, Grants};
 use crate::instance::{Instance, Phase};
 use crate::lease::Prepared;
@@ -121,6 +121,7 @@ impl Request {
         let side_inputs: serde_json::Map<_, _> =
             side_inputs.iter().map(|(name, ty)| (name.clone(), Declared::describe(ty))).collect();
         let mut config = json!({"function": info.name, "input": Declared::describe(input), "tags": tags.listed, "side_inputs": side_inputs});
+        config["abilities"] = json!(ABILITIES);
         if let Some(element) = element {
             config["element"] = Declared::describe(element);
         }

@@ -9,6 +9,7 @@ use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef, ListArray, StructArray, new_null_array};
 use base64::Engine;
 
+use super::any::{self, WholeFloats};
 use super::time::{self, DAY};
 use super::unit::CALENDAR;
 use super::{Decimal, Field, TimeUnit, Type, Value, column, dates, json};
@@ -63,7 +64,7 @@ pub fn convert_column(values: &ArrayRef, to: &Type) -> Result<(ArrayRef, Convers
 /// As [`convert_column`], where the numbers that become times are in `unit`.
 pub fn convert_column_in(values: &ArrayRef, to: &Type, unit: TimeUnit) -> Result<(ArrayRef, ConversionErrors)> {
     const EXACT_IN_FLOAT: i64 = 1 << f64::MANTISSA_DIGITS;
-    use arrow_schema::DataType::{Float32, Int32, Int64, List, Struct};
+    use arrow_schema::DataType::{Float32, Int32, Int64, LargeBinary, List, Struct};
     let converted: ArrayRef = match (values.data_type(), to) {
         (from, _) if *from == to.to_arrow() => values.clone(),
         (Int32, Type::Int64) => Arc::new(values.as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from)),
@@ -77,6 +78,14 @@ pub fn convert_column_in(values: &ArrayRef, to: &Type, unit: TimeUnit) -> Result
         {
             let counts = values.as_primitive::<Int64Type>().values();
             column::timestamps(counts.iter().map(|count| count * micros).collect(), values.nulls().cloned())
+        }
+        (_, Type::Any) => any::widen(values, to, WholeFloats::Stay)?,
+        (LargeBinary, _) if let Some(typed) = any::narrow_to(values.as_binary(), to) => typed,
+        (LargeBinary, _) if let Some((_, typed)) = any::narrow(values.as_binary()) => {
+            return convert_column_in(&typed, to, unit);
+        }
+        (LargeBinary, Type::Struct(fields)) if let Some(rows) = any::split(values.as_binary()) => {
+            return convert_fields(&rows, fields, unit);
         }
         (Struct(_), Type::Struct(fields)) => return convert_fields(values.as_struct(), fields, unit),
         (List(_), Type::List(element)) => return convert_items(values.as_list(), element, unit),

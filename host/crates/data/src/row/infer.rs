@@ -1,8 +1,10 @@
 //! Infers a type from values, by widening it just enough for each value that is seen.
 
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
 use indexmap::IndexMap;
 
-use super::{Field, Type, Value};
+use super::{Field, Type, Value, any, column};
 
 /// The type of the values seen so far. Values that share no narrower type are `any`.
 #[derive(Clone, Default)]
@@ -24,6 +26,22 @@ impl Inference {
 
     pub fn observe(&mut self, value: &Value) {
         self.observe_within(value, Type::MAX_DEPTH - 2);
+    }
+
+    /// As [`observe`](Self::observe), for each value of a column.
+    pub fn observe_column(&mut self, values: &ArrayRef) {
+        // A scalar type stays as it is while the values fit it, and that is quicker to check a column at a time.
+        let seen = match self {
+            Self::Scalar(ty) => Some(&*ty),
+            _ => None,
+        };
+        if seen.zip(values.as_binary_opt()).is_some_and(|(ty, values)| any::narrow_to(values, ty).is_some()) {
+            return;
+        }
+        let typed = values.as_binary_opt().and_then(|values| any::narrow_to(values, &Type::Int64));
+        for value in column::values(typed.as_ref().unwrap_or(values)) {
+            self.observe(&value);
+        }
     }
 
     fn observe_within(&mut self, value: &Value, depth_left: usize) {

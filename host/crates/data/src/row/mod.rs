@@ -3,6 +3,7 @@
 //! Columns are the fast path. [`Value`] is the general one: whatever has no columnar code of its own goes
 //! through it, one value at a time.
 
+pub mod any;
 mod batch;
 pub mod cbor;
 pub mod column;

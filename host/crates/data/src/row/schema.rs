@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, new_null_array};
 
-use super::{Batch, Field, Origins, Type, Value, column, key};
+use super::{Batch, Field, Origins, Type, Value, any, column, key};
 use crate::base::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -169,6 +169,9 @@ impl Selector {
         self.path.iter().chain(&self.lookup).try_fold(batch.columns[self.column].clone(), |parent, name| {
             match parent.as_struct_opt().and_then(|rows| Some((rows, rows.fields().find(name)?.0))) {
                 Some((rows, index)) => column::field(rows, index),
+                None if let Some(maps) = parent.as_binary_opt().filter(|_| !name.contains('.')) => {
+                    any::look_up(maps, name)
+                }
                 None => column::from_values(&Type::Any, column::values(&parent).map(|row| look_up(row, name))),
             }
         })

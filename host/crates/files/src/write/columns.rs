@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 
 use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
 use cofferdam_data::base::{Error, Result, text};
-use cofferdam_data::row::{Batch, Field, Schema, Type, Value, column, json};
+use cofferdam_data::row::{Batch, Field, Schema, Type, Value, any, column, json};
 use cofferdam_engine::graph::Node;
 use cofferdam_engine::schema;
 use serde_json::{Value as Json, json};
@@ -52,7 +53,10 @@ impl Columns {
     pub fn convert(&self, batch: &Batch) -> Result<Vec<Batch>> {
         let mut converted = Vec::new();
         for piece in batch.pieces(self.schema.row_type().rows_at_once()) {
-            let columns = if self.rows == Schema::Open { self.of_open(&piece)? } else { self.of_fixed(&piece)? };
+            let columns = match self.rows {
+                Schema::Open => self.of_open(&piece)?,
+                Schema::Fixed(_) => self.of_named(self.rows.names().zip(&piece.columns).collect(), piece.rows)?,
+            };
             converted.push(piece.with_columns(columns));
         }
         Ok(converted)
@@ -61,6 +65,11 @@ impl Columns {
     fn of_open(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
         let fields = self.schema.fields();
         let positions: HashMap<&str, usize> = self.schema.names().zip(0..).collect();
+        if let Some(rows) = any::split(batch.columns[0].as_binary())
+            && rows.column_names().iter().all(|name| positions.contains_key(name))
+        {
+            return self.of_named(rows.column_names().into_iter().zip(rows.columns()).collect(), batch.rows);
+        }
         let mut cells = vec![vec![Value::Null; batch.rows]; fields.len()];
         for (row, entries) in column::values(&batch.columns[0]).map(fields_of).enumerate() {
             for (name, value) in entries {
@@ -74,14 +83,18 @@ impl Columns {
         fields.iter().zip(cells).map(|(field, values)| column_of(field, values)).collect()
     }
 
-    fn of_fixed(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
-        let given: HashMap<&str, &ArrayRef> = self.rows.names().zip(&batch.columns).collect();
+    fn of_named(&self, given: HashMap<&str, &ArrayRef>, rows: usize) -> Result<Vec<ArrayRef>> {
         let mut columns = Vec::new();
         for field in self.schema.fields() {
             columns.push(match given.get(field.name.as_str()) {
                 Some(&values) if *values.data_type() == field.ty.to_arrow() => values.clone(),
+                Some(&values)
+                    if let Some(typed) = values.as_binary_opt().and_then(|any| any::narrow_to(any, &field.ty)) =>
+                {
+                    typed
+                }
                 Some(&values) => column_of(field, column::values(values))?,
-                None => arrow_array::new_null_array(&field.ty.to_arrow(), batch.rows),
+                None => arrow_array::new_null_array(&field.ty.to_arrow(), rows),
             });
         }
         Ok(columns)

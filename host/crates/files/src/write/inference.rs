@@ -3,9 +3,10 @@
 //! All the files of one commit get the same columns. A stream remembers what it has seen, also across restarts, so its
 //! later files keep the columns of its earlier ones, though they may add some or widen their types.
 
+use arrow_array::cast::AsArray;
 use cofferdam_data::base::{Error, Result, text};
 use cofferdam_data::log::LogLevel;
-use cofferdam_data::row::{Batch, Field, Inference, Schema, Type, Value, column, json};
+use cofferdam_data::row::{Batch, Field, Inference, Schema, Type, Value, any, column, json};
 use cofferdam_engine::monitor::Monitor;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -100,20 +101,30 @@ impl Observed {
         if *schema != Schema::Open {
             for (field, values) in schema.fields().iter().zip(&batch.columns) {
                 if without_any(&field.ty) != field.ty {
-                    let seen = self.fields.entry(field.name.clone()).or_default();
-                    column::values(values).for_each(|value| seen.observe(&value));
+                    self.fields.entry(field.name.clone()).or_default().observe_column(values);
                 }
             }
             return Ok(());
         }
-        for (name, value) in column::values(&batch.columns[0]).flat_map(fields_of) {
-            self.fields.entry(name).or_default().observe(&value);
-            if self.fields.len() > MAX_FIELDS {
-                return Err(Error::failed("the rows have more than 16,384 different fields")
-                    .help("write them as JSON, or give the sink `error_handling`"));
+        if let Some(rows) = any::split(batch.columns[0].as_binary()) {
+            for (name, values) in rows.column_names().into_iter().zip(rows.columns()) {
+                self.field(name.to_owned())?.observe_column(values);
             }
+            return Ok(());
+        }
+        for (name, value) in column::values(&batch.columns[0]).flat_map(fields_of) {
+            self.field(name)?.observe(&value);
         }
         Ok(())
+    }
+
+    /// What has been seen of one field of open rows.
+    fn field(&mut self, name: String) -> Result<&mut Inference> {
+        if self.fields.len() >= MAX_FIELDS && !self.fields.contains_key(&name) {
+            return Err(Error::failed("the rows have more than 16,384 different fields")
+                .help("write them as JSON, or give the sink `error_handling`"));
+        }
+        Ok(self.fields.entry(name).or_default())
     }
 
     pub fn names(&self) -> impl Iterator<Item = String> {

@@ -1,12 +1,13 @@
 //! A bundle is the work on one batch. It makes the request for each call, and checks that each reply fits the rows that
 //! were sent.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, TimestampMicrosecondType};
-use arrow_array::{Array, ArrayRef, new_null_array};
+use arrow_array::{Array, ArrayRef, Int32Array, new_null_array};
 use cofferdam_data::base::{Result, text};
 use cofferdam_data::failure::{Failure, Failures};
 use cofferdam_data::row::{Batch, Field, Nulls, Type, column};
@@ -18,7 +19,7 @@ use crate::descriptor::OutputInfo;
 use crate::guest::{CallContext, StateAccess};
 use crate::pages::Pages;
 use crate::stop::Stop;
-use crate::wire::{Declared, Outgoing, Reply, malformed};
+use crate::wire::{Declared, Outgoing, Reply, malformed, request_parts};
 use crate::worker::{Deferral, Task};
 use crate::{Function, Limits};
 
@@ -85,7 +86,10 @@ impl Task for Bundle<'_> {
         self.pages = pages;
         let mut parts = match parts {
             Some(parts) => Vec::from(parts),
-            None => vec![Outgoing::column(if has_rows { "rows" } else { "timers" }, input, rows.clone())],
+            None if has_rows => {
+                request_parts(self.function, ["rows", "type:rows"], input, &self.function.input().ty, rows.clone())?
+            }
+            None => vec![Outgoing::column("timers", input, rows.clone())],
         };
         parts.extend(self.batch.columns.get(1).map(|keys| Outgoing::column("keys", keys, rows.clone())));
         let stamps = || self.batch.with_columns(vec![]).slice(rows.clone());
@@ -97,6 +101,9 @@ impl Task for Bundle<'_> {
         }
         if self.function.info.can("panes") {
             parts.push(Outgoing::column("panes", &stamps().pane_column()?, 0..rows.len()));
+        }
+        if self.function.info.can("batches") {
+            parts.extend(batches(&stamps()).map(|firsts| Outgoing::column("batches", &firsts, 0..rows.len())));
         }
         Ok(parts)
     }
@@ -153,7 +160,7 @@ impl Bundle<'_> {
         reply: &mut Reply,
         errors: &Failures,
     ) -> Result<Option<Output>, Stop> {
-        let values = reply.column(&format!("out:{tag}"), &declared.ty)?;
+        let values = reply.results(&format!("out:{tag}"), &declared.ty)?;
         let length = values.as_ref().map_or(0, Array::len);
         let parents = reply.column(&format!("parents:{tag}"), &Type::Int32)?;
         let times = reply.column(&format!("timestamps:{tag}"), &Type::Timestamp)?;
@@ -205,6 +212,17 @@ impl Bundle<'_> {
             .unzip();
         Ok((parents, Some(kept)))
     }
+}
+
+/// For each row, the first one with the same time, window and pane. None if that is the first of all for each.
+fn batches(rows: &Batch) -> Option<Int32Array> {
+    let stamps = [&rows.times, &rows.window_starts, &rows.window_ends, &rows.panes];
+    if rows.rows == 0 || stamps.iter().all(|stamp| stamp.all(|value| value == stamp.at(0))) {
+        return None;
+    }
+    let mut firsts = HashMap::new();
+    let first_like = |row: usize| *firsts.entry(stamps.map(|stamp| stamp.at(row))).or_insert(row as i32);
+    Some(Int32Array::from_iter_values((0..rows.rows).map(first_like)))
 }
 
 fn check_times(times: Option<&ArrayRef>, outputs: usize, function: &Function) -> Result<(), Failure> {

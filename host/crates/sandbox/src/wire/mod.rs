@@ -3,6 +3,7 @@
 mod declared;
 mod decode;
 mod encode;
+mod learned;
 mod reply;
 
 pub use declared::Declared;
@@ -10,6 +11,7 @@ pub(crate) use decode::BYTES_PER_VALUE;
 // The fuzz targets use these.
 #[doc(hidden)]
 pub use encode::Outgoing;
+pub(crate) use learned::request_parts;
 #[doc(hidden)]
 pub use reply::Reply;
 pub(crate) use reply::malformed;

@@ -9,10 +9,11 @@ use arrow_array::types::Int32Type;
 use arrow_array::{Array, ArrayRef, Int32Array};
 use cofferdam_data::base::text;
 use cofferdam_data::failure::{Failure, FailureKind, Failures};
-use cofferdam_data::row::{Field, Type};
+use cofferdam_data::row::{Field, Type, any};
 
 use super::Outgoing;
 use super::decode::{BYTES_PER_VALUE, ConversionError, decode};
+use super::learned::Learned;
 use crate::stop::{Reported, too_much_output};
 use crate::{Host, Limits};
 
@@ -87,6 +88,16 @@ impl Reply {
             }
             ConversionError::TooManyValues => too_much_output(&self.limits),
         })
+    }
+
+    /// As [`column`](Self::column), for a part that the guest may have laid out in a type that it has learned.
+    pub fn results(&mut self, label: &str, declared: &Type) -> Result<Option<ArrayRef>, Failure> {
+        let type_label = format!("type:{label}");
+        let Some(json) = self.document(&type_label) else { return self.column(label, declared) };
+        let Learned { ty, whole_floats } =
+            Learned::parse(&json, declared).map_err(|reason| malformed(format!("in `{type_label}`, {reason}")))?;
+        let Some(values) = self.column(label, &ty)? else { return Ok(None) };
+        any::widen(&values, declared, whole_floats).map(Some).map_err(|error| malformed(error.message()))
     }
 
     /// The items, out of `count`, that the guest says have failed.

@@ -33,6 +33,17 @@ impl Results {
         Ok(rejected)
     }
 
+    /// Whether a sink cannot hold one of these outputs, which are not appended to their rows.
+    pub fn rejects_any(&self, outputs: &[Output]) -> Result<bool> {
+        for (port, output) in outputs.iter().enumerate() {
+            let rows = Batch::new(Schema::columns_of(&output.values)?, output.values.len());
+            if !self.sink_checks.failures(Port::Rows(port), &rows)?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn emit_output(
         &self,
         input: &Batch,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::row::{Batch, Field, Schema, Selector};
+use cofferdam_sandbox::Processed;
 
 use super::splittable::{Resume, Split};
 use super::stateful::{StatefulParDo, StatefulSpec};
@@ -30,6 +31,16 @@ pub fn add(binder: &mut Binder<'_>, input: &Collection, do_fn: DoFn) -> Result<S
     }
     if let Some(node) = binder.config.get(TTL_KEY).filter(|_| !info.can("state")) {
         return Err(node.error(format!("`{}` has no state to expire", info.name)));
+    }
+    if info.can("batches") {
+        if let Some(need) = info.need_of_par_do() {
+            return Err(Error::invalid(format!("`{}` takes rows in batches, so it cannot take {need}", info.name)));
+        }
+        if let Some(node) = binder.config.get("append").filter(|node| node.boolean().unwrap_or(false)) {
+            let message =
+                format!("`append` cannot be used with `{}`: a batch's outputs have no one input row", info.name);
+            return Err(node.error(message).help("have the function give the whole row"));
+        }
     }
     let fallible = match (info.can("state"), info.can("splittable")) {
         (true, true) => return Err(Error::invalid(format!("`{}` cannot be both stateful and splittable", info.name))),
@@ -134,12 +145,27 @@ struct Plain {
     caller: Caller,
 }
 
+impl Plain {
+    /// A batch's outputs all have its first row as their parent. So if a sink cannot hold one, the rows must run alone.
+    fn blames_wrong_row(&self, processed: &Processed) -> Result<bool> {
+        let DoFn { call, results, .. } = &self.do_fn;
+        Ok(call.function.info.can("batches") && processed.rows > 1 && results.rejects_any(&processed.outputs)?)
+    }
+}
+
 impl Operator for Plain {
     fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
         let mut rest = self.caller.arrange(batch)?;
         while rest.rows > 0 {
-            let done = self.do_fn.emit_processed(&rest, &self.caller.process(&rest)?, out)?;
-            rest = rest.slice(done..rest.rows);
+            let processed = self.caller.process(&rest)?;
+            if self.blames_wrong_row(&processed)? {
+                for row in rest.slice(0..processed.rows).pieces(1) {
+                    self.do_fn.emit_processed(&row, &self.caller.process(&row)?, out)?;
+                }
+            } else {
+                self.do_fn.emit_processed(&rest, &processed, out)?;
+            }
+            rest = rest.slice(processed.rows..rest.rows);
         }
         Ok(())
     }
