@@ -1,8 +1,8 @@
 // Links the SDK's native code into the engine.
 //
-// Both are position-independent modules. The native code's data goes behind the engine's, and its function pointers behind
-// the engine's part of the table. What it imports from `quickjs` are the engine's functions, and what it exports takes the
-// place of the engine's function of that name.
+// Both are position-independent modules. The native code's data goes behind the engine's, and its function pointers
+// behind the engine's part of the table. What it imports from `quickjs` are the engine's functions, and what it exports
+// takes the place of the engine's function of that name.
 
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";

@@ -1,4 +1,4 @@
-;; Made by `npm run native` from the C files beside it, whose digest was 89d8a7d53d166400764fd9a404defae56a157ee81e7fcd728cdb1f1893b4f926.
+;; Made by `npm run native` from the C files beside it, whose digest was 0f036eefafb01db5f4c61c18d6adb90659efb176064a4c0d1dac1f6df0b542a1.
 (module $-
 (type $0 (func (param i32 i64 i32 i32 i32) (result i64)))
 (type $1 (func (param i32 i32)))
@@ -12839,6 +12839,12 @@ return_call $JS_CallInternal
 (func $record_transition (param $0 i32) (param $1 i32) (param $2 i64) (param $3 i32) (result i32)
 (local $4 i32)
 (local $5 i32)
+(local $6 i32)
+(local $7 i32)
+(local $8 i32)
+(local $9 i32)
+(local $10 i32)
+(local $11 i32)
 local.get $0
 i32.load offset=12
 local.tee $4
@@ -12850,8 +12856,8 @@ i32.load
 i32.const 1
 i32.add
 i32.store
-block $block3
-block $block2
+block $block5
+block $block4
 block $block1
 block $block
 global.get $__memory_base
@@ -12868,24 +12874,91 @@ i64.const 12884901888
 i64.const 12884901888
 local.get $3
 call $JS_DefineProperty
-local.tee $3
+local.tee $6
 i32.const 1
 i32.lt_s
 br_if $block
 local.get $0
 i32.load offset=12
-local.tee $0
+local.tee $7
 i32.load8_u offset=8
 i32.const 1
 i32.ne
 br_if $block
-local.get $0
+local.get $7
 i32.load offset=24
+local.tee $8
 local.get $4
 i32.load offset=24
 i32.const 1
 i32.add
-i32.eq
+i32.ne
+br_if $block
+local.get $8
+i32.eqz
+br_if $block1
+local.get $7
+i32.load offset=16
+i32.const 2
+i32.shl
+local.get $7
+i32.add
+i32.const 48
+i32.add
+local.set $0
+global.get $__memory_base
+i32.const 12448
+i32.add
+i32.load
+local.set $9
+i32.const 0
+local.set $10
+i32.const 0
+local.set $3
+block $block3
+loop $label
+block $block2
+local.get $0
+i32.load
+local.tee $11
+i32.const 1
+i32.lt_s
+br_if $block2
+local.get $9
+i32.load offset=8
+i32.load offset=568
+local.get $11
+i32.const 2
+i32.shl
+i32.add
+i32.load
+i32.load
+i32.const 2147483647
+i32.and
+i32.const 64
+i32.gt_u
+br_if $block3
+end
+local.get $0
+i32.const 8
+i32.add
+local.set $0
+local.get $3
+i32.const 1
+i32.add
+local.tee $3
+local.get $8
+i32.ge_u
+local.set $10
+local.get $8
+local.get $3
+i32.ne
+br_if $label
+end
+end
+local.get $10
+i32.const 1
+i32.and
 br_if $block1
 end
 local.get $5
@@ -12897,14 +12970,14 @@ local.tee $0
 i32.store
 local.get $0
 i32.eqz
-br_if $block2
-br $block3
+br_if $block4
+br $block5
 end
-local.get $0
+local.get $7
 i32.const -4
 i32.add
-local.tee $5
-local.get $5
+local.tee $0
+local.get $0
 i32.load
 i32.const 1
 i32.add
@@ -12924,69 +12997,69 @@ i32.shr_u
 i32.const 12
 i32.mul
 i32.add
-local.tee $5
+local.tee $0
 local.get $1
 i32.store offset=4
-local.get $5
-i32.load offset=8
-local.set $1
-local.get $5
 local.get $0
+i32.load offset=8
+local.set $8
+local.get $0
+local.get $7
 i32.store offset=8
-local.get $5
+local.get $0
 i32.load
-local.set $0
-local.get $5
+local.set $3
+local.get $0
 local.get $4
 i32.store
-local.get $0
-i32.eqz
-br_if $block3
-local.get $0
-i32.const -4
-i32.add
-local.tee $5
-local.get $5
-i32.load
-i32.const -1
-i32.add
-local.tee $5
-i32.store
-block $block4
-local.get $5
-br_if $block4
-global.get $__memory_base
-i32.const 12448
-i32.add
-i32.load
-i32.load offset=8
-local.get $0
-call $js_free_shape0
-end
-local.get $1
-i32.const -4
-i32.add
-local.tee $5
-local.get $5
-i32.load
-i32.const -1
-i32.add
-local.tee $5
-i32.store
-local.get $1
-local.set $4
-local.get $5
-br_if $block3
-end
-global.get $__memory_base
-i32.const 12448
-i32.add
-i32.load
-i32.load offset=8
-local.get $4
-call $js_free_shape0
-end
 local.get $3
+i32.eqz
+br_if $block5
+local.get $3
+i32.const -4
+i32.add
+local.tee $0
+local.get $0
+i32.load
+i32.const -1
+i32.add
+local.tee $0
+i32.store
+block $block6
+local.get $0
+br_if $block6
+global.get $__memory_base
+i32.const 12448
+i32.add
+i32.load
+i32.load offset=8
+local.get $3
+call $js_free_shape0
+end
+local.get $8
+i32.const -4
+i32.add
+local.tee $0
+local.get $0
+i32.load
+i32.const -1
+i32.add
+local.tee $0
+i32.store
+local.get $8
+local.set $4
+local.get $0
+br_if $block5
+end
+global.get $__memory_base
+i32.const 12448
+i32.add
+i32.load
+i32.load offset=8
+local.get $4
+call $js_free_shape0
+end
+local.get $6
 )
 (func $wrap_map_hash_key (param $0 i32) (param $1 i64) (result i32)
 local.get $0

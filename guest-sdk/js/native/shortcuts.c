@@ -8,6 +8,8 @@
 #define TRANSITION_BITS 10
 /// A cached shape is copied when it grows, which would make an object that serves as a dictionary slow to fill.
 #define MOST_CACHED_PROPERTIES 32
+/// A cached shape keeps its names alive, which must not cost a function much of its memory.
+#define LONGEST_CACHED_NAME 64
 
 /// It holds a reference to both shapes, so the engine changes neither.
 typedef struct {
@@ -39,16 +41,25 @@ static inline bool follow_transition(Object *object, Atom name, Value value) {
     return true;
 }
 
+static bool has_short_names(Shape *shape) {
+    for (uint32_t at = 0; at < shape->count; at++) {
+        Atom name = properties_of(shape)[at].atom;
+        if (name && !(name & INDEX_ATOM) && context->runtime->atoms[name]->length > LONGEST_CACHED_NAME) return false;
+    }
+    return true;
+}
+
 __attribute__((noinline)) static int record_transition(Object *object, Atom name, Value value, int flags) {
     Shape *from = retain_shape(object->shape);
     int outcome = JS_DefineProperty(context, value_of(object), name, value, JS_UNDEFINED, JS_UNDEFINED, flags);
-    if (outcome <= 0 || !object->shape->is_hashed || object->shape->count != from->count + 1) {
+    Shape *to = object->shape;
+    if (outcome <= 0 || !to->is_hashed || to->count != from->count + 1 || !has_short_names(to)) {
         release_shape(from);
         return outcome;
     }
     Transition *transition = transition_for(from, name);
     Transition evicted = *transition;
-    *transition = (Transition){from, name, retain_shape(object->shape)};
+    *transition = (Transition){from, name, retain_shape(to)};
     if (evicted.from) {
         release_shape(evicted.from);
         release_shape(evicted.to);

@@ -1,6 +1,9 @@
 // Runs in the real engine, for `native.test.ts`. Each function gives what went wrong, which should be nothing.
 
 import { CalendarDate, Decimal, map, t, Timestamp } from "cofferdam";
+import { Cursor } from "../src/runtime/cursor.js";
+import { Failures } from "../src/runtime/failure.js";
+import { Fold, foldEach, mapEach } from "../src/runtime/loops.js";
 import { show } from "../src/values/show.js";
 import { accumulatorBuilder, cellBuilder, lastingBuilder } from "../src/wire/builder.js";
 import { cborReader, interpretedReader } from "../src/wire/cbor-read.js";
@@ -145,6 +148,29 @@ function* strings() {
   }
 }
 
+/** This moves some 15 MiB along each way, so a reference that is never given back runs the instance out of memory. */
+function* leaks() {
+  const type = t.struct({ text: t.string, time: t.timestamp, pieces: t.list(t.string), rest: t.any });
+  const rows = lastingBuilder(type, checker(type, "it"));
+  const accumulators = accumulatorBuilder();
+  for (let n = 0; n < 150; n++) {
+    const text = `é${n}${"x".repeat(100_000)}`;
+    const rest = { [text]: new Map([[1, text]]), bytes: n % 4 ? null : Uint8Array.of(1) };
+    const row = { text: text + text, time: n % 2 ? new Date(n) : "2024-01-01", pieces: text.split("é"), rest };
+    const failures = new Failures();
+    const cursor = Object.assign(new Cursor(), { count: 2 });
+    const process = (/** @type {object} */ row) => ({ ...row });
+    mapEach(cursor, { process }, [[row, { ...row, rest: Math.abs }]], {}, rows.add, failures);
+    const [read] = new Parts([rows.take("")]).column("", type);
+    const fold = new Fold();
+    const addInput = (/** @type {unknown} */ _, /** @type {unknown} */ value) => new Set([value]);
+    foldEach(fold, 2, { addInput }, [row.pieces, read], {}, failures);
+    accumulators.add(fold.accumulator);
+    const [stored] = cborReader(/** @type {Uint8Array} */ (accumulators.take("").buffers[2]), "stored")(0);
+    if (stored.text !== row.text) yield `row ${n} changed`;
+  }
+}
+
 export const faults = map({ input: t.struct({ of: t.string }), output: t.list(t.string) }, ({ of }) => [
-  ...Reflect.get({ columns, cbor, objects, strings }, of)(),
+  ...Reflect.get({ columns, cbor, objects, strings, leaks }, of)(),
 ]);

@@ -13,7 +13,7 @@ test("native.wat is that of the C files; if not, run `npm run native`", async ()
 test("the native code gives what JavaScript alone gives", () => {
   const source = readFileSync(join(SDK, "tests/native-probe.js"), "utf8").replaceAll('"../', `"${SDK}/`);
   const probe = build(project({ "index.js": source }));
-  const rows = ["columns", "cbor", "objects", "strings"].map((of) => JSON.stringify({ of }));
-  const { lines, stderr } = cofferdam(["call", probe, "faults", "--timeout=60s"], rows.join("\n"));
-  assert.deepEqual([stderr, ...lines], ["", "[]", "[]", "[]", "[]"]);
+  const rows = ["columns", "cbor", "objects", "strings", "leaks"].map((of) => JSON.stringify({ of }));
+  const { lines, stderr } = cofferdam(["call", probe, "faults", "--timeout=60s", "--memory=12MiB"], rows.join("\n"));
+  assert.deepEqual([stderr, ...lines], ["", "[]", "[]", "[]", "[]", "[]"]);
 });

@@ -145,3 +145,30 @@ transforms:
 - {type: Combine, config: {group_by: [drawn, id], combine: {n: count}}}
 - {type: MapToFields, config: {fields: [n]}}
 - type: LogForTesting
+
+--- # processBatch keeps rows of different times apart, and a bad row costs only itself
+# prints {"n":2,"ts":"1970-01-01T00:00:01Z"}
+# prints {"n":4,"ts":"1970-01-01T00:00:02Z"}
+# prints {"n":8,"ts":"1970-01-01T00:00:01Z"}
+# prints {"element":{"n":3,"at":1},"class":"RangeError"}
+transforms:
+  - {type: Create, config: {elements: [{n: 1, at: 1}, {n: 2, at: 2}, {n: 3, at: 1}, {n: 4, at: 1}]}}
+  - {type: AssignTimestamps, input: Create, config: {timestamp: at}}
+  - type: ParDo
+    input: AssignTimestamps
+    config:
+      language: javascript
+      error_handling: {output: bad}
+      fn:
+        callable: |
+          class {
+            processBatch(rows) {
+              for (const row of rows) row.n *= 2;
+              if (rows.some((row) => row.n === 6)) throw new RangeError("six");
+              return rows.map(({ n }) => ({ n }));
+            }
+          }
+  - {type: ExtractWindowingInfo, input: ParDo, config: {fields: {ts: timestamp}}}
+  - {type: MapToFields, input: ParDo.bad, config: {fields: [element, class]}}
+  - {type: LogForTesting, name: A, input: ExtractWindowingInfo}
+  - {type: LogForTesting, name: B, input: MapToFields}

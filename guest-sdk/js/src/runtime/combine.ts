@@ -15,7 +15,7 @@ import { Fold, foldEach } from "./loops.js";
 /** Fills the slot of a group that failed, which the host ignores. */
 const IGNORED = null;
 
-/** The accumulators in a column of `bytes`, which is the last two of `buffers`: how to read one, and where each starts. */
+/** How to read an accumulator, and where each starts. Their column of `bytes` is the last two of `buffers`. */
 function storedIn({ buffers }: Part): [read: (start: number) => unknown, starts: Int32Array] {
   return [cborReader(buffers.at(-1)!, "stored"), numbers(Int32Array, buffers.at(-2)!)];
 }

@@ -1,5 +1,5 @@
-// The functions that the build adds to the sandbox's engine, from `native/`. They convert common values several times as
-// quickly as JavaScript can. Node has none of them, so the modules beside this one can also do all of the work alone.
+// The functions that the build adds to the sandbox's engine, from `native/`. They convert common values several times
+// as quickly as JavaScript can. Node has none of them, so the modules beside this one can also do all the work alone.
 //
 // A function whose result may be undefined has declined its task, and left it to those modules.
 
@@ -31,7 +31,7 @@ interface Native {
   builder(plan: Plan, check: Check): Add | undefined;
   truncate(builder: Add, rows: number): void;
   take(builder: Add): [rows: number, ...buffers: Uint8Array[]];
-  /** These two go on from the `index` in their first argument, and keep it at the row in hand. See `runtime/loops.ts`. */
+  /** These two start at their first argument's `index`, and keep that at the row in hand. See `runtime/loops.ts`. */
   mapEach(
     cursor: object,
     end: number,
