@@ -98,7 +98,7 @@ transforms:
 # prints {"kind":"trap"}
 # prints {"kind":"trap"}
 transforms:
-  - {type: TestStream, config: {events: [{elements: [{id: 1}, {id: 2}]}, {elements: [{id: 3}]}]}}
+  - {type: TestStream, config: {timestamp_field: id, events: [{elements: [{id: 1}, {id: 2}]}, {elements: [{id: 3}]}]}}
   - {type: Create, config: {elements: [{k: 1, n: 1, act: fine}, {k: 1, n: 2, act: fine}, {k: 2, n: 5, act: panic}]}}
   - type: Sql
     input: {s: TestStream, t: Create}

@@ -74,7 +74,7 @@
     query: |
       select date_trunc('month', ts) as `month`, floor(ts to week) as `week`, date_trunc('year', cast(ts as date)) as `year`,
         date_bin(interval '15' minute, ts) as bin, to_char(ts, '%Y-%m') as `text`, ts > now() as future,
-        ts - cast(ts as date) > interval '2' hour as long
+        ts - date '2000-01-01' > interval '2' hour as long
       from (select to_timestamp(s) as ts from PCOLLECTION)
 - type: LogForTesting
 
@@ -103,12 +103,13 @@
 - type: LogForTesting
 
 --- # an escape in LIKE, a multiple of an interval, a large literal and a repeated alias
-# prints {"n":2,"n0":3,"percent":true,"any":false,"later":"2024-01-03T00:00:00Z","large":9223372036854775808}
+# prints {"n":2,"n0":3,"percent":true,"any":false,"plain":true,"own":true,"later":"2024-01-03T00:00:00Z","large":9223372036854775808}
 - {type: Create, config: {elements: [{n: 2, s: '5\0%'}]}}
 - type: Sql
   config:
     query: |
       select n, n + 1 as n, s like '5\0!%' escape '!' as `percent`, s like '!_%' escape '!' as `any`,
+        s like '5\0_' as plain, s like s as own,
         timestamp '2024-01-01' + n * interval '1' day as later, 9223372036854775808 as large
       from PCOLLECTION
 - type: LogForTesting

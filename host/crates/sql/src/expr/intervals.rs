@@ -5,13 +5,16 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType};
-use arrow_schema::{ArrowError, DataType, IntervalUnit};
+use arrow_array::types::{
+    Decimal128Type, DurationMicrosecondType, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType,
+};
+use arrow_schema::{ArrowError, DataType, IntervalUnit, TimeUnit};
 use datafusion::arrow::compute::try_binary;
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::{Between, BinaryExpr, ColumnarValue, Expr, ExprSchemable, Volatility, create_udf};
 
 const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
+const DIFFERENCE: DataType = DataType::Duration(TimeUnit::Microsecond);
 const SECONDS: DataType = DataType::Decimal128(38, 9);
 const NANOS_IN_DAY: i128 = 86_400_000_000_000;
 
@@ -24,9 +27,14 @@ pub fn compare_lengths(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
         _ => return Ok(expr),
     };
     if operands.iter().all(|operand| operand.get_type(schema).is_ok_and(|ty| ty == INTERVAL)) {
-        let length = create_udf("seconds", vec![INTERVAL], SECONDS, Volatility::Immutable, Arc::new(seconds));
         for operand in operands {
-            *operand = length.call(vec![std::mem::take(operand)]);
+            // A difference of more than 292 years does not fit the nanoseconds of an interval.
+            let (length, ty) = match std::mem::take(operand) {
+                Expr::Cast(cast) if cast.expr.get_type(schema)? == DIFFERENCE => (*cast.expr, DIFFERENCE),
+                other => (other, INTERVAL),
+            };
+            *operand =
+                create_udf("seconds", vec![ty], SECONDS, Volatility::Immutable, Arc::new(seconds)).call(vec![length]);
         }
     }
     Ok(expr)
@@ -35,6 +43,10 @@ pub fn compare_lengths(mut expr: Expr, schema: &DFSchema) -> Result<Expr> {
 /// A month counts as 30 days, as in PostgreSQL.
 fn seconds(arguments: &[ColumnarValue]) -> Result<ColumnarValue> {
     let intervals = ColumnarValue::values_to_arrays(arguments)?.swap_remove(0);
+    if let Some(differences) = intervals.as_primitive_opt::<DurationMicrosecondType>() {
+        let lengths = differences.unary::<_, Decimal128Type>(|micros| i128::from(micros) * 1000);
+        return Ok(ColumnarValue::Array(Arc::new(lengths.with_data_type(SECONDS))));
+    }
     let lengths = intervals.as_primitive::<IntervalMonthDayNanoType>().unary::<_, Decimal128Type>(|interval| {
         (i128::from(interval.months) * 30 + i128::from(interval.days)) * NANOS_IN_DAY + i128::from(interval.nanoseconds)
     });

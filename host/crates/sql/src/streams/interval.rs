@@ -10,6 +10,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
 
 use super::calls::micros_of;
 use crate::expr::Marker;
+use crate::optimize::has_columns;
 
 pub struct TimeBounds {
     /// A timestamp of the left side, and one of the right.
@@ -91,7 +92,10 @@ impl<'a> Term<'a> {
                 offset: inner.offset.checked_add(offset)?,
                 rounding: inner.rounding + rounding,
             }),
-            None => (expr.any_column_refs() && !expr.is_volatile()).then_some(Self { time: expr, offset: 0, rounding }),
+            None => {
+                let is_own_time = expr.any_column_refs() && has_columns(side, expr) && !expr.is_volatile();
+                is_own_time.then_some(Self { time: expr, offset: 0, rounding })
+            }
         }
     }
 }
