@@ -13,6 +13,8 @@ from pathlib import Path
 from harness import Job, WrongResultError
 
 PATIENCE_SECONDS = 300
+# It is made once, since the polling shares the cores with the job that is timed.
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Running:
@@ -32,7 +34,7 @@ class Running:
         self.log_reader.start()
 
     def metric(self, series: str) -> float:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.metrics_url) as reply:
+        with DIRECT.open(self.metrics_url) as reply:
             found = re.search(rf"^cofferdam_{re.escape(series)} (.+)", reply.read().decode(), re.MULTILINE)
         return float(found[1]) if found else 0
 
