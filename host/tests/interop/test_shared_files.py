@@ -2,7 +2,7 @@
 
 import json
 
-from interop.jobs import PipelineTest, Row, parse_json, step
+from interop.jobs import PipelineTest, Row, by_id, parse_json, step
 from interop.peers import write_avro
 
 
@@ -34,6 +34,8 @@ class SharedFiles(PipelineTest):
             records[row][name] = True
         records[2000]["n"] = 2**53 + 1
         records[9000]["n"] = 0.5
-        rows = self.rows(self.json_source(records))
-        self.assertEqual(list(rows[0]), ["id", "n", "padding", *late.values()])
+        # A job that prints scans before it reads, so no thread comes upon a late field out of turn.
+        job = self.launch([self.json_source(records), step("WriteToJson", path="-")])
+        rows = by_id(map(parse_json, job.stdout.splitlines()))
+        self.assertEqual(list(rows[0]), ["id", "n", "padding", *late.values()], job.stderr)
         self.assertEqual(json.dumps([rows[0]["n"], rows[2000]["n"], len(rows)]), "[1, 9007199254740993, 12000]")
