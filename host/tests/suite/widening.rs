@@ -36,6 +36,20 @@ fn a_late_csv_value_widens_its_column() {
 }
 
 #[test]
+fn late_fields_come_in_the_order_of_the_file_whichever_thread_meets_one_first() {
+    let names: Vec<String> = (0..100).map(|field| format!("f{field}")).collect();
+    let usual = format!("{}\n", json!({"text": "x".repeat(1000)}));
+    let late: String = names.iter().map(|name| format!("{usual}{}\n", json!({name: 1}))).collect();
+    let project = Project::new();
+    project.write("in.json", usual.repeat(3000) + &late);
+    let pipeline = chain(
+        json!([{"type": "ReadFromJson", "config": {"path": "in.json"}}, {"type": "WriteToCsv", "config": {"path": "out"}}]),
+    );
+    project.run(&pipeline, &["--threads", "8", "--batch-rows", "1"]).exits(0);
+    assert_eq!(project.read("out-00000-of-00001").lines().next().unwrap(), format!("text,{}", names.join(",")));
+}
+
+#[test]
 fn nothing_is_printed_twice() {
     let pipeline = chain(
         json!([{"type": "ReadFromCsv", "config": {"path": "in.csv"}}, {"type": "WriteToCsv", "config": {"path": "-"}}]),

@@ -14,6 +14,8 @@ pub struct Seen {
     /// The type of a column whose values share no other.
     mixed: Type,
     is_sampling: bool,
+    /// How many of the columns the sample had.
+    sampled: usize,
     /// How often the reading of a column has changed since the sample.
     pub widenings: u64,
 }
@@ -23,14 +25,20 @@ impl Seen {
     const MAX_COLUMNS: usize = 16_384;
 
     pub fn new(conventions: Conventions, mixed: Type) -> Self {
-        Self { columns: IndexMap::default(), conventions, mixed, is_sampling: true, widenings: 0 }
+        Self { columns: IndexMap::default(), conventions, mixed, is_sampling: true, sampled: 0, widenings: 0 }
     }
 
     pub fn end_sample(&mut self) {
+        self.sampled = self.columns.len();
         self.is_sampling = false;
         for evidence in self.columns.values_mut() {
             evidence.is_sampling = false;
         }
+    }
+
+    /// For a scan, which will find them again in the records' order. A job's threads have found them in any order.
+    pub fn forget_late_columns(&mut self) {
+        self.columns.truncate(self.sampled);
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -225,6 +225,7 @@ impl InferredSchema for TextInput {
         if self.has_final_types.swap(true, Relaxed) {
             return Ok(false);
         }
+        sync::lock(&self.seen).forget_late_columns();
         // A value that fitted one type may not fit the wider one, as a huge integer does not fit a float.
         let mut has_changed = false;
         let mut unchecked = usize::MAX;
