@@ -6,6 +6,7 @@ from databases.base import CATCH, DatabaseTest, OnMySql, create, numbers
 from databases.relay import Trap
 from support import mysql
 from support.watching import CHECKPOINTS, numbered, sink, step, watch
+from support.web_service import WebService
 
 
 class Reading(DatabaseTest):
@@ -113,6 +114,14 @@ class LookingUpInMariaDb(LookingUpInMySql):
 
 
 class ReadingPostgres(DatabaseTest):
+    def test_calls_that_wait_for_a_checkpoint_let_the_snapshot_be_read_to_its_end(self) -> None:
+        self.fill(60_000)
+        service = self.enterContext(WebService())
+        send = step("WriteToHttp", "Send", "Read", url=service.url, batch=1000, concurrency=1)
+        self.run_job([self.reader(table="t"), send], *CHECKPOINTS, "--batch-rows=100", "--threads=1")
+        sent = sorted(row["n"] for request in service.requests for row in request.json)
+        self.assertEqual(sent, list(range(60_000)))
+
     def test_parts_by_pages_have_each_row_once(self) -> None:
         self.db.run(
             "create table t (n int) partition by range (n);"

@@ -1,6 +1,8 @@
 """Streams on the engine's stand-in for Flink, which loses notices, and restarts and rescales the job all the time."""
 
 import json
+import signal
+import time
 from collections import Counter
 from itertools import islice
 from typing import Any
@@ -14,7 +16,7 @@ from support import postgres
 from support.broker import Record
 from support.running import Job
 from support.watching import EXACT, WatchTest, events, fixed, fixture, lines, numbered, sink, step, total, watch
-from support.web_service import WebService
+from support.web_service import Reply, WebService
 
 ROUGH = ("--runner=stand-in", "--checkpoint-dir=state", "--report=report.json")
 OFTEN = "--checkpoint-interval=50ms"
@@ -54,6 +56,28 @@ class Files(Fed):
         counts = {each["name"]: each["rows_out"] for each in self.report()["transforms"]}
         self.assertEqual((counts["Read"], counts["Sum"]), (rows, len(expected)))
 
+    def test_state_that_one_subtask_gathers_comes_through_rescaling(self) -> None:
+        late = total(name="Panes", windowing=fixed(1000, allowed_lateness=1), group_by=[])
+        job = self.start([watch(watermark=EXACT), late, sink("Panes")], *ROUGH, OFTEN)
+        rows = self.feed(job, 4)
+        job.drain()
+        self.assertEqual(self.values(), [sum(range(rows))])
+
+    def test_a_restart_waits_for_a_file_that_is_away(self) -> None:
+        self.write("table.json", lines([{"key": "a", "value": 1}]))
+        table = step("ReadFromJson", "Table", path="table.json", schema={"key": "string", "value": "int64"})
+        look_up = step("Map", "Look", "Read", fn=fixture("look_up"), side_inputs={"table": "Table"})
+        job = self.start([table, watch(), look_up, sink("Look")], *ROUGH, OFTEN)
+        self.write("in/1.json", numbered([1]))
+        self.until_rows(job, 1)
+        (self.folder / "table.json").rename(self.folder / "away")
+        job.until_it_says("the job is restarting")
+        (self.folder / "away").rename(self.folder / "table.json")
+        self.write("in/2.json", numbered([2]))
+        self.until_rows(job, 2)
+        job.drain()
+        self.assertEqual(self.values("v"), [1, 1])
+
     def test_a_lookup_table_reaches_every_subtask_after_each_restart(self) -> None:
         names = step("Create", "Names", elements=[{"k": f"k{n}", "name": f"name {n}"} for n in range(37)])
         query = "select name, count(*) as n from events join names using (k) group by name"
@@ -88,6 +112,34 @@ class Files(Fed):
         sent = {request.key: request.json["n"] for request in service.requests}
         self.assertEqual((len(sent), sum(sent.values())), (3 * 37, sum(range(rows))))
 
+    def test_a_call_that_a_drain_makes_keeps_its_key_through_restarts(self) -> None:
+        service = self.enterContext(WebService(lambda _: Reply(status=503)))
+        send = step("WriteToHttp", "Send", "Sum", url=service.url)
+        job = self.start([watch(watermark=EXACT), total(), send], *ROUGH, OFTEN)
+        self.write("in/1.json", numbered([1, 2]))
+        self.until_read(job, 2).process.send_signal(signal.SIGUSR1)
+        job.until(lambda: service.requests, "the call was made")
+        until_restarts(job, 2)
+        service.answer = lambda _: Reply()
+        job.wait()
+        self.assertEqual([n for _, n in {(request.key, request.json["n"]) for request in service.requests}], [3])
+
+    def test_a_lasting_backlog_pauses_the_source_of_an_earlier_stage(self) -> None:
+        service = self.enterContext(WebService(lambda _: Reply(status=503)))
+        send = step("WriteToHttp", "Send", "Read", url=service.url, batch=1000, concurrency=1)
+        job = self.start([watch(), send], "--runner=stand-in", "--checkpoint-interval=2s")
+        self.write("in/1.json", numbered(range(40_000)))
+        self.until_read(job, 40_000).until(lambda: service.requests, "a call was made")
+        # Nothing tells that the source has heard of the backlog, or that it has left a file unread.
+        time.sleep(2)
+        self.write("in/2.json", numbered([40_000]))
+        time.sleep(1)
+        self.assertEqual(job.metric("rows_out_total", transform="Read"), 40_000)
+        service.answer = lambda _: Reply()
+        self.until_read(job, 40_001).drain()
+        sent = {request.key: len(request.json) for request in service.requests}
+        self.assertEqual(sum(sent.values()), 40_001)
+
     def test_late_rows_are_kept_once(self) -> None:
         job = self.start([watch(watermark=EXACT), total(), sink("Sum")], *ROUGH, OFTEN)
         self.write("in/1.json", numbered([1, 100]))
@@ -107,6 +159,14 @@ class Tables(Fed, LakeTest):
         rows = self.feed(job, 4)
         job.drain()
         self.assertEqual(sorted(row["n"] for row in self.stored()), list(range(rows)))
+
+    def test_a_stop_commits_the_rows_that_iceberg_was_keeping_for_later(self) -> None:
+        job = self.start([watch(), self.writer()], *ROUGH, "--checkpoint-interval=1s")
+        self.write("in/1.json", numbered(range(30)))
+        self.until_total(job, 30)
+        self.write("in/2.json", numbered(range(30, 60)))
+        self.until_read(job, 60).stop()
+        self.assertEqual(self.total(), 60)
 
     def test_postgres_gets_each_row_once(self) -> None:
         database = postgres.shared().new_database()

@@ -122,7 +122,7 @@ impl Flink {
             if let Some(submitted) = self.submitted.as_mut().filter(|_| progress.is_finished) {
                 submitted.finished.insert((progress.stage, progress.index));
             }
-            self.events.push_back(Event::Progress(progress));
+            self.events.push_back(Event::Progress(Box::new(progress)));
         }
         Ok(())
     }

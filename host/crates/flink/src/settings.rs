@@ -131,6 +131,8 @@ impl Settings {
             Some((interval, _)) => configuration([
                 ("execution.checkpointing.interval", &format!("{}ms", interval.as_millis().max(10))),
                 ("execution.checkpointing.min-pause", &format!("{}ms", interval.as_millis() / 2)),
+                // A barrier waits for a database's snapshot, or for an outage to end, and a restart would help neither.
+                ("execution.checkpointing.timeout", "7d"),
             ]),
             // Flink would not restart it at all. It may also send tasks to a lost TaskManager a few times before it notices.
             None => configuration([

@@ -123,19 +123,15 @@ impl Flink {
     }
 
     fn vertex(&self, dataflow: &Dataflow, vertex: &Vertex) -> Result<Json> {
-        let mut tasks = Vec::new();
-        for index in 0..vertex.subtasks(self.parallelism) {
-            let surroundings = Surroundings {
-                mailbox: self.mailbox.path().to_owned(),
-                checkpoint_folder: self.folder.as_ref().map(|folder| folder.path.clone()),
-                notes_checkpoints: index == 0 && vertex.stage == dataflow.vertices[0].stage,
-            };
-            let command = [PackingList::PROGRAM, COMMAND, &to_json(&surroundings)?.to_string()];
-            let frame = to_json(&dataflow.task(vertex, index, self.parallelism))?.to_string();
-            tasks.push(json!({"command": command, "frame": frame}));
-        }
+        let surroundings = Surroundings {
+            mailbox: self.mailbox.path().to_owned(),
+            checkpoint_folder: self.folder.as_ref().map(|folder| folder.path.clone()),
+            notes_checkpoints: vertex.stage == dataflow.vertices[0].stage,
+        };
         let mut json = to_json(vertex)?;
-        json["tasks"] = tasks.into();
+        json["subtasks"] = vertex.subtasks(self.parallelism).into();
+        json["command"] = json!([PackingList::PROGRAM, COMMAND, to_json(&surroundings)?.to_string()]);
+        json["task"] = to_json(&dataflow.task(vertex))?.to_string().into();
         Ok(json)
     }
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_engine::engine::Options;
@@ -24,7 +24,7 @@ pub(crate) struct Surroundings {
     pub mailbox: PathBuf,
     /// That of a job which can go on without its command.
     pub checkpoint_folder: Option<PathBuf>,
-    /// Whether this worker notes there each checkpoint that is complete.
+    /// Whether the stage's first worker notes there each checkpoint that is complete.
     pub notes_checkpoints: bool,
 }
 
@@ -40,6 +40,8 @@ pub(crate) struct Account {
 struct Host {
     pipes: Pipes<io::Stdin, File>,
     surroundings: Surroundings,
+    /// Its number in its stage.
+    subtask: OnceLock<u32>,
     mailbox: Mutex<Sender>,
     /// What stands for stdout.
     printed: File,
@@ -53,7 +55,8 @@ pub fn serve(options: Options, argument: &str) -> Result<()> {
     let printed = tempfile::tempfile().map_err(|error| Error::unwritable(&std::env::temp_dir(), &error))?;
     rustix::stdio::dup2_stdout(&printed).map_err(Error::internal)?;
     let mailbox = Sender::new(surroundings.mailbox.clone()).into();
-    let host = Host { pipes: Pipes::new(io::stdin(), frames), surroundings, mailbox, printed };
+    let host =
+        Host { pipes: Pipes::new(io::stdin(), frames), surroundings, subtask: OnceLock::new(), mailbox, printed };
     cluster::serve(options, Arc::new(host))
 }
 
@@ -92,8 +95,12 @@ impl Host {
 impl Link for Host {
     fn receive(&self) -> Option<Frame> {
         let frame = self.pipes.receive()?;
+        if frame.kind == Kind::Place {
+            self.subtask.get_or_init(|| frame.address);
+        }
         if let Surroundings { checkpoint_folder: Some(folder), notes_checkpoints: true, .. } = &self.surroundings
             && frame.kind == Kind::Complete
+            && self.subtask.get() == Some(&0)
         {
             // The note only guards against a mistake, so the job goes on without it.
             let _ = folder::replace(&folder.join(folder::COMPLETED), &format!("{}\n", frame.address));

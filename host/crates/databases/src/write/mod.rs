@@ -29,7 +29,7 @@ use self::transaction::Transaction;
 use self::writer::Writer;
 use crate::database::Database;
 use crate::dialect::Dialect;
-use crate::grant::{self, Grant, Use};
+use crate::grant::{self, Grant, Subject, Use};
 
 const KEYS: &[&[&str]] = &[
     grant::KEYS,
@@ -51,6 +51,9 @@ fn bind(binder: &mut Binder<'_>, dialect: Option<Dialect>) -> Result<Outputs> {
     let input = binder.input()?;
     let options = Options::new(&grant, &input.schema)?;
     let errors = ErrorHandling::of_rows(binder, grant.settings, &input)?;
+    if binder.is_distributed() {
+        claim_table(binder, &grant)?;
+    }
     let transaction = transaction_in(binder, &grant.database)?;
     let sink = Arc::new(TableSink::new(binder, transaction, options));
     // A new table must not get types that a later record outgrows.
@@ -63,10 +66,21 @@ fn bind(binder: &mut Binder<'_>, dialect: Option<Dialect>) -> Result<Outputs> {
     errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, input.schema.clone()).into())
 }
 
+/// On a cluster each sink has a transaction of its own, so two on one table could wait for each other's locks for ever.
+fn claim_table(binder: &mut Binder<'_>, grant: &Grant<'_>) -> Result<()> {
+    let Subject::Table(names) = &grant.subject else { return Ok(()) };
+    let name = format!("table {} {}", TextDigest::of(&format!("{:?}", grant.database.endpoint)), names[0]);
+    if binder.environment.shared.insert(name, Arc::new(())).is_some() {
+        let error = grant.at.error(format!("on a cluster, only one sink can write to `{}`", names[0]));
+        return Err(error.help("give one sink all the rows, through a Flatten"));
+    }
+    Ok(())
+}
+
 /// With a transaction each, two sinks could wait for each other's locks for ever, and neither would see the other's rows.
 fn transaction_in(binder: &mut Binder<'_>, database: &Arc<Database>) -> Result<Arc<Transaction>> {
     let new = || Arc::new(Transaction::new(database.clone()));
-    if binder.is_distributed() {
+    if binder.is_task() {
         return Ok(new());
     }
     let name = format!("transaction {}", TextDigest::of(&format!("{:?}", database.endpoint)));

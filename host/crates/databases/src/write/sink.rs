@@ -1,11 +1,15 @@
 //! One writer's part in the job's commits.
+//!
+//! In a bounded dataflow, a subtask writes the rows only to learn which of them the database refuses, and never commits. The
+//! coordinator writes the others again, once the whole job has succeeded.
 
 use std::sync::{Arc, OnceLock};
 
 use cofferdam_data::base::{Error, Result};
-use cofferdam_engine::context::TextDigest;
-use cofferdam_engine::operator::{Run, Sink, StateSignature};
-use cofferdam_engine::state::{Records, Saver};
+use cofferdam_data::row::Batch;
+use cofferdam_engine::context::{Cluster, TextDigest};
+use cofferdam_engine::operator::{OnCluster, Run, Sink, StateSignature};
+use cofferdam_engine::state::{Records, Saver, Stored};
 use cofferdam_engine::transforms::Binder;
 
 use super::options::Options;
@@ -19,7 +23,6 @@ pub struct TableSink {
     pub member: usize,
     pub options: Options,
     transform: String,
-    is_distributed: bool,
     open: OnceLock<(Arc<Target>, Run)>,
 }
 
@@ -30,7 +33,6 @@ impl TableSink {
             transaction,
             options,
             transform: binder.monitor.transform.clone(),
-            is_distributed: binder.is_distributed(),
             open: OnceLock::new(),
         }
     }
@@ -64,12 +66,6 @@ impl Sink for TableSink {
     }
 
     fn check(&self, run: &Run) -> Result<()> {
-        if self.is_distributed && !run.is_continuous {
-            return Err(Error::invalid(
-                "a cluster's tasks cannot share a transaction, so the job could not commit all or nothing",
-            )
-            .help("write Parquet on the cluster, and load that with a job that runs without `--runner`"));
-        }
         if self.options.replaces && run.is_continuous {
             return Err(Error::invalid("a stream cannot use WRITE_TRUNCATE")
                 .help("use `upsert_on` to keep each key's latest row"));
@@ -80,6 +76,16 @@ impl Sink for TableSink {
     /// Its rows are gathered in one subtask.
     fn check_shared(&self) -> Result<()> {
         Ok(())
+    }
+
+    fn on_cluster(self: Arc<Self>, cluster: &Cluster) -> Result<OnCluster> {
+        if !cluster.is_dataflow {
+            return Err(Error::invalid(
+                "Spark's tasks cannot share a transaction, so the job could not commit all or nothing",
+            )
+            .help("write Parquet on the cluster, and load that with a job that runs without `--runner`"));
+        }
+        Ok(OnCluster::Itself)
     }
 
     fn open(&self, run: &Run, saved: Records<'_>) -> Result<()> {
@@ -102,5 +108,13 @@ impl Sink for TableSink {
 
     fn commit(&self) -> Result<()> {
         self.transaction.commit()
+    }
+
+    fn rows_for_coordinator(&self) -> Result<Vec<Stored>> {
+        Ok(self.transaction.abandon())
+    }
+
+    fn adopt_rows(&self, rows: Batch) -> Result<()> {
+        self.transaction.adopt(self.member, rows)
     }
 }

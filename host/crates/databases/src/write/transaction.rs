@@ -14,7 +14,7 @@ use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::failure::{Failures, merge_failures};
 use cofferdam_data::row::{Batch, Schema};
 use cofferdam_engine::operator::Run;
-use cofferdam_engine::state::{Records, Saver};
+use cofferdam_engine::state::{Records, Saver, Stored};
 
 use super::isolate;
 use super::journal::{Journal, Member, Refused};
@@ -167,6 +167,20 @@ impl Transaction {
 
     pub fn save(&self, member: usize, schema: &Schema, saver: &mut Saver) -> Result<()> {
         sync::lock(&self.state).journal.save(member, schema, saver)
+    }
+
+    /// Rolls back, by closing the connection. Returns the rows that the database had taken.
+    pub fn abandon(&self) -> Vec<Stored> {
+        let mut state = sync::lock(&self.state);
+        state.link = None;
+        state.journal.entries.drain(..).filter_map(|entry| entry.rows).collect()
+    }
+
+    /// Adds rows that the database has taken in a transaction that was abandoned.
+    pub fn adopt(&self, member: usize, rows: Batch) -> Result<()> {
+        let rows = self.database.job.memory.store(rows)?;
+        sync::lock(&self.state).journal.push(member, Some(rows));
+        Ok(())
     }
 
     pub fn commit(&self) -> Result<()> {

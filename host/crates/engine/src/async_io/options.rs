@@ -78,6 +78,11 @@ impl Options {
         })
     }
 
+    /// Whether the step must make up its calls' idempotency keys, and keep them through a restart.
+    pub(super) fn makes_up_keys(&self) -> bool {
+        self.has_effects && !self.has_own_keys
+    }
+
     pub(super) fn batching(&self) -> Batching {
         self.batch.unwrap_or(Batching { wait: Duration::ZERO, ..Batching::of(1) })
     }

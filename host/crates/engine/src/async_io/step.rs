@@ -40,8 +40,13 @@ pub fn add_step(
     binder.environment.writes_at_once |= options.has_effects;
     binder.environment.appends_elsewhere |= options.has_effects;
     let keeps_order = order::is_ordered(binder, input);
-    // Only one process can keep to a rate. Sorted rows are in one already.
-    let is_gathered = binder.is_distributed() && options.interval.is_some() && !keeps_order;
+    binder.environment.calls_await_checkpoints |= options.makes_up_keys();
+    // Only one process can keep to a rate.
+    let is_paced = binder.is_distributed() && options.interval.is_some();
+    // A bounded dataflow may deal its rows out otherwise when it starts again, and its keys are numbered by subtask.
+    let is_numbered = binder.is_dataflow() && options.makes_up_keys() && !binder.environment.plan.has_endless_stream();
+    // Sorted rows are in one process already.
+    let is_gathered = (is_paced || is_numbered) && !keeps_order;
     let edge = input.edge(if is_gathered { Exchange::Gather } else { Exchange::Forward });
     let shared = Arc::new(Shared {
         context: Arc::new(Context {
@@ -147,8 +152,7 @@ impl Calling {
             return Ok(());
         };
         let context = &self.shared.context;
-        let must_be_saved =
-            context.options.has_effects && !context.options.has_own_keys && context.job.is_checkpointed.load(Relaxed);
+        let must_be_saved = context.options.makes_up_keys() && context.job.is_checkpointed.load(Relaxed);
         let stage = if must_be_saved { Stage::Unsaved } else { Stage::Ready };
         let call_rows = context.options.batching().rows;
         let all = Batch::concat(&batches)?;

@@ -77,6 +77,11 @@ impl JobContext {
         self.cluster.as_ref()?.task
     }
 
+    /// On a cluster, what all of the job's processes know it by.
+    pub(crate) fn job_id(&self) -> &str {
+        self.cluster.as_ref().map_or("", |cluster| &cluster.job_id)
+    }
+
     /// The path of a file that the job needs wherever it runs.
     pub fn asset(&self, name: &str, find: impl FnOnce() -> Result<PathBuf>) -> Result<PathBuf> {
         match &self.cluster {
@@ -92,6 +97,11 @@ impl JobContext {
 
     pub fn is_draining(&self) -> bool {
         self.cancellation.is_draining() || self.own_switch.is_draining()
+    }
+
+    /// Whether the next commit is this run's last.
+    pub fn is_stopping(&self) -> bool {
+        self.cancellation.is_stopping() || self.own_switch.is_stopping()
     }
 
     pub fn check_running(&self) -> Result<()> {

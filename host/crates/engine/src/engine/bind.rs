@@ -105,6 +105,7 @@ pub fn bind(
         watched: Vec::new(),
         writes_at_once: false,
         appends_elsewhere: false,
+        calls_await_checkpoints: false,
         streams_stdin: false,
         retiming_steps: Vec::new(),
         ordered_steps: Vec::new(),

@@ -28,6 +28,7 @@ pub struct Bound {
     pub watched: Vec<(String, Matcher)>,
     pub writes_at_once: bool,
     pub appends_elsewhere: bool,
+    pub calls_await_checkpoints: bool,
     pub estimates: Option<SourceEstimates>,
 }
 
@@ -215,6 +216,7 @@ pub fn bind_once(
         watched,
         writes_at_once,
         appends_elsewhere,
+        calls_await_checkpoints: environment.calls_await_checkpoints,
         estimates,
     };
     // Each of a stream's writers commits for itself.

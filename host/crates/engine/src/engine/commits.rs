@@ -71,7 +71,7 @@ impl<'scope, 'a> Commits<'scope, 'a> {
 
     /// Whether a commit would need a checkpoint of a source that cannot be saved just now.
     pub fn is_put_off(&self) -> bool {
-        self.checkpointer.is_some() && !self.bound.plan.steps.iter().all(|step| step.work.can_be_saved())
+        self.checkpointer.is_some() && !self.shared.can_be_saved()
     }
 
     pub fn begin_if_due(&mut self, interval: Duration) -> Result<()> {

@@ -60,6 +60,8 @@ pub struct Shared<'a> {
     /// The last step that has a backlog, in this round and in the one before. Step 0 is a source, so 0 is none.
     pub backlog: AtomicUsize,
     earlier_backlog: AtomicUsize,
+    /// The last step that has a backlog in another of a cluster's processes.
+    pub remote_backlog: AtomicUsize,
     /// Whether a row or a watermark has moved in this round.
     pub was_busy: AtomicBool,
     /// Whether a source may have had more to give in this round.
@@ -104,6 +106,7 @@ impl<'a> Shared<'a> {
             is_draining: AtomicBool::default(),
             backlog: AtomicUsize::default(),
             earlier_backlog: AtomicUsize::default(),
+            remote_backlog: AtomicUsize::default(),
             was_busy: AtomicBool::default(),
             is_behind: AtomicBool::default(),
             streams_are_on: AtomicBool::default(),
@@ -146,7 +149,17 @@ impl<'a> Shared<'a> {
 
     /// Whether a step had a backlog in the last round.
     pub fn has_backlog(&self) -> bool {
-        self.earlier_backlog.load(Relaxed) > 0
+        self.last_backlog() > 0
+    }
+
+    /// The steps before this one are held back.
+    fn last_backlog(&self) -> usize {
+        self.earlier_backlog.load(Relaxed).max(self.remote_backlog.load(Relaxed))
+    }
+
+    /// Whether a later run could go on from where this process's sources are.
+    pub fn can_be_saved(&self) -> bool {
+        self.plan.steps.iter().enumerate().all(|(index, step)| !self.runs(index) || step.work.can_be_saved())
     }
 
     /// A step's output watermark over all subtasks.
@@ -197,7 +210,7 @@ impl<'a> Shared<'a> {
     pub fn progress<'w>(&self, step: usize, watermarks: &'w [i64]) -> Progress<'w> {
         let now = self.now.load(Relaxed);
         let is_draining = self.is_draining.load(Relaxed);
-        let is_held_back = step < self.earlier_backlog.load(Relaxed);
+        let is_held_back = step < self.last_backlog();
         Progress {
             watermarks,
             now,
@@ -235,7 +248,7 @@ impl<'a> Shared<'a> {
     pub fn sleep(&self, longest: Duration) {
         let mut longest = longest.min(Duration::from_micros(self.idle_micros.load(Relaxed)));
         let mut inputs = Vec::new();
-        if self.earlier_backlog.load(Relaxed) == 0 && self.is_behind.load(Relaxed) {
+        if !self.has_backlog() && self.is_behind.load(Relaxed) {
             longest = Duration::ZERO;
         }
         for (index, step) in self.plan.steps.iter().enumerate().filter(|_| self.streams_are_on()) {
@@ -275,7 +288,9 @@ impl<'a> Shared<'a> {
         self.idle_micros.store(LONGEST_SLEEP.as_micros() as u64, Relaxed);
         self.floors.iter().enumerate().for_each(|(step, floor)| floor.store(self.watermark(step), Relaxed));
         self.earlier_backlog.store(self.backlog.swap(0, Relaxed), Relaxed);
-        let has_backlog = self.earlier_backlog.load(Relaxed) > 0;
+        // A backlog that waits for a checkpoint must not keep a source from getting to where one can be taken.
+        let must_read_on = self.job.wants_checkpoint.load(Relaxed) && !self.can_be_saved();
+        let has_backlog = self.has_backlog() && !must_read_on;
         self.was_busy.store(false, Relaxed);
         self.slices_left.store(if has_backlog { 0 } else { (SLICES_PER_SUBTASK * self.subtasks) as isize }, Relaxed);
         self.is_behind.store(has_backlog, Relaxed);

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use cofferdam_data::base::{Error, Result};
+use cofferdam_data::row::Batch;
 use serde_json::Value as Json;
 
 use super::{Emitter, Estimate, Predicate, Projection, StateSignature};
 use crate::context::Cluster;
 use crate::splits::{Readers, SplittableSource};
-use crate::state::{Records, Saver};
+use crate::state::{Records, Saver, Stored};
 
 /// Gives rows, a slice at a time, to any number of callers at once.
 pub trait Source: SplittableSource + Send + Sync {
@@ -260,5 +261,15 @@ pub trait Sink: Send + Sync {
     /// Makes a task's output a part of the coordinator's commit.
     fn adopt(&self, _task_output: Json) -> Result<()> {
         Ok(())
+    }
+
+    /// The rows that a subtask of a bounded dataflow has prepared, where only the coordinator can write them once.
+    fn rows_for_coordinator(&self) -> Result<Vec<Stored>> {
+        Ok(Vec::new())
+    }
+
+    /// Makes some of those a part of the coordinator's commit.
+    fn adopt_rows(&self, _rows: Batch) -> Result<()> {
+        Err(Error::internal("a sink has been handed rows that it cannot write"))
     }
 }

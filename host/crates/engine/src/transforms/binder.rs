@@ -53,6 +53,8 @@ pub struct Environment {
     pub writes_at_once: bool,
     /// Whether it adds to another system, where a second run would not replace the first one's rows.
     pub appends_elsewhere: bool,
+    /// Whether it has calls that are made only once a checkpoint has their idempotency keys, if it takes checkpoints.
+    pub calls_await_checkpoints: bool,
     pub streams_stdin: bool,
     /// The steps of AssignTimestamps.
     pub retiming_steps: Vec<usize>,
@@ -393,6 +395,11 @@ impl<'a> Binder<'a> {
 
     pub(crate) fn is_dataflow(&self) -> bool {
         self.job.cluster.as_ref().is_some_and(|cluster| cluster.is_dataflow)
+    }
+
+    /// Whether this process runs one of a cluster's tasks, and is not its coordinator.
+    pub fn is_task(&self) -> bool {
+        self.job.task().is_some()
     }
 
     /// Whether the job runs as tasks in several processes, any of which may run twice.

@@ -7,14 +7,14 @@ import org.apache.flink.api.common.functions.AggregateFunction;
 import org.apache.flink.streaming.api.operators.StreamingRuntimeContext;
 
 /**
- * Notes that subtasks leave for each other at the JobManager, by number. A board's name starts with
- * the id of the job's attempt, so nothing that was posted before a restart is read after it.
+ * Notes that subtasks leave for each other at the JobManager, by address. A board's name starts
+ * with the id of the job's attempt, so nothing that was posted before a restart is read after it.
  */
 final class Board
     implements AggregateFunction<Map<Integer, String>, Map<Integer, String>, Map<Integer, String>> {
   private static final long serialVersionUID = 1;
 
-  /** The board on which each subtask of the job says that it has finished. */
+  /** Where each subtask that has finished says so, with the number of subtasks in its stage. */
   static final String FINISHED = "finished";
 
   /** Adds the notes, and returns all that the board has. */

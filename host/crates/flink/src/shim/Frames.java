@@ -41,6 +41,9 @@ final class Frames {
   static final int POST = -18;
   static final int BOARD = -19;
   static final int GAUGES = -21;
+  static final int PLACE = -22;
+  static final int FLUSHED = -23;
+  static final int RESTART = -24;
 
   /** The {@link Pulse}'s own, which no worker sees. */
   static final int ATTEMPT = Integer.MIN_VALUE;
@@ -88,9 +91,9 @@ final class Frames {
   }
 
   /** Readies a worker's frame for its receiver, who must know its sender. */
-  static void forward(byte[] frame, int stage, int subtask) {
+  static void forward(byte[] frame, int sender) {
     frame[0] = (byte) address(frame);
-    fields(frame).putInt(HEAD_START + 4, stage << 8 | subtask);
+    fields(frame).putInt(HEAD_START + 4, sender);
   }
 
   private static ByteBuffer fields(byte[] frame) {

@@ -27,8 +27,16 @@ final class JobGraphs {
   private JobGraphs() {}
 
   /** The side output by which a stage sends to another. */
-  static OutputTag<byte[]> toStage(int stage) {
-    return new OutputTag<>("stage " + stage, FRAME);
+  static OutputTag<byte[]> between(int sender, int receiver) {
+    return new OutputTag<>(sender + " to " + receiver, FRAME);
+  }
+
+  static int senderOf(OutputTag<?> output) {
+    return Integer.parseInt(output.getId().split(" to ")[0]);
+  }
+
+  static int receiverOf(OutputTag<?> output) {
+    return Integer.parseInt(output.getId().split(" to ")[1]);
   }
 
   @SuppressWarnings("deprecation") // See Pulse.
@@ -39,14 +47,13 @@ final class JobGraphs {
     plan.configuration().forEach(configuration::setString);
     var environment = new StreamExecutionEnvironment(configuration);
 
-    int subtasks = plan.vertices().stream().mapToInt(vertex -> vertex.tasks().size()).sum();
     DataStream<byte[]> pulse =
-        environment.addSource(new Pulse(subtasks), "Barriers", FRAME).uid("barriers");
+        environment.addSource(new Pulse(plan.vertices().size()), "Barriers", FRAME).uid("barriers");
     Map<Integer, SingleOutputStreamOperator<byte[]>> stages = new HashMap<>();
     for (Plan.Vertex vertex : plan.vertices()) {
       DataStream<byte[]> input = pulse;
       for (int sender : vertex.inputs()) {
-        input = input.union(stages.get(sender).getSideOutput(toStage(vertex.stage())));
+        input = input.union(stages.get(sender).getSideOutput(between(sender, vertex.stage())));
       }
       var stage =
           input
@@ -54,7 +61,7 @@ final class JobGraphs {
               .transform(vertex.name(), FRAME, new Stage(vertex, plan.shipment(), plan.opening()))
               .uid("stage " + vertex.id())
               .setMaxParallelism(Frames.KEY_GROUPS)
-              .setParallelism(vertex.tasks().size());
+              .setParallelism(vertex.subtasks());
       stages.put(vertex.stage(), stage);
     }
 

@@ -23,10 +23,17 @@ record Plan(
    * One stage.
    *
    * @param inputs the numbers of the stages that send to it
+   * @param subtasks how many it asks for. Flink's adaptive scheduler may give it another number
+   * @param command the name of its workers' program, and their arguments
+   * @param task their second frame
    */
-  record Vertex(int stage, String id, String name, List<Integer> inputs, List<Task> tasks)
+  record Vertex(
+      int stage,
+      String id,
+      String name,
+      List<Integer> inputs,
+      int subtasks,
+      List<String> command,
+      String task)
       implements Serializable {}
-
-  /** One subtask's worker: its program's name and arguments, and its second frame. */
-  record Task(List<String> command, String frame) implements Serializable {}
 }

@@ -1,5 +1,6 @@
 package cofferdam.flink;
 
+import java.util.HashMap;
 import java.util.Map;
 import java.util.UUID;
 import org.apache.flink.streaming.api.functions.source.legacy.RichSourceFunction;
@@ -15,11 +16,11 @@ final class Pulse extends RichSourceFunction<byte[]> {
   private static final long serialVersionUID = 1;
   private static final long POLL_MILLIS = 100;
 
-  private final int subtasks;
+  private final int stages;
   private volatile boolean isCancelled;
 
-  Pulse(int subtasks) {
-    this.subtasks = subtasks;
+  Pulse(int stages) {
+    this.stages = stages;
   }
 
   @Override
@@ -33,10 +34,16 @@ final class Pulse extends RichSourceFunction<byte[]> {
       }
     }
     var context = (StreamingRuntimeContext) getRuntimeContext();
-    while (!isCancelled
-        && Board.post(context, attempt, Board.FINISHED, Map.of()).size() < subtasks) {
+    while (!isCancelled && !areAll(Board.post(context, attempt, Board.FINISHED, Map.of()))) {
       Thread.sleep(POLL_MILLIS);
     }
+  }
+
+  private boolean areAll(Map<Integer, String> finished) {
+    Map<Integer, Integer> subtasks = new HashMap<>();
+    finished.forEach((sender, note) -> subtasks.put(Frames.stageOf(sender), Integer.valueOf(note)));
+    return subtasks.size() == stages
+        && finished.size() == subtasks.values().stream().mapToInt(Integer::intValue).sum();
   }
 
   @Override

@@ -55,7 +55,8 @@ final class Stage extends AbstractStreamOperator<byte[]>
   private final Shipment shipment;
   private final String opening;
 
-  private transient int subtask;
+  private transient int subtasks;
+  private transient int ownAddress;
   private transient Entries entries;
   private transient Path folder;
   private transient WorkerProcess worker;
@@ -66,6 +67,7 @@ final class Stage extends AbstractStreamOperator<byte[]>
   private transient ListAccumulator<byte[]> result;
   private transient String attempt;
   private transient long untakenBytes;
+  private transient int flushed;
   private transient int saved;
   private transient int committed;
   private transient boolean isFinished;
@@ -87,12 +89,9 @@ final class Stage extends AbstractStreamOperator<byte[]>
   @Override
   public void open() throws Exception {
     var info = getRuntimeContext().getTaskInfo();
-    int subtasks = vertex.tasks().size();
-    if (info.getNumberOfParallelSubtasks() != subtasks) {
-      String message = "Flink has changed the job's parallelism; run it again with `--parallelism`";
-      throw new SuppressRestartsException(new WorkerFailure(message, null));
-    }
-    subtask = info.getIndexOfThisSubtask();
+    int subtask = info.getIndexOfThisSubtask();
+    subtasks = info.getNumberOfParallelSubtasks();
+    ownAddress = vertex.stage() << 8 | subtask;
     mailbox =
         getContainingTask().getMailboxExecutorFactory().createExecutor(config.getChainIndex());
     hasMail = new AtomicBoolean();
@@ -103,7 +102,8 @@ final class Stage extends AbstractStreamOperator<byte[]>
 
     startWorker(info.getTaskNameWithSubtasks());
     worker.send(Frames.of(Frames.JOB, 0, opening));
-    worker.send(Frames.of(Frames.TASK, 0, vertex.tasks().get(subtask).frame()));
+    worker.send(Frames.of(Frames.TASK, 0, vertex.task()));
+    worker.send(Frames.of(Frames.PLACE, subtask, JSON.writeValueAsString(subtasksByStage())));
     entries.handTo(
         worker,
         KeyGroupRangeAssignment.computeKeyGroupRangeForOperatorIndex(
@@ -117,10 +117,31 @@ final class Stage extends AbstractStreamOperator<byte[]>
     Path scratch = disks[0].toPath().toAbsolutePath();
     folder = Files.createTempDirectory(scratch, "cofferdam-");
     shipment.unpack(scratch, folder);
-    List<String> command = new ArrayList<>(vertex.tasks().get(subtask).command());
+    List<String> command = new ArrayList<>(vertex.command());
     command.set(0, folder.resolve(command.get(0)).toString());
     worker = new WorkerProcess(command, folder, name, this::postMail);
     getContainingTask().getCancelables().registerCloseable(worker);
+  }
+
+  /** Those of this stage and of its neighbours. Only the channels tell, once Flink has rescaled. */
+  private Map<Integer, Integer> subtasksByStage() {
+    var environment = getContainingTask().getEnvironment();
+    Map<Integer, Integer> counts = new HashMap<>(Map.of(vertex.stage(), subtasks));
+    var edges = config.getInPhysicalEdges(getUserCodeClassloader());
+    for (int gate = 0; gate < edges.size(); gate++) {
+      OutputTag<?> tag = edges.get(gate).getOutputTag();
+      // The Pulse's edge has none.
+      if (tag != null) {
+        int senders = environment.getInputGate(gate).getNumberOfInputChannels();
+        counts.put(JobGraphs.senderOf(tag), senders);
+      }
+    }
+    var exits = config.getVertexNonChainedOutputs(getUserCodeClassloader());
+    for (int writer = 0; writer < exits.size(); writer++) {
+      int receivers = environment.getWriter(writer).getNumberOfSubpartitions();
+      counts.put(JobGraphs.receiverOf(exits.get(writer).getOutputTag()), receivers);
+    }
+    return counts;
   }
 
   @Override
@@ -143,7 +164,7 @@ final class Stage extends AbstractStreamOperator<byte[]>
   @Override
   public void prepareSnapshotPreBarrier(long checkpoint) throws Exception {
     tell(Frames.BARRIER, checkpoint);
-    handleUntil(() -> saved == (int) checkpoint, false);
+    handleUntil(() -> flushed == (int) checkpoint, false);
   }
 
   @Override
@@ -154,6 +175,7 @@ final class Stage extends AbstractStreamOperator<byte[]>
         options.getCheckpointType() instanceof SavepointType type && type.isSynchronous();
     isEnding |= stops;
     tell(stops ? Frames.STOP : Frames.RESUME, checkpoint);
+    handleUntil(() -> saved == (int) checkpoint, false);
     return super.snapshotState(checkpoint, time, options, storage);
   }
 
@@ -234,18 +256,20 @@ final class Stage extends AbstractStreamOperator<byte[]>
     int kind = Frames.kind(frame);
     int address = Frames.address(frame);
     if (kind >= 0 || kind == Frames.MARK) {
-      Frames.forward(frame, vertex.stage(), subtask);
+      Frames.forward(frame, ownAddress);
       output.collect(
-          outputs.computeIfAbsent(Frames.stageOf(address), JobGraphs::toStage),
+          outputs.computeIfAbsent(
+              Frames.stageOf(address), receiver -> JobGraphs.between(vertex.stage(), receiver)),
           new StreamRecord<>(frame));
       return;
     }
     switch (kind) {
       case Frames.PUT, Frames.DELETE -> entries.change(frame);
       case Frames.TAKEN -> untakenBytes -= address;
+      case Frames.FLUSHED -> flushed = address;
       case Frames.SAVED -> saved = address;
       case Frames.COMMITTED -> committed = address;
-      case Frames.POST -> answerPost(Frames.text(frame));
+      case Frames.POST -> answerPost(address, Frames.text(frame));
       case Frames.GAUGES -> showGauges(JSON.readTree(Frames.text(frame)));
       case Frames.RESULT -> {
         result.resetLocal();
@@ -255,6 +279,7 @@ final class Stage extends AbstractStreamOperator<byte[]>
         isFinished = true;
         postIfFinished();
       }
+      case Frames.RESTART -> throw new IOException(Frames.text(frame));
       case Frames.FAILURE -> {
         String message = JSON.readTree(Frames.text(frame)).path("text").asText();
         throw new SuppressRestartsException(new WorkerFailure(message, Frames.text(frame)));
@@ -265,22 +290,19 @@ final class Stage extends AbstractStreamOperator<byte[]>
 
   private void postIfFinished() throws IOException {
     if (isFinished && attempt != null) {
-      Board.post(
-          getRuntimeContext(), attempt, Board.FINISHED, Map.of(vertex.stage() << 8 | subtask, ""));
+      var note = Map.of(ownAddress, String.valueOf(subtasks));
+      Board.post(getRuntimeContext(), attempt, Board.FINISHED, note);
     }
   }
 
-  private void answerPost(String post) throws IOException {
+  private void answerPost(int board, String post) throws IOException {
     if (attempt == null) {
       return;
     }
-    var posts =
-        Board.post(getRuntimeContext(), attempt, "stage " + vertex.stage(), Map.of(subtask, post));
-    var board = new StringJoiner(",", "[", "]");
-    for (int index = 0; index < vertex.tasks().size(); index++) {
-      board.add(posts.getOrDefault(index, "null"));
-    }
-    worker.send(Frames.of(Frames.BOARD, 0, board.toString()));
+    var posts = new StringJoiner(",", "{", "}");
+    Board.post(getRuntimeContext(), attempt, String.valueOf(board), Map.of(ownAddress, post))
+        .forEach((sender, json) -> posts.add("\"" + sender + "\":" + json));
+    worker.send(Frames.of(Frames.BOARD, board, posts.toString()));
   }
 
   private void showGauges(JsonNode all) {

@@ -238,7 +238,7 @@ impl TableSink {
     fn is_stream_due(&self, open: &Open) -> bool {
         // With no checkpoint to hold the rows, the sources would take them for safe when they are not.
         open.run.checkpoints.is_none()
-            || self.files().patience.job.cancellation.is_stopping()
+            || self.files().patience.job.is_stopping()
             || !sync::lock(&open.commits).next.manifests.is_empty()
             || sync::lock(&open.last_commit).is_none_or(|last| last.elapsed() >= self.options.interval)
     }

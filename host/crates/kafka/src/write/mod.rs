@@ -1,4 +1,5 @@
-//! `WriteToKafka`. With checkpoints it writes in [`transactions`], and otherwise as rows come.
+//! `WriteToKafka`. With checkpoints it writes in [`transactions`], and otherwise as rows come. A bounded dataflow's subtasks
+//! hand their records to its coordinator, which writes them in transactions too.
 
 mod admission;
 mod encode;
@@ -16,7 +17,7 @@ use cofferdam_engine::graph::Node;
 use cofferdam_engine::monitor::Monitor;
 use cofferdam_engine::operator::{OnCluster, Run, Sink, StateSignature};
 use cofferdam_engine::registry::TransformType;
-use cofferdam_engine::state::{Records, Saver};
+use cofferdam_engine::state::{Records, Saver, Stored};
 use cofferdam_engine::tenancy::Access;
 use cofferdam_engine::transforms::errors::ErrorHandling;
 use cofferdam_engine::transforms::{Binder, Outputs};
@@ -64,6 +65,7 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
         allows_duplicates: settings.flag("allow_duplicates")?,
         monitor: binder.monitor.clone(),
         job: binder.job.clone(),
+        bounded_job_id: OnceLock::new(),
         open: OnceLock::new(),
     });
     (binder.environment.writes_at_once, binder.environment.appends_elsewhere) = (true, true);
@@ -87,6 +89,8 @@ struct TopicSink {
     allows_duplicates: bool,
     monitor: Arc<Monitor>,
     job: Arc<JobContext>,
+    /// Set in a bounded dataflow, unless its subtasks may write at once.
+    bounded_job_id: OnceLock<String>,
     open: OnceLock<Open>,
 }
 
@@ -109,6 +113,11 @@ impl TopicSink {
 
     fn method(&self) -> Result<&WriteMethod> {
         self.opened().map(|open| &open.method)
+    }
+
+    /// What its transactions are named after, if it can have any.
+    fn job_id<'a>(&'a self, run: &'a Run) -> Option<&'a String> {
+        run.checkpoints.as_ref().map(|checkpoints| &checkpoints.job_id).or(self.bounded_job_id.get())
     }
 
     /// The records of the rows that can be sent, and the others.
@@ -142,16 +151,20 @@ impl Sink for TopicSink {
         Ok(())
     }
 
-    fn on_cluster(self: Arc<Self>, _: &context::Cluster) -> Result<OnCluster> {
-        if self.exactly_once != Some(false) {
-            return Err(Error::invalid("on a cluster, a task that is run again would send its records twice")
+    fn on_cluster(self: Arc<Self>, cluster: &context::Cluster) -> Result<OnCluster> {
+        if self.exactly_once == Some(false) {
+            return Ok(OnCluster::Itself);
+        }
+        if !cluster.is_dataflow {
+            return Err(Error::invalid("on Spark, a task that is run again would send its records twice")
                 .help("allow that with `exactly_once: false`, or write to files"));
         }
+        self.bounded_job_id.get_or_init(|| cluster.job_id.clone());
         Ok(OnCluster::Itself)
     }
 
     fn check(&self, run: &Run) -> Result<()> {
-        if run.checkpoints.is_none() && self.exactly_once == Some(true) {
+        if self.job_id(run).is_none() && self.exactly_once == Some(true) {
             return Err(Error::invalid("`exactly_once` needs checkpoints").help("add `--checkpoint-dir`"));
         }
         Ok(())
@@ -164,16 +177,13 @@ impl Sink for TopicSink {
         let frame = self.encoder.values.frame()?;
         let mut cluster = self.cluster.clone();
         cluster.config.set("batch.size", admission.batch_bytes(&self.cluster).to_string());
-        let method = match (&run.checkpoints, self.exactly_once) {
-            (Some(checkpoints), None | Some(true)) => {
-                let transactions = Transactions::new(
-                    cluster,
-                    &checkpoints.job_id,
-                    self.allows_duplicates,
-                    &self.monitor,
-                    &self.job.memory,
-                );
-                transactions.resume(saved)?;
+        let method = match (self.job_id(run), self.exactly_once) {
+            (Some(job_id), None | Some(true)) => {
+                let transactions =
+                    Transactions::new(cluster, job_id, self.allows_duplicates, &self.monitor, &self.job.memory);
+                if !run.is_task {
+                    transactions.resume(saved)?;
+                }
                 WriteMethod::InTransactions(transactions.into())
             }
             _ => {
@@ -209,5 +219,16 @@ impl Sink for TopicSink {
 
     fn commit(&self) -> Result<()> {
         if let WriteMethod::InTransactions(transactions) = self.method()? { transactions.commit() } else { Ok(()) }
+    }
+
+    fn rows_for_coordinator(&self) -> Result<Vec<Stored>> {
+        match self.method()? {
+            WriteMethod::AtOnce(_) => Ok(Vec::new()),
+            WriteMethod::InTransactions(transactions) => Ok(transactions.take_prepared()),
+        }
+    }
+
+    fn adopt_rows(&self, records: Batch) -> Result<()> {
+        self.write(records)
     }
 }

@@ -128,6 +128,11 @@ impl Transactions {
         }
     }
 
+    /// Gives up the records that have been prepared, for another process to send.
+    pub fn take_prepared(&self) -> Vec<Stored> {
+        sync::lock(&self.state).waiting.take()
+    }
+
     pub fn save(&self, saver: &mut Saver) -> Result<()> {
         let state = &mut *sync::lock(&self.state);
         saver.start_afresh();

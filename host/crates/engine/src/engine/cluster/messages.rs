@@ -86,6 +86,7 @@ pub enum TaskSpec {
 #[derive(Serialize, Deserialize)]
 pub struct Task {
     pub(super) stage_spec: StageSpec,
+    /// Its position in its wave. A dataflow's subtask hears its own from its scheduler.
     pub(super) number: usize,
     pub(super) spec: TaskSpec,
 }

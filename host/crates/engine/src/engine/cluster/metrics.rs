@@ -197,7 +197,7 @@ impl SinkOutputs {
     /// Makes them a part of the coordinator's commit.
     pub fn adopt(self, bound: &Bound) -> Result<()> {
         for (name, output) in self.0 {
-            if let Some(position) = (0..bound.plan.sinks.len()).find(|&sink| name_of_sink(bound, sink) == name) {
+            if let Some(position) = sink_named(bound, name) {
                 bound.with_sink(position, |sink| sink.adopt(output))?;
             }
         }
@@ -206,7 +206,11 @@ impl SinkOutputs {
 }
 
 /// A position would not do, since the coordinator lacks the sinks that only its tasks need.
-fn name_of_sink(bound: &Bound, position: usize) -> (usize, usize) {
+pub fn name_of_sink(bound: &Bound, position: usize) -> (usize, usize) {
     let transform = bound.plan.sinks[position].0;
     (transform, bound.plan.sinks[..position].iter().filter(|(other, _)| *other == transform).count())
+}
+
+pub fn sink_named(bound: &Bound, name: (usize, usize)) -> Option<usize> {
+    (0..bound.plan.sinks.len()).find(|&sink| name_of_sink(bound, sink) == name)
 }

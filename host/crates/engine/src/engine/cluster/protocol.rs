@@ -27,6 +27,11 @@ pub enum Kind {
     Failure,
 
     // The rest are for a dataflow.
+    /// It follows the task. The address is the subtask's number in its stage. The body is a JSON object, with the number
+    /// of subtasks in that stage and in each that it reads or sends to.
+    Place,
+    /// The text of a failure after which the job should go on from its last checkpoint.
+    Restart,
     /// How far a subtask has come. It travels as a block does.
     Mark,
     /// An entry of state, for the key group at its address: a name, a line feed, and the bytes. The host keeps these, and
@@ -40,19 +45,21 @@ pub enum Kind {
     Taken,
     /// All that was sent before the checkpoint with this address has come.
     Barrier,
-    /// The subtask has sent all its rows and entries from before the barrier. It waits to be told to resume or to stop.
-    Saved,
+    /// The subtask has sent all its rows from before the barrier. It waits to hear whether it will resume or stop.
+    Flushed,
     Resume,
     Stop,
+    /// It has sent all its entries too.
+    Saved,
     /// The checkpoint with this address is complete.
     Complete,
     /// The subtask has done all that follows from that.
     Committed,
     /// It will send no more rows.
     Finished,
-    /// JSON for the other subtasks of its stage. The host answers with a board.
+    /// JSON for other subtasks, on the board at its address. The host answers with that board.
     Post,
-    /// A JSON list of each one's last post.
+    /// A JSON object of each subtask's last post there, by the subtask's address.
     Board,
     /// For the coordinator.
     Progress,
@@ -83,6 +90,9 @@ const CONTROL: &[Kind] = &[
     Kind::Board,
     Kind::Progress,
     Kind::Gauges,
+    Kind::Place,
+    Kind::Flushed,
+    Kind::Restart,
 ];
 
 impl Kind {
@@ -108,6 +118,10 @@ pub struct Frame {
 impl Frame {
     pub fn of(kind: Kind, address: u32, body: &[u8]) -> Self {
         Self { kind, address, body: Buffer::from(body) }
+    }
+
+    pub fn of_json(kind: Kind, address: u32, message: &impl Serialize) -> Result<Self> {
+        Ok(Self::of(kind, address, &serde_json::to_vec(message).map_err(Error::internal)?))
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {

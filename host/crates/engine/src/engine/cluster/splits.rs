@@ -1,5 +1,7 @@
 //! Divides a source among tasks, as Spark divides files.
 
+use serde::{Deserialize, Serialize};
+
 use crate::splits::{Parts, Split};
 
 /// Less is not worth a task of its own.
@@ -7,7 +9,7 @@ const LEAST_BYTES: u64 = 4 << 20;
 /// What it costs to open a part, as if it were so many bytes longer.
 const OPENING_BYTES: u64 = 64 << 10;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Splits {
     pub identity: String,
     /// For each task. There is at least one.

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use cofferdam_data::base::{Error, Result, cache, sync};
 use cofferdam_data::row::key;
 
+use super::dataflow::{Place, snapshot, subtask};
 use super::messages::{JobSpec, Opening, StageSpec, Task, TaskResult, TaskSpec};
 use super::protocol::{Kind, Link};
-use super::{dataflow, task};
+use super::task;
 use crate::context::{Assets, Cluster};
 use crate::engine::bind_widest::{Bound, bind_widest, present};
 use crate::engine::{Options, Pipeline};
@@ -67,19 +68,31 @@ impl Worker {
 
     /// A dataflow's subtask sends its own results, and gives none here unless its types are outgrown.
     fn perform(&mut self, Task { stage_spec, number, spec }: Task, link: Arc<dyn Link>) -> Result<Option<TaskResult>> {
+        let place = match &spec {
+            TaskSpec::Flow(flow) => Some(Place::receive(link.as_ref(), flow.stage)?),
+            _ => None,
+        };
+        let division = place.as_ref().map(|place| place.division);
+        let number = division.map_or(number, |division| division.index);
         let mut cluster = Cluster::of_task(self.job_id.clone(), number, self.assets.clone());
         cluster.is_dataflow = self.is_dataflow;
+        cluster.division = division;
         let is_at_start = match &spec {
             TaskSpec::Run { splits, .. } => number == 0 && !splits.is_empty(),
-            TaskSpec::Flow(flow) => {
-                cluster.division = Some(flow.division);
-                number == 0 && flow.is_first
-            }
+            TaskSpec::Flow(flow) => number == 0 && flow.is_first,
             TaskSpec::Cut { .. } | TaskSpec::Scan { .. } => false,
         };
         self.options.cluster = Some(cluster.into());
         self.options.planned_by.clone_from(&stage_spec.estimates);
-        let (bound, inferred_schemas) = self.bind(&stage_spec)?;
+        let (bound, inferred_schemas) = match self.bind(&stage_spec) {
+            Ok(Some(bound)) => bound,
+            Ok(None) => return Err(elsewhere(Error::failed("the pipeline's rows have other types"))),
+            // Other workers have bound this pipeline, so a file or a service is away, and may come back.
+            Err(error) if place.is_some() && snapshot::is_from(&self.job_id, link.as_ref())? => {
+                return link.send(Kind::Restart, 0, error.to_string().as_bytes()).map(|()| None);
+            }
+            Err(error) => return Err(elsewhere(error)),
+        };
         for transform in &bound.statistics.transforms {
             // The coordinator has heard for itself what there was to say while binding.
             transform.monitor.metrics().clear();
@@ -103,8 +116,8 @@ impl Worker {
             }
             TaskSpec::Flow(flow) => {
                 let rebind = || bind_widest(&self.pipeline, &self.options, &inferred_schemas);
-                dataflow::subtask::run(&bound, &flow, &stage_spec.dataflow, &self.options, &link, &rebind)
-                    .map(|()| None)
+                let place = place.ok_or_else(|| Error::internal("a subtask has no place"))?;
+                subtask::run(&bound, &flow, &place, &stage_spec.dataflow, &self.options, &link, &rebind).map(|()| None)
             }
         });
         let result = if inferred_schemas.take_outgrown() { Ok(Some(TaskResult::Outgrown)) } else { result };
@@ -117,28 +130,28 @@ impl Worker {
         result.map_err(|error| present(error.after_start(), &self.pipeline, &bound.context))
     }
 
-    /// Takes the steps that the coordinator took, to come to the same plan.
-    fn bind(&mut self, stage_spec: &StageSpec) -> Result<(Bound, Arc<InferredSchemas>)> {
-        let (is_fresh, (inferred_schemas, learned)) = (self.known.is_none(), self.known.take().unwrap_or_default());
-        let elsewhere = |error: Error| {
-            let advice = "all machines must see the same files at the same paths, or else use a bucket";
-            error.after_start().prefixed("on a worker").help(advice)
-        };
-        let mut bound = bind_widest(&self.pipeline, &self.options, &inferred_schemas).map_err(elsewhere)?;
+    /// Takes the steps that the coordinator took. None if they lead to another plan.
+    fn bind(&mut self, stage_spec: &StageSpec) -> Result<Option<(Bound, Arc<InferredSchemas>)>> {
+        let is_fresh = self.known.is_none();
+        let (inferred_schemas, learned) = self.known.take().unwrap_or_default();
+        let mut bound = bind_widest(&self.pipeline, &self.options, &inferred_schemas)?;
         for scan in stage_spec.scans.iter().skip(learned) {
             for (source, widening_record) in scan {
                 source_of(&bound, *source)?.learn(widening_record);
             }
-            bound = bind_widest(&self.pipeline, &self.options, &inferred_schemas).map_err(elsewhere)?;
+            bound = bind_widest(&self.pipeline, &self.options, &inferred_schemas)?;
         }
         if fingerprint(&bound) == stage_spec.fingerprint {
-            return Ok((bound, inferred_schemas));
+            return Ok(Some((bound, inferred_schemas)));
         }
-        if is_fresh {
-            return Err(elsewhere(Error::failed("the pipeline's rows have other types")));
-        }
-        self.bind(stage_spec)
+        if is_fresh { Ok(None) } else { self.bind(stage_spec) }
     }
+}
+
+/// For a pipeline that the coordinator could bind, and a worker cannot.
+fn elsewhere(error: Error) -> Error {
+    let advice = "all machines must see the same files at the same paths, or else use a bucket";
+    error.after_start().prefixed("on a worker").help(advice)
 }
 
 pub fn fingerprint(bound: &Bound) -> u64 {

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::log::LogLevel;
-use cofferdam_data::row::key::KeyGroup;
 
-use super::graph::{Continuous, Dataflow, Topology};
+use super::graph::{Continuous, Dataflow, Topology, Vertex};
+use super::handover;
 use super::layout::Layout;
+use super::notes::Note;
 use super::progress::{Overview, Progress};
 use crate::engine::bind_widest::bind_widest;
 use crate::engine::checkpoint::Restart;
@@ -17,7 +18,7 @@ use crate::engine::cluster::survey::Survey;
 use crate::engine::cluster::{Capacity, JobBundle, TaskResult, Threads};
 use crate::engine::rounds::{COMMIT_INTERVAL, DRAINING, HAS_FINISHED};
 use crate::engine::{Job, Report, fresh_start};
-use crate::operator::{Checkpoints, Run, Work};
+use crate::operator::{Checkpoints, Run, Step, Work};
 use crate::state::Saver;
 use crate::transforms::InferredSchemas;
 
@@ -26,7 +27,6 @@ pub trait Scheduler {
     /// Its slots are the subtasks of a stage.
     fn capacity(&self) -> Capacity;
 
-    /// It is asked only for a stream.
     fn recovery(&self) -> Result<Recovery>;
 
     fn submit(&mut self, dataflow: &Dataflow) -> Result<()>;
@@ -39,7 +39,7 @@ pub trait Scheduler {
 }
 
 pub struct Recovery {
-    /// For what sinks keep beside the checkpoints. All machines see it.
+    /// All machines see it. It lasts as long as the job's checkpoints, or as the scheduler if there are none.
     pub folder: PathBuf,
     pub start: Start,
 }
@@ -56,7 +56,7 @@ pub enum Start {
 }
 
 pub enum Event {
-    Progress(Progress),
+    Progress(Box<Progress>),
     /// With the last result of each subtask.
     Ended(Vec<TaskResult>),
     /// A record did not fit the types that were inferred, and the job has ended.
@@ -101,6 +101,14 @@ impl Job {
             return bound.each_sink(|sink| sink.check(&Run::default()));
         }
         self.check_checkpoint_folder()?;
+        // Its subtasks play each event in step, so none can take a barrier while another waits for one.
+        let is_script = |step: &Step| matches!(&step.work, Work::Stream(stream) if stream.is_script());
+        if bound.calls_await_checkpoints && bound.plan.steps.iter().any(is_script) {
+            return Err(Error::invalid(
+                "on a cluster, a job with a TestStream cannot make calls that wait for checkpoints",
+            )
+            .help("give the calls an `idempotency_key`, or leave out `--checkpoint-dir`"));
+        }
         let checkpoints = Some(Checkpoints { job_id: String::new(), folder: PathBuf::new() });
         let run = Run { is_continuous: true, checkpoints, ..Run::default() };
         bound.each_sink(|sink| {
@@ -134,7 +142,7 @@ impl Job {
         let Self { bound, options, .. } = &*self;
         bound.statistics.is_continuous.store(true, Relaxed);
         bound.each_sink(|sink| sink.claim())?;
-        let topology = Topology::new(bound, KeyGroup::COUNT, &BTreeMap::new());
+        let topology = Topology::new(bound, &BTreeMap::new(), &BTreeMap::new());
         let mut vertices = topology.vertices();
         let layout = match &start {
             Start::Resumed { layout: earlier, is_committed } => {
@@ -151,7 +159,8 @@ impl Job {
             }
         };
         let droppable = options.droppable_state.clone();
-        stage_spec.dataflow.continuous = Some(Continuous { folder, late_rows: self.late_folder(), droppable });
+        stage_spec.dataflow.folder = folder;
+        stage_spec.dataflow.continuous = Some(Continuous { late_rows: self.late_folder(), droppable });
         let checkpoints = Some((options.checkpoint_interval.unwrap_or(COMMIT_INTERVAL), layout));
         Ok(Some(Dataflow { vertices, checkpoints, stage_spec, splits: BTreeMap::new() }))
     }
@@ -181,6 +190,7 @@ impl Job {
 
     fn run_bounded(&mut self, scheduler: &mut impl Scheduler) -> Result<()> {
         let starts = self.find_starts()?;
+        let folder = scheduler.recovery()?.folder;
         let mut survey = self.survey(scheduler.capacity())?;
         let mut attempt = |survey: &Survey<'_, Threads>| {
             let job = &*survey.job;
@@ -188,7 +198,8 @@ impl Job {
             let readers = survey.splits.iter().map(|(source, splits)| (*source, splits.of_tasks.len()));
             stage_spec.dataflow.readers = readers.collect();
             stage_spec.dataflow.starts = starts.clone();
-            let topology = Topology::new(&job.bound, KeyGroup::COUNT, &stage_spec.dataflow.readers);
+            stage_spec.dataflow.folder = folder.clone();
+            let topology = Topology::new(&job.bound, &BTreeMap::new(), &stage_spec.dataflow.readers);
             let mut vertices = topology.vertices();
             vertices.iter_mut().for_each(|vertex| vertex.id = vertex.stage.to_string());
             let run = Run { late_rows: job.late_folder(), ..Run::default() };
@@ -221,7 +232,7 @@ impl Job {
         let mut is_ending = false;
         let results = loop {
             bound.context.check_running()?;
-            is_ending = is_ending || self.pass_on_stop(scheduler)?;
+            is_ending = is_ending || self.pass_on_stop(scheduler, dataflow)?;
             match scheduler.next_event()? {
                 None => continue,
                 Some(Event::Progress(mut progress)) => {
@@ -230,7 +241,7 @@ impl Job {
                         said.clear();
                     }
                     std::mem::take(&mut progress.logs).show(bound, &mut said);
-                    overview.note(progress);
+                    overview.note(*progress);
                     overview.show(bound, keeps_state);
                 }
                 Some(Event::Ended(results)) => break results,
@@ -249,7 +260,11 @@ impl Job {
             }
         }
         finished.sort_by_key(|progress| (progress.stage, progress.index));
-        let lacks_output = !is_continuous && finished.len() < dataflow.subtasks(scheduler.capacity().slots);
+        let is_whole = |vertex: &Vertex| {
+            let own: Vec<_> = finished.iter().filter(|progress| progress.stage == vertex.stage).collect();
+            own.first().is_some_and(|first| first.subtasks == own.len())
+        };
+        let lacks_output = !is_continuous && !dataflow.vertices.iter().all(is_whole);
         if lacks_output || !keeps_state && finished.iter().any(|progress| !progress.is_finished) {
             return Err(Error::failed(
                 "the job was stopped on its cluster, and has no checkpoint folder to go on from",
@@ -257,6 +272,9 @@ impl Job {
         }
         for mut progress in finished {
             std::mem::take(&mut progress.sinks).adopt(bound)?;
+            if let Some(file) = &progress.handover {
+                handover::take(bound, file)?;
+            }
             overview.note(progress);
         }
         overview.show(bound, keeps_state);
@@ -264,21 +282,28 @@ impl Job {
         Ok(true)
     }
 
-    /// Answers a request to stop, with a drain if the job has nowhere to keep its state. Returns whether there was one.
-    fn pass_on_stop(&self, scheduler: &mut impl Scheduler) -> Result<bool> {
+    /// Answers a request to stop, with a drain if the job has nowhere to keep its state. Returns whether no later request
+    /// can change how the job ends.
+    fn pass_on_stop(&self, scheduler: &mut impl Scheduler, dataflow: &Dataflow) -> Result<bool> {
         let bound = &self.bound;
-        if bound.context.cancellation.is_stopping() {
-            let drains = self.options.checkpoint_folder.is_none();
-            if drains {
-                bound.context.log("job", LogLevel::Info, DRAINING);
-            }
+        let is_stopping = bound.context.cancellation.is_stopping();
+        if is_stopping {
             bound.statistics.is_stopped.store(true, Relaxed);
-            return scheduler.stop(drains).map(|()| true);
+            if self.options.checkpoint_folder.is_some() {
+                return scheduler.stop(false).map(|()| true);
+            }
+            bound.context.log("job", LogLevel::Info, DRAINING);
+        } else {
+            let has_stream = || bound.plan.steps.iter().any(|step| matches!(step.work, Work::Stream(_)));
+            if !(bound.context.is_draining() && (bound.statistics.has_stream() || has_stream())) {
+                return Ok(false);
+            }
         }
-        let has_stream = || bound.plan.steps.iter().any(|step| matches!(step.work, Work::Stream(_)));
-        if bound.context.is_draining() && (bound.statistics.has_stream() || has_stream()) {
-            return scheduler.stop(true).map(|()| true);
+        // A scheduler takes no checkpoints during its own drain.
+        if dataflow.checkpoints.is_some() && bound.calls_await_checkpoints {
+            Note::drain(&dataflow.stage_spec.dataflow.folder, bound.context.job_id()).leave()?;
+            return Ok(is_stopping);
         }
-        Ok(false)
+        scheduler.stop(true).map(|()| true)
     }
 }

@@ -1,11 +1,14 @@
 //! The stage graph as a scheduler gets it: how many subtasks run each stage, and which stages send to which.
 //!
-//! A step has a *width*, and runs in so many of its stage's subtasks, from the first on.
+//! A step has a *width*, and runs in so many of its stage's subtasks, from the first on. The scheduler may give a stage
+//! any number of subtasks, and another after each restart.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use cofferdam_data::base::{Error, Result};
+use cofferdam_data::row::key::KeyGroup;
 use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
@@ -13,9 +16,9 @@ use crate::context::Division;
 use crate::engine::bind_widest::Bound;
 use crate::engine::cluster::messages::{StageSpec, Task, TaskSpec};
 use crate::engine::cluster::placement::Placement;
+use crate::engine::cluster::protocol::{Kind, Link};
 use crate::engine::cluster::splits::Splits;
 use crate::operator::{Exchange, LateFolder, Work};
-use crate::splits::Split;
 
 /// A job that is ready to be submitted.
 #[derive(Clone)]
@@ -47,7 +50,8 @@ pub struct Vertex {
 /// What holds for all of a dataflow's subtasks.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct DataflowSpec {
-    pub(super) parallelism: usize,
+    /// All machines see it. It has [notes](super::notes), what sinks keep beside the checkpoints, and rows that are handed over.
+    pub(super) folder: PathBuf,
     /// For each bounded source's transform, how many subtasks read it, if that is more than one.
     pub(super) readers: BTreeMap<usize, usize>,
     pub(super) continuous: Option<Continuous>,
@@ -59,20 +63,37 @@ pub struct DataflowSpec {
 /// For a job that commits at each checkpoint.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Continuous {
-    pub folder: PathBuf,
     pub late_rows: LateFolder,
     pub droppable: Vec<String>,
 }
 
-/// One subtask's part.
+/// What holds for all of one stage's subtasks.
 #[derive(Serialize, Deserialize)]
 pub struct Flow {
     pub stage: usize,
-    pub division: Division,
     /// Whether no stage comes before it.
     pub is_first: bool,
-    /// By the position of each source's transform, with the source's identity.
-    pub splits: BTreeMap<usize, (String, Vec<Split>)>,
+    /// By the position of each source's transform.
+    pub(super) splits: BTreeMap<usize, Splits>,
+}
+
+/// Where the scheduler has put a subtask in this attempt.
+pub struct Place {
+    pub division: Division,
+    /// The number of subtasks in its own stage and in its neighbours, by stage.
+    pub(super) subtasks: BTreeMap<usize, usize>,
+}
+
+impl Place {
+    pub fn receive(link: &dyn Link, stage: usize) -> Result<Self> {
+        let frame = link.next()?;
+        if frame.kind != Kind::Place {
+            return Err(frame.out_of_turn());
+        }
+        let subtasks: BTreeMap<usize, usize> = frame.json()?;
+        let count = *subtasks.get(&stage).ok_or_else(|| Error::internal("a subtask's stage has no subtasks"))?;
+        Ok(Self { division: Division { index: frame.address as usize, count }, subtasks })
+    }
 }
 
 impl Vertex {
@@ -87,27 +108,21 @@ impl Dataflow {
         self.vertices.iter().map(|vertex| vertex.subtasks(parallelism)).sum()
     }
 
-    /// The first frame after the job's, for one of a stage's subtasks.
-    pub fn task(&self, vertex: &Vertex, index: usize, parallelism: usize) -> Task {
-        let mut stage_spec = self.stage_spec.clone();
-        stage_spec.dataflow.parallelism = parallelism;
-        let mut splits = BTreeMap::new();
-        for (&source, Splits { identity, of_tasks }) in &self.splits {
-            let own = of_tasks.iter().skip(index).step_by(parallelism).flatten();
-            splits.insert(source, (identity.clone(), own.copied().collect()));
-        }
-        let division = Division { index, count: vertex.subtasks(parallelism) };
-        Task {
-            stage_spec,
-            number: index,
-            spec: TaskSpec::Flow(Flow { stage: vertex.stage, division, is_first: vertex.inputs.is_empty(), splits }),
-        }
+    /// The first frame after the job's, for each of a stage's subtasks.
+    pub fn task(&self, vertex: &Vertex) -> Task {
+        let flow = Flow { stage: vertex.stage, is_first: vertex.inputs.is_empty(), splits: self.splits.clone() };
+        Task { stage_spec: self.stage_spec.clone(), number: 0, spec: TaskSpec::Flow(flow) }
     }
 }
 
 /// The address of a subtask in the frames that it sends.
 pub fn sender_address(stage: usize, index: usize) -> u32 {
     (stage << 8 | index) as u32
+}
+
+/// The stage of the subtask that has this address, as a sender or as a receiver.
+pub fn stage_at(address: u32) -> usize {
+    address as usize >> 8
 }
 
 /// Frames for a subtask are addressed to one of its key groups, so that a scheduler's shuffle by key can carry them.
@@ -119,32 +134,28 @@ pub struct Topology<'a> {
     bound: &'a Bound,
     /// For each step. A table has none of its own, and neither has a step that only awaits others.
     widths: Vec<usize>,
+    /// For each stage.
+    subtasks: Vec<usize>,
     /// For each stage, all that its widest subtask runs.
     placements: Vec<Placement>,
 }
 
 impl<'a> Topology<'a> {
-    pub fn new(bound: &'a Bound, parallelism: usize, readers: &BTreeMap<usize, usize>) -> Self {
-        let mut widths = Vec::<usize>::new();
-        for step in &bound.plan.steps {
-            let of_edges = step.inputs.iter().map(|edge| match edge.exchange {
-                Exchange::Forward => widths[edge.from.step],
-                Exchange::ByKey(_) | Exchange::ByPartition | Exchange::Spread => parallelism,
-                Exchange::Among(most) => most,
-                Exchange::Gather => 1,
-                Exchange::Broadcast | Exchange::Await => 0,
-            });
-            let width = match &step.work {
-                Work::Source(_) => readers.get(&step.transform).copied().unwrap_or(1),
-                Work::Stream(stream) if stream.is_divisible() => parallelism,
-                Work::Stream(_) => 1,
-                Work::Operator(_) => of_edges.max().unwrap_or(0),
-            };
-            widths.push(width.min(parallelism));
+    /// `given` has the number of subtasks of some stages. Each other has as many as it can use.
+    pub fn new(bound: &'a Bound, given: &BTreeMap<usize, usize>, readers: &BTreeMap<usize, usize>) -> Self {
+        let stages = &bound.statistics.schedule.graph.stages;
+        let mut widths = greatest_widths(bound, readers);
+        let mut subtasks = Vec::new();
+        for (position, stage) in stages.iter().enumerate() {
+            let most = stage.steps.iter().map(|&step| widths[step]).max().unwrap_or(0);
+            let count = given.get(&position).copied().unwrap_or(most);
+            for &step in &stage.steps {
+                widths[step] = widths[step].min(count);
+            }
+            subtasks.push(count);
         }
-        let mut topology = Self { bound, widths, placements: Vec::new() };
-        let stages = 0..bound.statistics.schedule.graph.stages.len();
-        topology.placements = stages.map(|stage| topology.placement(stage, 0)).collect();
+        let mut topology = Self { bound, widths, subtasks, placements: Vec::new() };
+        topology.placements = (0..stages.len()).map(|stage| topology.placement(stage, 0)).collect();
         topology
     }
 
@@ -153,7 +164,7 @@ impl<'a> Topology<'a> {
     }
 
     pub fn subtasks(&self, stage: usize) -> usize {
-        self.steps_of(stage).map(|step| self.widths[step]).max().unwrap_or(0)
+        self.subtasks[stage]
     }
 
     pub fn placement(&self, stage: usize, index: usize) -> Placement {
@@ -215,4 +226,26 @@ impl<'a> Topology<'a> {
     fn steps_of(&self, stage: usize) -> impl Iterator<Item = usize> + 'a {
         self.bound.statistics.schedule.graph.stages[stage].steps.iter().copied()
     }
+}
+
+/// For each step, the most subtasks that can run it.
+fn greatest_widths(bound: &Bound, readers: &BTreeMap<usize, usize>) -> Vec<usize> {
+    let mut widths = Vec::<usize>::new();
+    for step in &bound.plan.steps {
+        let of_edges = step.inputs.iter().map(|edge| match edge.exchange {
+            Exchange::Forward => widths[edge.from.step],
+            Exchange::ByKey(_) | Exchange::ByPartition | Exchange::Spread => KeyGroup::COUNT,
+            Exchange::Among(most) => most,
+            Exchange::Gather => 1,
+            Exchange::Broadcast | Exchange::Await => 0,
+        });
+        let width = match &step.work {
+            Work::Source(_) => readers.get(&step.transform).copied().unwrap_or(1),
+            Work::Stream(stream) if stream.is_divisible() => KeyGroup::COUNT,
+            Work::Stream(_) => 1,
+            Work::Operator(_) => of_edges.max().unwrap_or(0),
+        };
+        widths.push(width.min(KeyGroup::COUNT));
+    }
+    widths
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::window::{END_OF_TIME, NO_TIME};
 
-use super::graph::{Topology, sender_address};
+use super::graph::{Topology, sender_address, stage_at};
 use super::marks::Mark;
 use crate::engine::bind_widest::Bound;
 use crate::engine::cluster::placement::Placement;
@@ -72,7 +72,7 @@ impl Inbox {
 
     /// Takes a block or a mark.
     pub fn accept(&mut self, frame: &Frame, shared: &Shared<'_>) -> Result<()> {
-        let stage = self.stages.get_mut(&(frame.address as usize >> 8));
+        let stage = self.stages.get_mut(&stage_at(frame.address));
         let sender = stage.and_then(|stage| stage.senders.get_mut(&frame.address));
         let sender = sender.ok_or_else(|| Error::internal("a frame has come from an unknown subtask"))?;
         match frame.kind {

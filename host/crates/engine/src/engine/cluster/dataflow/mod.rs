@@ -5,22 +5,25 @@
 //! [`state`] goes to the scheduler, and its [`writers`] commit when it hears that the checkpoint is complete.
 //!
 //! A bounded job takes no checkpoints. It starts again after a failure, and its [`coordinator`] commits, as on Spark.
+//! That takes a [`handover`] of their rows for some sinks.
 
 mod coordinator;
 mod graph;
+mod handover;
 mod inbox;
 mod layout;
 mod marks;
+mod notes;
 mod progress;
 mod script;
-mod snapshot;
+pub(super) mod snapshot;
 mod stand_in;
 mod state;
 pub(super) mod subtask;
 mod writers;
 
 pub use coordinator::{Event, Recovery, Scheduler, Start};
-pub use graph::{Dataflow, DataflowSpec, Flow, Vertex};
+pub use graph::{Dataflow, DataflowSpec, Flow, Place, Vertex};
 pub use layout::Layout;
 pub use progress::Progress;
 pub use stand_in::StandIn;

@@ -1,6 +1,7 @@
 //! What a subtask tells its coordinator while it runs, and the scheduler's own metrics.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -29,6 +30,8 @@ pub struct Progress {
     pub(super) logs: Logs,
     /// In the result of a bounded job's subtask.
     pub(super) sinks: SinkOutputs,
+    /// Likewise, the file of the rows that it [hands over](super::handover).
+    pub(super) handover: Option<PathBuf>,
 }
 
 /// How a transform stands at present.

@@ -15,7 +15,7 @@ use crate::context::Division;
 use crate::engine::bind_widest::Bound;
 use crate::engine::checkpoint::Part;
 use crate::engine::cluster::metrics::Counts;
-use crate::engine::cluster::protocol::{Kind, Link};
+use crate::engine::cluster::protocol::{Frame, Kind, Link};
 use crate::state::Record;
 
 /// The address of a shared entry. That of any other is its key group.
@@ -71,15 +71,9 @@ impl Snapshot {
         let disk = &bound.context.memory.disk;
         let mut snapshot = Self::default();
         let mut offset = 0;
-        loop {
-            let frame = link.next()?;
-            match frame.kind {
-                Kind::Start => break,
-                Kind::Put => {}
-                _ => return Err(frame.out_of_turn()),
-            }
-            let (name, bytes) = frame.body.split_at(memchr::memchr(b'\n', &frame.body).map_or(0, |end| end + 1));
-            if name.trim_ascii_end() == HEAD.as_bytes() {
+        while let Some(frame) = next_entry(link)? {
+            let (name, bytes) = split_entry(&frame);
+            if name == HEAD.as_bytes() {
                 snapshot.heads.push(Head::parse(bytes)?);
                 continue;
             }
@@ -138,6 +132,32 @@ impl Snapshot {
             _ => records_in(&bytes).collect(),
         }
     }
+}
+
+/// Takes a subtask's entries, only to tell whether that submission of the job has saved them.
+pub fn is_from(job_id: &str, link: &dyn Link) -> Result<bool> {
+    let mut is_own = false;
+    while let Some(frame) = next_entry(link)? {
+        let (name, bytes) = split_entry(&frame);
+        is_own |= name == HEAD.as_bytes() && Head::parse(bytes)?.job_id == job_id;
+    }
+    Ok(is_own)
+}
+
+/// None once the subtask is told to start.
+fn next_entry(link: &dyn Link) -> Result<Option<Frame>> {
+    let frame = link.next()?;
+    match frame.kind {
+        Kind::Put => Ok(Some(frame)),
+        Kind::Start => Ok(None),
+        _ => Err(frame.out_of_turn()),
+    }
+}
+
+/// Its name and its bytes.
+fn split_entry(frame: &Frame) -> (&[u8], &[u8]) {
+    let (name, bytes) = frame.body.split_at(memchr::memchr(b'\n', &frame.body).map_or(0, |end| end + 1));
+    (name.trim_ascii_end(), bytes)
 }
 
 pub fn records_in(bytes: &[u8]) -> impl Iterator<Item = Result<Record>> + '_ {

@@ -1,7 +1,8 @@
 //! A scheduler inside this process, with a thread for each subtask. The tests use it to run dataflows without a JVM.
 //!
 //! It speaks the same frames as Flink's shim, and is as rough as a cluster may be. Of a stream's checkpoints, it never tells
-//! of every third. After every fourth it loses all its subtasks, and restarts them at another parallelism.
+//! of every third. After every fourth it loses all its subtasks, and gives each stage another number of them. Every other
+//! time, that checkpoint is lost too, and so is the first attempt to go on from the one before.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
@@ -11,21 +12,23 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use cofferdam_data::base::{Error, Result, sync};
+use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::key::KeyGroup;
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
 use super::coordinator::{Event, Recovery, Scheduler, Start};
-use super::graph::{Dataflow, sender_address};
+use super::graph::{Dataflow, Vertex, sender_address, stage_at};
 use super::snapshot::SHARED;
 use crate::context::Division;
 use crate::engine::Options;
 use crate::engine::cluster::protocol::{Frame, Kind, Link};
 use crate::engine::cluster::{Capacity, JobBundle, TaskResult, Threads};
 
-/// That of each attempt in turn.
+/// That of each attempt in turn. After the first, each stage is at another place in the list.
 const PARALLELISMS: [usize; 4] = [3, 2, 4, 1];
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const RESTART_DELAY: Duration = Duration::from_millis(200);
 
 /// A stage, and the number of one of its subtasks.
 type Id = (usize, usize);
@@ -40,6 +43,8 @@ pub struct StandIn {
     attempt: Attempt,
     attempts: usize,
     checkpoints: u32,
+    /// Those of the last checkpoint that was completed.
+    completed: Entries,
     last_checkpoint: Instant,
     events: VecDeque<Event>,
 }
@@ -51,11 +56,13 @@ struct Attempt {
     threads: Vec<JoinHandle<()>>,
     frames: Option<Receiver<(Id, Frame)>>,
     entries: Entries,
-    posts: BTreeMap<Id, Json>,
+    /// By the board's address, and the subtask's.
+    boards: BTreeMap<u32, BTreeMap<u32, Json>>,
     results: BTreeMap<Id, Frame>,
     /// The kinds of answer that each subtask has given.
     answers: BTreeSet<(Id, Kind)>,
     is_outgrown: bool,
+    must_restart: bool,
 }
 
 struct Line {
@@ -85,47 +92,69 @@ impl StandIn {
             attempt: Attempt::default(),
             attempts: 0,
             checkpoints: 0,
+            completed: Entries::new(),
             last_checkpoint: Instant::now(),
             events: VecDeque::new(),
         })
     }
 
-    /// Ends the subtasks that there are, and starts new ones from `saved`.
-    fn restart(&mut self, saved: &Entries) -> Result<()> {
+    /// Ends the subtasks that there are, and starts new ones from the last checkpoint that was completed.
+    fn restart(&mut self) -> Result<()> {
         self.attempt = Attempt::default();
         let Some(dataflow) = &self.dataflow else { return Ok(()) };
-        let parallelism = self.capacity().slots;
         let (outgoing, frames) = mpsc::channel();
         self.attempt.frames = Some(frames);
         for vertex in &dataflow.vertices {
-            let count = vertex.subtasks(parallelism);
+            let count = self.subtasks(vertex);
             for index in 0..count {
-                let task = serde_json::to_vec(&dataflow.task(vertex, index, parallelism)).map_err(Error::internal)?;
-                let is_given = |stage: usize, address: u32| {
-                    stage == vertex.stage
-                        && (address == SHARED || Division { index, count }.owns(KeyGroup(address as u8)))
-                };
-                let given = saved.iter().filter(|((stage, address, ..), _)| is_given(*stage, *address));
                 let (sender, incoming) = mpsc::channel();
-                let first = [Frame::of(Kind::Task, 0, &task)].into_iter().chain(given.map(|(_, frame)| frame.clone()));
-                first
-                    .chain([Frame::of(Kind::Start, 0, &[])])
-                    .try_for_each(|frame| sender.send(frame))
-                    .map_err(Error::internal)?;
-
+                for frame in self.first_frames(dataflow, vertex, Division { index, count })? {
+                    sender.send(frame).map_err(Error::internal)?;
+                }
                 let id = (vertex.stage, index);
                 let line: Arc<dyn Link> = Arc::new(Line { id, incoming: incoming.into(), outgoing: outgoing.clone() });
                 let mut worker = self.job_bundle.worker(&self.options)?;
                 // A failure comes as a frame too.
-                self.attempt
-                    .threads
-                    .push(std::thread::spawn(move || drop(sync::on_guest_thread(|| worker.serve(&line)))));
+                let thread = std::thread::spawn(move || drop(sync::on_guest_thread(|| worker.serve(&line))));
+                self.attempt.threads.push(thread);
                 self.attempt.subtasks.insert(id, sender);
             }
         }
-        self.attempt.entries = saved.clone();
+        self.attempt.entries = self.completed.clone();
         self.attempt.entries.retain(|(_, address, ..), _| *address != SHARED);
         Ok(())
+    }
+
+    fn rescale(&mut self) -> Result<()> {
+        self.attempts += 1;
+        self.restart()
+    }
+
+    /// After a rescaling, a stage may have more than it can use.
+    fn subtasks(&self, vertex: &Vertex) -> usize {
+        match self.attempts {
+            0 => vertex.subtasks(PARALLELISMS[0]),
+            attempts => PARALLELISMS[(attempts + vertex.stage) % PARALLELISMS.len()],
+        }
+    }
+
+    fn first_frames(&self, dataflow: &Dataflow, vertex: &Vertex, division: Division) -> Result<Vec<Frame>> {
+        let is_near = |other: &&Vertex| {
+            other.stage == vertex.stage || other.inputs.contains(&vertex.stage) || vertex.inputs.contains(&other.stage)
+        };
+        let near = dataflow.vertices.iter().filter(is_near);
+        let subtasks: BTreeMap<_, _> = near.map(|other| (other.stage, self.subtasks(other))).collect();
+        let mut frames = vec![
+            Frame::of_json(Kind::Task, 0, &dataflow.task(vertex))?,
+            Frame::of_json(Kind::Place, division.index as u32, &subtasks)?,
+        ];
+        for (&(stage, address, ..), frame) in &self.completed {
+            if stage == vertex.stage && (address == SHARED || division.owns(KeyGroup(address as u8))) {
+                frames.push(frame.clone());
+            }
+        }
+        frames.push(Frame::of(Kind::Start, 0, &[]));
+        Ok(frames)
     }
 
     fn tell(&self, id: Id, frame: Frame) {
@@ -147,7 +176,7 @@ impl StandIn {
         let Some((id, frame)) = received else { return Ok(()) };
         match frame.kind {
             Kind::Block(_) | Kind::Mark => {
-                let stage = frame.address as usize >> 8;
+                let stage = stage_at(frame.address);
                 let receiver = Division::owning(KeyGroup(frame.address as u8), self.subtasks_of(stage).len());
                 self.tell((stage, receiver.index), Frame { address: sender_address(id.0, id.1), ..frame });
             }
@@ -158,11 +187,16 @@ impl StandIn {
                 self.attempt.entries.extend((frame.kind == Kind::Put).then_some((key, frame)));
             }
             Kind::Post => {
-                self.attempt.posts.insert(id, frame.json()?);
-                let board: Vec<_> = self.subtasks_of(id.0).iter().map(|id| self.attempt.posts.get(id)).collect();
-                self.tell(id, Frame::of(Kind::Board, 0, &serde_json::to_vec(&board).map_err(Error::internal)?));
+                let board = self.attempt.boards.entry(frame.address).or_default();
+                board.insert(sender_address(id.0, id.1), frame.json()?);
+                let answer = Frame::of_json(Kind::Board, frame.address, board)?;
+                self.tell(id, answer);
             }
-            Kind::Progress => self.events.push_back(Event::Progress(frame.json()?)),
+            Kind::Progress => {
+                self.attempt.answers.insert((id, Kind::Progress));
+                self.events.push_back(Event::Progress(frame.json()?));
+            }
+            Kind::Restart => self.attempt.must_restart = true,
             Kind::Result if matches!(frame.json()?, TaskResult::Outgrown) => self.attempt.is_outgrown = true,
             Kind::Result => _ = self.attempt.results.insert(id, frame),
             Kind::Failure => return Err(Error::from_bytes(&frame.body)),
@@ -176,37 +210,51 @@ impl StandIn {
         ids.iter().all(|&id| self.attempt.answers.contains(&(id, kind)))
     }
 
+    /// Returns early if the attempt is over.
+    fn await_answers(&mut self, ids: &[Id], kind: Kind) -> Result<()> {
+        while !self.have_answered(ids, kind) && !self.attempt.is_over() {
+            self.job_bundle.job.check_running()?;
+            self.pump(POLL_INTERVAL)?;
+        }
+        Ok(())
+    }
+
     /// Sends `question` to one stage after another, each when all those before it have given the `answer`.
     fn ask_in_turn(&mut self, question: Kind, answer: Kind) -> Result<()> {
         let stages: BTreeSet<usize> = self.attempt.subtasks.keys().map(|id| id.0).collect();
         for stage in stages {
             let ids = self.subtasks_of(stage);
             ids.iter().for_each(|&id| self.tell(id, Frame::of(question, self.checkpoints, &[])));
-            while !self.have_answered(&ids, answer) && !self.attempt.is_outgrown {
-                self.job_bundle.job.check_running()?;
-                self.pump(POLL_INTERVAL)?;
-            }
+            self.await_answers(&ids, answer)?;
         }
         Ok(())
     }
 
-    /// Leaves all subtasks waiting to be told whether to go on.
-    fn take_checkpoint(&mut self) -> Result<()> {
+    /// `sequel` says whether the subtasks resume or stop. Returns whether they have all saved their state.
+    fn take_checkpoint(&mut self, sequel: Kind) -> Result<bool> {
         self.checkpoints += 1;
         self.attempt.answers.retain(|(_, kind)| *kind == Kind::Finished);
-        self.ask_in_turn(Kind::Barrier, Kind::Saved)
+        self.ask_in_turn(Kind::Barrier, Kind::Flushed)?;
+        self.tell_all(sequel);
+        self.await_answers(&self.attempt.ids(), Kind::Saved)?;
+        Ok(!self.attempt.is_over())
     }
 
     fn checkpoint_roughly(&mut self) -> Result<()> {
-        self.take_checkpoint()?;
-        if self.checkpoints.is_multiple_of(4) {
-            self.attempts += 1;
-            self.restart(&self.attempt.entries.clone())?;
+        if !self.take_checkpoint(Kind::Resume)? {
+            return Ok(());
+        }
+        if self.checkpoints.is_multiple_of(8) {
+            self.rescale()?;
+            // A subtask tells of its progress once it has opened its sinks.
+            self.await_answers(&self.attempt.ids(), Kind::Progress)?;
         } else {
-            self.tell_all(Kind::Resume);
-            if !self.checkpoints.is_multiple_of(3) {
-                self.tell_all(Kind::Complete);
-            }
+            self.completed = self.attempt.entries.clone();
+        }
+        if self.checkpoints.is_multiple_of(4) {
+            self.rescale()?;
+        } else if !self.checkpoints.is_multiple_of(3) {
+            self.tell_all(Kind::Complete);
         }
         self.last_checkpoint = Instant::now();
         Ok(())
@@ -217,7 +265,11 @@ impl StandIn {
         if self.attempt.is_outgrown {
             self.attempt = Attempt::default();
             self.events.push_back(Event::Outgrown);
-        } else if self.have_answered(&Vec::from_iter(self.attempt.subtasks.keys().copied()), Kind::Finished) {
+        } else if self.attempt.must_restart {
+            self.job_bundle.job.log("job", LogLevel::Warn, "a task has failed, and the job is restarting");
+            std::thread::sleep(RESTART_DELAY);
+            self.restart()?;
+        } else if self.have_answered(&self.attempt.ids(), Kind::Finished) {
             self.stop(true)?;
         } else if until_checkpoint == Some(Duration::ZERO) {
             self.checkpoint_roughly()?;
@@ -234,7 +286,7 @@ impl StandIn {
 
 impl Scheduler for StandIn {
     fn capacity(&self) -> Capacity {
-        Capacity { slots: PARALLELISMS[self.attempts % PARALLELISMS.len()], ..Threads::TINY }
+        Capacity { slots: PARALLELISMS[0], ..Threads::TINY }
     }
 
     fn recovery(&self) -> Result<Recovery> {
@@ -247,7 +299,7 @@ impl Scheduler for StandIn {
     fn submit(&mut self, dataflow: &Dataflow) -> Result<()> {
         self.dataflow = Some(dataflow.clone());
         self.events.clear();
-        self.restart(&Entries::new())
+        self.restart()
     }
 
     fn next_event(&mut self) -> Result<Option<Event>> {
@@ -263,12 +315,23 @@ impl Scheduler for StandIn {
         if drains {
             self.ask_in_turn(Kind::End, Kind::Finished)?;
         }
-        self.take_checkpoint()?;
-        self.tell_all(Kind::Stop);
+        if !self.take_checkpoint(Kind::Stop)? {
+            return Ok(());
+        }
         self.ask_in_turn(Kind::Complete, Kind::Committed)?;
         let results = self.attempt.results.values().map(Frame::json).collect::<Result<_>>()?;
         self.events.push_back(Event::Ended(results));
         Ok(())
+    }
+}
+
+impl Attempt {
+    fn ids(&self) -> Vec<Id> {
+        self.subtasks.keys().copied().collect()
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_outgrown || self.must_restart
     }
 }
 

@@ -19,7 +19,7 @@ use crate::engine::checkpoint::{self, Owner, Part, Restart, sources};
 use crate::engine::cluster::protocol::{Kind, Link};
 use crate::engine::shared::Shared;
 use crate::engine::worker_pool::WorkerPool;
-use crate::operator::{Exchange, Fingerprint, Work};
+use crate::operator::{Edge, Exchange, Fingerprint, Step, Work};
 use crate::state::{Log, Saver, Share};
 
 const ENTRY_BYTES: usize = 1 << 20;
@@ -156,19 +156,16 @@ impl<'a> State<'a> {
         let mut written = 0;
         for ((position, copy), saver) in savers {
             self.parts[position].holds_rows |= saver.holds_rows;
-            let (usual_address, is_keyed) = match self.owners[position] {
+            let (usual_address, keying) = match self.owners[position] {
                 // A writer's log must go to just one subtask.
-                Owner::Sink(_) => (self.division.first_key_group().0.into(), false),
-                Owner::Step(step) => {
-                    let mut edges = self.bound.plan.steps[step].inputs.iter();
-                    (SHARED, edges.any(|edge| matches!(edge.exchange, Exchange::ByKey(_) | Exchange::Gather)))
-                }
+                Owner::Sink(_) => (self.division.first_key_group().0.into(), Keying::None),
+                Owner::Step(step) => (SHARED, Keying::of(&self.bound.plan.steps[step], self.division)),
             };
             let mut writer = EntryWriter {
                 link,
                 name: LogName(position, self.division.index, copy),
                 log: self.logs.entry((position, copy)).or_default(),
-                owner: is_keyed.then_some(self.division),
+                keying,
                 usual_address,
                 address: usual_address,
                 buffer: Vec::new(),
@@ -176,13 +173,6 @@ impl<'a> State<'a> {
             written += writer.write(saver)?;
         }
         Ok(written)
-    }
-
-    /// Has the steps save, for those that wait for that, where no checkpoint can follow before the job's last.
-    pub fn save_in_vain(&mut self, shared: &Shared<'_>, worker_pool: &WorkerPool<'_>) -> Result<()> {
-        self.gather(&[], shared, worker_pool)?;
-        self.logs.values_mut().for_each(|log| log.whole_bytes = None);
-        Ok(())
     }
 
     /// What a restart would read.
@@ -243,13 +233,33 @@ pub fn send_head(link: &dyn Link, head: &Head) -> Result<()> {
     link.send(Kind::Put, SHARED, &[HEAD.as_bytes(), b"\n", &json].concat())
 }
 
+/// Where a step's records of one key group go.
+#[derive(Clone, Copy)]
+enum Keying {
+    /// To that key group, since the step has the rows of just those that its subtask owns.
+    Owned(Division),
+    /// To the first key group, since the step runs in its stage's first subtask, however many there are.
+    Gathered,
+    None,
+}
+
+impl Keying {
+    fn of(step: &Step, division: Division) -> Self {
+        let of_edge = |edge: &Edge| match edge.exchange {
+            Exchange::ByKey(_) => Some(Self::Owned(division)),
+            Exchange::Gather => Some(Self::Gathered),
+            _ => None,
+        };
+        step.inputs.iter().find_map(of_edge).unwrap_or(Self::None)
+    }
+}
+
 /// Cuts one log's new records into entries.
 struct EntryWriter<'a> {
     link: &'a dyn Link,
     name: LogName,
     log: &'a mut SavedLog,
-    /// Set if the step has the rows of just the key groups that its subtask owns.
-    owner: Option<Division>,
+    keying: Keying,
     /// For the records that belong to no key group.
     usual_address: u32,
     address: u32,
@@ -292,8 +302,11 @@ impl Log for EntryWriter<'_> {
     }
 
     fn enter(&mut self, key_group: Option<KeyGroup>) -> Result<()> {
-        let owned = key_group.filter(|&key_group| self.owner.is_some_and(|owner| owner.owns(key_group)));
-        let address = owned.map_or(self.usual_address, |key_group| key_group.0.into());
+        let address = match (self.keying, key_group) {
+            (Keying::Owned(division), Some(key_group)) if division.owns(key_group) => key_group.0.into(),
+            (Keying::Gathered, Some(_)) => 0,
+            _ => self.usual_address,
+        };
         if address != self.address {
             self.flush()?;
             self.address = address;

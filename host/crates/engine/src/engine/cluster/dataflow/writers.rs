@@ -2,22 +2,27 @@
 //! takes checkpoints under that id.
 //!
 //! After a restart, a writer's log comes to the subtask that owns the writer's first key group. That goes on as the first
-//! writer that it gets, and only finishes the last commit of any other.
+//! writer that it gets, and *ends* any other, which then commits all that it has. No later attempt goes on as one that has
+//! been ended, though it may start from the same checkpoint with more subtasks.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use cofferdam_data::base::Result;
 
-use super::graph::{Continuous, Flow};
+use super::graph::Continuous;
+use super::notes::Note;
 use super::snapshot::Snapshot;
 use super::state::State;
+use crate::context::Division;
 use crate::engine::bind_widest::Bound;
 use crate::engine::checkpoint::Owner;
 use crate::operator::{Checkpoints, LateFolder, Run};
 
 pub struct Writers<'a> {
     pub bound: &'a Bound,
-    pub flow: &'a Flow,
+    pub division: Division,
+    pub folder: &'a Path,
     pub continuous: &'a Continuous,
     pub snapshot: &'a Snapshot,
     /// Binds the job once more, since a sink can be opened only once.
@@ -31,9 +36,14 @@ impl Writers<'_> {
         let mut ids = BTreeMap::new();
         for (position, owner) in state.owners.iter().enumerate() {
             let Owner::Sink(sink) = *owner else { continue };
-            let mut earlier = self.earlier_writers(state.saved_positions[position]).into_iter();
-            let continued = if own.contains(&sink) { earlier.next() } else { None };
-            for (id, part, subtask) in earlier {
+            let mut continued = None;
+            for (id, part, subtask) in self.earlier_writers(state.saved_positions[position]) {
+                let ended = Note::ended(self.folder, id, &state.parts[position]);
+                if continued.is_none() && own.contains(&sink) && !ended.exists()? {
+                    continued = Some((id, part, subtask));
+                    continue;
+                }
+                ended.leave()?;
                 let run = Run { is_finished: true, ..self.run(id) };
                 (self.rebind)()?.with_sink(sink, |sink| sink.open(&run, &mut snapshot.records_of(part, subtask)))?;
             }
@@ -49,16 +59,15 @@ impl Writers<'_> {
 
     /// The writers of a saved part whose logs have come here: each one's id, that part, and its subtask.
     fn earlier_writers(&self, part: Option<usize>) -> Vec<(&str, usize, usize)> {
-        let heads = self.snapshot.heads.iter().filter(|head| self.flow.division.owns(head.division.first_key_group()));
+        let heads = self.snapshot.heads.iter().filter(|head| self.division.owns(head.division.first_key_group()));
         heads.filter_map(|head| Some((head.writers.get(&part?)?.as_str(), part?, head.division.index))).collect()
     }
 
     fn run(&self, id: &str) -> Run {
-        let Continuous { folder, late_rows, .. } = self.continuous;
         Run {
             is_continuous: true,
-            checkpoints: Some(Checkpoints { job_id: id.to_owned(), folder: folder.clone() }),
-            late_rows: LateFolder { writer: Some(id.to_owned()), ..late_rows.clone() },
+            checkpoints: Some(Checkpoints { job_id: id.to_owned(), folder: self.folder.to_owned() }),
+            late_rows: LateFolder { writer: Some(id.to_owned()), ..self.continuous.late_rows.clone() },
             ..Run::default()
         }
     }

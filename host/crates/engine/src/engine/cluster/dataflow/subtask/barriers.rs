@@ -6,7 +6,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::Instant;
 
@@ -36,27 +35,16 @@ pub struct Checkpointing<'a> {
     /// A limit of the user's that has been passed, and whether a barrier has come since. The job fails once that is
     /// committed, or each restart would meet the same rows.
     doom: Option<(Error, bool)>,
-    expects_barriers: bool,
 }
 
 impl<'a> Checkpointing<'a> {
     pub fn new(state: State<'a>, job_id: String, writers: BTreeMap<usize, String>, barriers: u64) -> Self {
-        Self {
-            state,
-            job_id,
-            writers,
-            barriers,
-            prepared: None,
-            committing: None,
-            committed: None,
-            doom: None,
-            expects_barriers: true,
-        }
+        Self { state, job_id, writers, barriers, prepared: None, committing: None, committed: None, doom: None }
     }
 }
 
 impl<'a> Running<'a> {
-    /// All that was sent before the barrier has come, and the host sends no rows until it has had the answer.
+    /// All that was sent before the barrier has come, and the host sends no rows until it has had both answers.
     pub(super) fn take_barrier(&mut self, number: u32) -> Result<()> {
         let began = Instant::now();
         while self.phase == Phase::Running && !(self.inbox.is_empty() && self.can_be_saved()) {
@@ -68,22 +56,23 @@ impl<'a> Running<'a> {
         }
         let script = &self.peers.script;
         self.marks.end_round(self.shared, &self.peers.outbox, self.link, script.tick(), true)?;
+        self.link.send(Kind::Flushed, number, &[])?;
+        // A sink that keeps rows for a later commit must know, before it prepares, that there will be none.
+        if self.await_frame(&[Kind::Resume, Kind::Stop])? == Kind::Stop && self.phase == Phase::Running {
+            self.phase = Phase::Stopped;
+            self.bound.context.own_switch.stop();
+            self.worker_pool.run(Subtask::close)?;
+        }
         // A bounded job gets a barrier only when it is drained, and starts again after any failure.
         if self.checkpointing.is_some() {
             self.await_commit()?;
             self.save(number, began)?;
         }
-        self.link.send(Kind::Saved, number, &[])?;
-        if self.await_frame(&[Kind::Resume, Kind::Stop])? == Kind::Stop && self.phase == Phase::Running {
-            self.phase = Phase::Stopped;
-            self.worker_pool.run(Subtask::close)?;
-        }
-        Ok(())
+        self.link.send(Kind::Saved, number, &[])
     }
 
     fn can_be_saved(&self) -> bool {
-        let can_be_saved = |step: usize| self.bound.plan.steps[step].work.can_be_saved();
-        self.checkpointing.is_none() || self.peers.outbox.placement.steps().all(can_be_saved)
+        self.checkpointing.is_none() || self.shared.can_be_saved()
     }
 
     fn save(&mut self, number: u32, began: Instant) -> Result<()> {
@@ -101,7 +90,7 @@ impl<'a> Running<'a> {
             bound.statistics.transforms.iter().filter(|transform| !transform.monitor.health().has_passed_a_row);
         let head = Head {
             version: VERSION,
-            division: self.flow.division,
+            division: self.division,
             parts: checkpointing.state.parts.clone(),
             writers: checkpointing.writers.clone(),
             job_id: checkpointing.job_id.clone(),
@@ -173,12 +162,15 @@ impl<'a> Running<'a> {
         checkpointing.committed = Some(checkpoint);
         let doom = checkpointing.doom.take_if(|(_, is_saved)| *is_saved);
         self.streams().for_each(Stream::commit);
-        self.finalize()?;
+        self.worker_pool.run(|subtask| {
+            subtask.finalize();
+            Ok(())
+        })?;
         if let Some((error, _)) = doom {
             return Err(error);
         }
         if self.phase != Phase::Running {
-            self.send_result(SinkOutputs::default())?;
+            self.send_result(SinkOutputs::default(), None)?;
         } else {
             self.send_progress()?;
         }
@@ -195,33 +187,6 @@ impl<'a> Running<'a> {
     pub(super) fn fail_if_doomed(&mut self) -> Result<()> {
         let doom = self.checkpointing.as_mut().and_then(|checkpointing| checkpointing.doom.take());
         doom.map_or(Ok(()), |(error, _)| Err(error))
-    }
-
-    /// A scheduler takes no checkpoint between the end of a subtask's input and the subtask's own end.
-    pub(super) fn expect_no_barrier(&mut self) {
-        if let Some(checkpointing) = &mut self.checkpointing {
-            checkpointing.expects_barriers = false;
-        }
-    }
-
-    /// Lets the rows go on that wait for a checkpoint, if none can come.
-    pub(super) fn release_waiting_rows(&mut self) -> Result<()> {
-        let wants_checkpoint = self.bound.context.wants_checkpoint.load(Relaxed);
-        match &mut self.checkpointing {
-            Some(checkpointing) if wants_checkpoint && !checkpointing.expects_barriers => {
-                checkpointing.state.save_in_vain(self.shared, self.worker_pool)?;
-                self.bound.context.alarm.ring();
-                self.finalize()
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn finalize(&self) -> Result<()> {
-        self.worker_pool.run(|subtask| {
-            subtask.finalize();
-            Ok(())
-        })
     }
 
     fn streams(&self) -> impl Iterator<Item = &'a (dyn Stream + 'static)> + use<'a> {

@@ -1,13 +1,14 @@
 //! One subtask of a dataflow. It runs rounds on what its sources read and its inbox holds, and answers its host between them.
 //!
 //! A thread of its own reads the host's frames, so the host never waits to write. The host sends only so many bytes of rows
-//! ahead of those that the subtask says it has taken, and a subtask with a backlog takes none.
+//! ahead of those that the subtask says it has taken, and its [`boards`] say when it takes none.
 
 mod barriers;
+mod boards;
 mod opening;
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
@@ -16,12 +17,16 @@ use cofferdam_data::base::{Error, Result};
 use cofferdam_data::row::Batch;
 
 use self::barriers::Checkpointing;
+use self::boards::Boards;
 pub use self::opening::run;
 use super::graph::Flow;
+use super::handover;
 use super::inbox::Inbox;
 use super::marks::Marks;
+use super::notes::Note;
 use super::progress::{Condition, Progress};
 use super::script::Script;
+use crate::context::Division;
 use crate::engine::bind_widest::Bound;
 use crate::engine::cluster::messages::TaskResult;
 use crate::engine::cluster::metrics::{Counts, Logs, SinkOutputs};
@@ -31,13 +36,13 @@ use crate::engine::rounds;
 use crate::engine::shared::{Remote, Shared};
 use crate::engine::subtask::Subtask;
 use crate::engine::worker_pool::WorkerPool;
-use crate::splits::{Fronts, Readers};
 
 /// The subtasks of a stage together tell the coordinator of their progress at most this often.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 const LEAST_PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
-/// How often the readers of a divided stream tell each other how far they have come.
-const POST_INTERVAL: Duration = Duration::from_millis(200);
+
+const DRAINS_BY_ITSELF: &str = "the job's calls must be in a checkpoint before they are made, and none is taken during \
+                                this drain; so the job restarts, drains by itself, and finishes";
 
 /// What the engine's rounds see of the rest of the job.
 struct Peers<'a> {
@@ -70,6 +75,9 @@ enum Phase {
 struct Running<'a> {
     bound: &'a Bound,
     flow: &'a Flow,
+    division: Division,
+    /// All machines see it.
+    folder: &'a Path,
     shared: &'a Shared<'a>,
     worker_pool: &'a WorkerPool<'a>,
     peers: &'a Peers<'a>,
@@ -81,8 +89,9 @@ struct Running<'a> {
     marks: Marks,
     /// The positions of the sinks that it writes to.
     sinks: Vec<usize>,
-    /// By step.
-    readers: BTreeMap<usize, Arc<Readers>>,
+    boards: Boards,
+    /// Set if the job can only be drained while its checkpoints go on.
+    drain_note: Option<Note>,
     /// None for a bounded job.
     checkpointing: Option<Checkpointing<'a>>,
     /// What the job's earlier attempts had counted, by the checkpoint that this one started from.
@@ -91,7 +100,6 @@ struct Running<'a> {
     /// The bytes that have come since it last said that it had taken them.
     untaken: usize,
     next_progress: Instant,
-    next_post: Instant,
 }
 
 impl Running<'_> {
@@ -123,16 +131,24 @@ impl Running<'_> {
                 }
                 Kind::Barrier => self.take_barrier(frame.address)?,
                 Kind::Complete => self.complete(frame.address)?,
-                Kind::Board => self.read_board(&frame)?,
-                // A job ends by itself only when all its subtasks have finished, so any other is being drained.
-                Kind::End => {
-                    self.bound.context.own_switch.drain();
-                    self.expect_no_barrier();
-                }
+                Kind::Board => self.boards.read(&frame)?,
+                Kind::End => self.end_input()?,
                 _ => return Err(frame.out_of_turn()),
             }
         }
         Ok(())
+    }
+
+    /// A job ends by itself only when all its subtasks have finished, so any other is being drained by its scheduler. That
+    /// takes no checkpoint until the drain is over.
+    fn end_input(&mut self) -> Result<()> {
+        let Some(note) = self.drain_note.as_ref().filter(|_| !self.shared.is_finished()) else {
+            self.bound.context.own_switch.drain();
+            return Ok(());
+        };
+        note.leave()?;
+        self.link.send(Kind::Restart, 0, DRAINS_BY_ITSELF.as_bytes())?;
+        self.await_frame(&[]).map(drop)
     }
 
     /// `is_urgent` says that a barrier waits for the inbox to empty. Returns how soon the next round is due at the latest.
@@ -142,9 +158,11 @@ impl Running<'_> {
             let tick = script.tick();
             script.is_present && !inbox.has_round_of(tick) && (is_urgent || inbox.have_all_passed(tick))
         };
-        self.bound.context.wants_checkpoint.store(false, Relaxed);
         script.allow_tick(may_tick(&self.inbox), !self.inbox.is_empty());
+        // A barrier may be waiting for a source to come to a place where it can be saved.
+        shared.remote_backlog.store(if is_urgent { 0 } else { self.boards.later_backlog }, Relaxed);
         shared.start_round()?;
+        self.bound.context.wants_checkpoint.store(false, Relaxed);
         let has_delivered = self.inbox.deliver(shared, script.tick())?;
         self.worker_pool.run_round(shared.statistics.schedule.depth_count())?;
         if let Some(error) = shared.statistics.review() {
@@ -153,7 +171,6 @@ impl Running<'_> {
         if shared.is_finished() {
             self.fail_if_doomed()?;
         }
-        self.release_waiting_rows()?;
         let until_mark = self.marks.end_round(shared, outbox, self.link, script.tick(), is_urgent)?;
         if shared.is_finished() {
             self.finish()?;
@@ -166,19 +183,19 @@ impl Running<'_> {
         self.phase = Phase::Finished;
         self.worker_pool.run(Subtask::close)?;
         self.worker_pool.run(Subtask::flush)?;
-        let sinks = match self.checkpointing {
-            Some(_) => SinkOutputs::default(),
-            None => SinkOutputs::prepare(self.bound, &self.sinks)?,
-        };
-        self.send_result(sinks)?;
+        if self.checkpointing.is_some() {
+            self.send_result(SinkOutputs::default(), None)?;
+        } else {
+            let sinks = SinkOutputs::prepare(self.bound, &self.sinks)?;
+            self.send_result(sinks, handover::give(self.bound, &self.sinks, self.folder)?)?;
+        }
         self.link.send(Kind::Finished, 0, &[])
     }
 
     /// Says what is due to be said, and returns how long it is until more is.
     fn speak(&mut self) -> Result<Duration> {
-        let has_backlog = self.phase == Phase::Running && self.shared.backlog.load(Relaxed) > 0;
-        // The barrier that a step waits for may be behind rows that are yet to come.
-        if self.untaken > 0 && (!has_backlog || self.bound.context.wants_checkpoint.load(Relaxed)) {
+        self.boards.note_backlog(if self.phase == Phase::Running { self.shared.backlog.load(Relaxed) } else { 0 });
+        if self.untaken > 0 && self.boards.takes_rows() {
             let bytes = self.untaken.min(i32::MAX as usize);
             self.untaken -= bytes;
             self.link.send(Kind::Taken, bytes as u32, &[])?;
@@ -186,29 +203,14 @@ impl Running<'_> {
         let now = Instant::now();
         if now >= self.next_progress {
             self.send_progress()?;
-        }
-        if self.readers.is_empty() {
-            return Ok(self.next_progress.saturating_duration_since(now));
-        }
-        if now >= self.next_post {
-            self.next_post = now + POST_INTERVAL;
-            let post: BTreeMap<_, _> = self.readers.iter().map(|(step, readers)| (step, readers.own())).collect();
-            self.link.send_json(Kind::Post, 0, &post)?;
-        }
-        Ok(self.next_progress.min(self.next_post).saturating_duration_since(now))
-    }
-
-    /// The board has the last post of each of the stage's subtasks.
-    fn read_board(&self, frame: &Frame) -> Result<()> {
-        let posts: Vec<Option<BTreeMap<usize, Option<Fronts>>>> = frame.json()?;
-        for (step, readers) in &self.readers {
-            let others = posts.iter().enumerate().filter(|(index, _)| *index != self.flow.division.index);
-            let fronts = others.map(|(_, post)| post.as_ref()?.get(step)?.clone());
-            if let Some(fronts) = fronts.collect::<Option<Vec<_>>>() {
-                readers.hear(fronts.concat());
+            if let Some(note) = &self.drain_note
+                && !self.bound.context.is_draining()
+                && note.exists()?
+            {
+                self.bound.context.own_switch.drain();
             }
         }
-        Ok(())
+        Ok(self.boards.post(self.link)?.min(self.next_progress.saturating_duration_since(now)))
     }
 
     fn counts(&self) -> Counts {
@@ -220,32 +222,33 @@ impl Running<'_> {
     fn progress(&self) -> Progress {
         Progress {
             stage: self.flow.stage,
-            index: self.flow.division.index,
-            subtasks: self.flow.division.count,
+            index: self.division.index,
+            subtasks: self.division.count,
             counts: self.counts(),
             conditions: Condition::of_all(self.shared),
             checkpoint: self.checkpointing.as_ref().and_then(|checkpointing| checkpointing.committed),
             is_finished: self.phase == Phase::Finished,
             logs: Logs::default(),
             sinks: SinkOutputs::default(),
+            handover: None,
         }
     }
 
     fn send_progress(&mut self) -> Result<()> {
         self.next_progress =
-            Instant::now() + (PROGRESS_INTERVAL * self.flow.division.count as u32).max(LEAST_PROGRESS_INTERVAL);
+            Instant::now() + (PROGRESS_INTERVAL * self.division.count as u32).max(LEAST_PROGRESS_INTERVAL);
         let progress = Progress { logs: Logs::take(self.bound, usize::MAX), ..self.progress() };
         self.link.send_json(Kind::Gauges, 0, &progress.gauges(self.bound))?;
         self.link.send_json(Kind::Progress, 0, &progress)
     }
 
     /// A later result replaces an earlier one, so the logs go apart from it.
-    fn send_result(&mut self, sinks: SinkOutputs) -> Result<()> {
+    fn send_result(&mut self, sinks: SinkOutputs, handover: Option<PathBuf>) -> Result<()> {
         self.send_progress()?;
-        self.link.send_json(Kind::Result, 0, &TaskResult::Flowed(Progress { sinks, ..self.progress() }))
+        self.link.send_json(Kind::Result, 0, &TaskResult::Flowed(Progress { sinks, handover, ..self.progress() }))
     }
 
-    /// Waits for the host's answer to a barrier.
+    /// Waits for a frame of one of these kinds. It fails once the host has gone.
     fn await_frame(&mut self, kinds: &[Kind]) -> Result<Kind> {
         loop {
             match self.frames.recv().map_err(|_| Error::cancelled())? {

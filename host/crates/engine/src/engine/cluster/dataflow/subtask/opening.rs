@@ -10,13 +10,15 @@ use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::row::key::KeyGroup;
 
 use super::barriers::Checkpointing;
+use super::boards::Boards;
 use super::{Peers, Phase, Running};
 use crate::context::{Division, JobContext};
 use crate::engine::Options;
 use crate::engine::bind_widest::Bound;
-use crate::engine::cluster::dataflow::graph::{Continuous, DataflowSpec, Flow, Topology};
+use crate::engine::cluster::dataflow::graph::{Continuous, DataflowSpec, Flow, Place, Topology};
 use crate::engine::cluster::dataflow::inbox::Inbox;
 use crate::engine::cluster::dataflow::marks::Marks;
+use crate::engine::cluster::dataflow::notes::Note;
 use crate::engine::cluster::dataflow::script::Script;
 use crate::engine::cluster::dataflow::snapshot::{Snapshot, records_in};
 use crate::engine::cluster::dataflow::state::State;
@@ -24,6 +26,7 @@ use crate::engine::cluster::dataflow::writers::Writers;
 use crate::engine::cluster::metrics::Counts;
 use crate::engine::cluster::outbox::Outbox;
 use crate::engine::cluster::protocol::{Frame, Kind, Link};
+use crate::engine::cluster::splits::Splits;
 use crate::engine::shared::Shared;
 use crate::engine::worker_pool::WorkerPool;
 use crate::operator::{Run, Work};
@@ -33,6 +36,7 @@ use crate::splits::Readers;
 pub fn run(
     bound: &Bound,
     flow: &Flow,
+    place: &Place,
     spec: &DataflowSpec,
     options: &Options,
     link: &Arc<dyn Link>,
@@ -44,8 +48,8 @@ pub fn run(
     let has_host_gone = Arc::new(AtomicBool::new(false));
     let frames = read_frames(link.clone(), context.clone(), has_host_gone.clone())?;
 
-    let topology = Topology::new(bound, spec.parallelism, &spec.readers);
-    let placement = topology.placement(flow.stage, flow.division.index);
+    let topology = Topology::new(bound, &place.subtasks, &spec.readers);
+    let placement = topology.placement(flow.stage, place.division.index);
     let owner = |hash: u64, count: usize| Division::owning(KeyGroup::numbered(hash as usize), count).index;
     let peers = Peers {
         script: Script::of(plan, &placement),
@@ -57,9 +61,14 @@ pub fn run(
     let mut shared = Shared::new(plan, statistics, context, options.threads, is_continuous);
     shared.remote = Some(&peers);
     let worker_pool = WorkerPool::new(&shared, options.threads)?;
+    // A script keeps all subtasks in step already.
+    let shares_backlogs = is_continuous && !peers.script.is_present;
+    let needs_checkpoints_to_drain = is_continuous && bound.calls_await_checkpoints;
     let mut running = Running {
         bound,
         flow,
+        division: place.division,
+        folder: &spec.folder,
         shared: &shared,
         worker_pool: &worker_pool,
         peers: &peers,
@@ -69,13 +78,13 @@ pub fn run(
         inbox: Inbox::new(bound, &topology, flow.stage, &placement),
         marks: Marks::new(&shared, flow.stage, topology.listeners(flow.stage)),
         sinks: placement.sinks(bound),
-        readers: BTreeMap::new(),
+        boards: Boards::new(flow.stage, place.division, shares_backlogs),
+        drain_note: needs_checkpoints_to_drain.then(|| Note::drain(&spec.folder, context.job_id())),
         checkpointing: None,
         earlier_counts: Counts::default(),
         phase: Phase::Running,
         untaken: 0,
         next_progress: Instant::now(),
-        next_post: Instant::now(),
     };
     let result = sync::catch_panic(|| {
         let saved_positions = match &spec.continuous {
@@ -121,10 +130,12 @@ impl Running<'_> {
     fn open_task(&self) -> Result<()> {
         let bound = self.bound;
         for step in self.peers.outbox.placement.steps().map(|step| &bound.plan.steps[step]) {
-            if let (Work::Source(source), Some((identity, splits))) =
-                (&step.work, self.flow.splits.get(&step.transform))
+            if let Work::Source(source) = &step.work
+                && let Some(Splits { identity, of_tasks }) = self.flow.splits.get(&step.transform)
             {
-                source.confine(identity, splits).map_err(|error| bound.statistics.blame(step.transform, error))?;
+                let own = of_tasks.iter().skip(self.division.index).step_by(self.division.count);
+                let splits: Vec<_> = own.flatten().copied().collect();
+                source.confine(identity, &splits).map_err(|error| bound.statistics.blame(step.transform, error))?;
             }
         }
         for &sink in &self.sinks {
@@ -142,15 +153,16 @@ impl Running<'_> {
         snapshot: &Snapshot,
         rebind: &dyn Fn() -> Result<Bound>,
     ) -> Result<BTreeMap<usize, usize>> {
-        let Self { bound, flow, .. } = *self;
-        let Flow { stage, division, .. } = *flow;
+        let Self { bound, division, folder, .. } = *self;
+        let stage = self.flow.stage;
         let heads = &snapshot.heads;
-        let job_id = bound.context.cluster.as_ref().map(|cluster| cluster.job_id.clone()).unwrap_or_default();
+        let job_id = bound.context.job_id().to_owned();
         let mut state = State::new(bound, topology, stage, division, continuous, snapshot)?;
         let barriers = heads.iter().map(|head| head.barriers).max().unwrap_or(0);
         // An attempt that fails before its first checkpoint leaves the same id to the next, which tidies up after it.
         let new_id = format!("{job_id}-{stage}-{}-{barriers}", division.index);
-        let writers = Writers { bound, flow, continuous, snapshot, rebind }.open(&state, &self.sinks, &new_id)?;
+        let writers =
+            Writers { bound, division, folder, continuous, snapshot, rebind }.open(&state, &self.sinks, &new_id)?;
         state.restore(snapshot, topology, self.shared, self.worker_pool)?;
 
         self.peers.script.restore(heads.iter().map(|head| head.tick).max().unwrap_or(0))?;
@@ -201,10 +213,10 @@ impl Running<'_> {
         for index in self.peers.outbox.placement.steps() {
             let step = &bound.plan.steps[index];
             let Work::Stream(stream) = &step.work else { continue };
-            if stream.is_divisible() && self.flow.division.count > 1 {
-                let readers = Arc::new(Readers::new(self.flow.division));
+            if stream.is_divisible() && self.division.count > 1 {
+                let readers = Arc::new(Readers::new(self.division));
                 stream.divide(readers.clone());
-                self.readers.insert(index, readers);
+                self.boards.readers.insert(index, readers);
             }
             let opened = match (saved.get(&index), spec.starts.get(&index)) {
                 (None, Some(start)) => stream.open(&mut records_in(start)),
