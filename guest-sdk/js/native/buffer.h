@@ -33,6 +33,24 @@ static inline Value flatten(Value string) {
     return tag_of(string) == TAG_STRING ? retain(string) : made(JS_ToStringInternal(context, string, 0));
 }
 
+/// Tells whether the string is ASCII. If so, adds `gap` bytes for the caller to fill, and then the string.
+static inline bool push_ascii(Buffer *buffer, const String *string, uint32_t gap) {
+    if (string->is_wide) return false;
+    const uint8_t *characters = characters_of(string);
+    uint32_t length = string->length;
+    uint8_t *out = extend(buffer, gap + length + sizeof(Word)) + gap;
+    uint64_t seen = 0;
+    // Reading past the string's end is harmless, since the engine's allocator keeps room behind its last block.
+    for (uint32_t at = 0; at < length; at += sizeof(Word)) {
+        uint64_t word = *(const Word *)(characters + at);
+        *(Word *)(out + at) = word;
+        seen |= length - at < sizeof(Word) ? word << 8 * (sizeof(Word) - (length - at)) : word;
+    }
+    bool is_ascii = (seen & HIGH_BITS) == 0;
+    buffer->length -= sizeof(Word) + (is_ascii ? 0 : gap + length);
+    return is_ascii;
+}
+
 uint32_t utf8_length(const String *string);
 /// `length` is the string's `utf8_length`. Half a surrogate pair becomes U+FFFD.
 void push_utf8(Buffer *buffer, const String *string, uint32_t length);

@@ -91,7 +91,7 @@ static void push_string(Buffer *buffer, Value value, bool is_binary) {
     const String *string = pointer_of(flat);
     if (is_binary) {
         push_binary(buffer, string);
-    } else {
+    } else if (!push_ascii(buffer, string, 0)) {
         push_utf8(buffer, string, utf8_length(string));
     }
     release(flat);

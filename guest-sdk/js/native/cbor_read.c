@@ -169,3 +169,23 @@ NATIVE(read_cbor) {
     Reader reader = {start, start + (uint32_t)arguments[1], (Dialect)arguments[2], arguments[3]};
     return read_item(&reader);
 }
+
+NATIVE(read_cbor_column) {
+    enum { DATA, OFFSETS, VALIDITY, DIALECT, FALLBACK };
+    const uint8_t *start = object_of(arguments[DATA])->array.elements;
+    const uint32_t *offsets = object_of(arguments[OFFSETS])->array.elements;
+    const uint8_t *validity =
+        arguments[VALIDITY] == JS_UNDEFINED ? NULL : object_of(arguments[VALIDITY])->array.elements;
+    uint32_t rows = object_of(arguments[OFFSETS])->array.count - 1;
+    Value values = new_array(rows);
+    for (uint32_t row = 0; row < rows; row++) {
+        Reader reader = {start, start + offsets[row], (Dialect)arguments[DIALECT], arguments[FALLBACK]};
+        Value value = !validity || is_set(validity, row) ? read_item(&reader) : JS_NULL;
+        if (value == JS_EXCEPTION) {
+            release(values);
+            return JS_EXCEPTION;
+        }
+        elements_of(values)[row] = value;
+    }
+    return values;
+}

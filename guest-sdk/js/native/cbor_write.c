@@ -7,12 +7,14 @@
 
 #define MOST_DEPTH 64
 
-static void push_big_endian(Buffer *buffer, uint64_t number, int length) {
-    uint8_t *out = extend(buffer, length);
-    while (length-- > 0) *out++ = number >> 8 * length;
+/// One store of all eight bytes is quicker than a loop over those that stay.
+static inline void push_big_endian(Buffer *buffer, uint64_t number, int length) {
+    if (length == 0) return;
+    PUSH(buffer, uint64_t, __builtin_bswap64(number << 8 * (8 - length)));
+    buffer->length -= 8 - length;
 }
 
-static inline void push_head(Buffer *buffer, int major, uint64_t size) {
+__attribute__((always_inline)) static inline void push_head(Buffer *buffer, int major, uint64_t size) {
     if (size < 24) {
         PUSH(buffer, uint8_t, major + size);
         return;
@@ -41,10 +43,15 @@ static void push_number(Buffer *buffer, Value value, Dialect dialect) {
     int64_t integer;
     if (dialect != EXACT && !is_negative_zero && to_integer(value, &integer)) return push_integer(buffer, integer);
     PUSH(buffer, uint8_t, CBOR_FLOAT64);
-    PUSH(buffer, uint64_t, __builtin_bswap64(bits));
+    push_big_endian(buffer, bits, 8);
 }
 
 static void push_text(Buffer *buffer, const String *string) {
+    // The head of short ASCII is known before the text is read.
+    if (string->length < 24 && push_ascii(buffer, string, 1)) {
+        buffer->bytes[buffer->length - string->length - 1] = TEXT + string->length;
+        return;
+    }
     uint32_t length = utf8_length(string);
     push_head(buffer, TEXT, length);
     push_utf8(buffer, string, length);

@@ -17,12 +17,17 @@ NATIVE(times);
 NATIVE(objects);
 NATIVE(set_nulls);
 NATIVE(read_cbor);
+NATIVE(read_cbor_column);
 NATIVE(write_cbor);
 NATIVE(builder);
 NATIVE(truncate);
 NATIVE(take);
 NATIVE(map_each);
 NATIVE(fold_each);
+
+static inline bool is_set(const uint8_t *bits, uint32_t at) {
+    return bits[at >> 3] >> (at & 7) & 1;
+}
 
 /// As `DIALECTS` in `native.ts`.
 typedef enum { PLAIN, EXACT, STORED } Dialect;

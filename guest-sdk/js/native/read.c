@@ -2,10 +2,6 @@
 
 #include "native.h"
 
-static inline bool is_set(const uint8_t *bits, uint32_t at) {
-    return bits[at >> 3] >> (at & 7) & 1;
-}
-
 static inline void *data_of(Value typed_array) {
     return object_of(typed_array)->array.elements;
 }

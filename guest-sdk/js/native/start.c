@@ -33,6 +33,7 @@ void WRAPPER(register_bindings)(void *wit, Context *new_context) {
     offer_function(native, "objects", native_objects, 3);
     offer_function(native, "setNulls", native_set_nulls, 2);
     offer_function(native, "readCbor", native_read_cbor, 4);
+    offer_function(native, "readCborColumn", native_read_cbor_column, 5);
     offer_function(native, "writeCbor", native_write_cbor, 2);
     offer_function(native, "builder", native_builder, 2);
     offer_function(native, "truncate", native_truncate, 2);

@@ -3,8 +3,6 @@
 Context *context;
 Known known;
 
-typedef uint64_t __attribute__((aligned(1), may_alias)) Word;
-
 int find_property(Shape *shape, Atom name) {
     uint32_t bucket = name * 0x61c88647 >> (__builtin_clz(shape->mask + 1) + 1);
     Property *properties = properties_of(shape);
@@ -35,7 +33,7 @@ bool is_ascii(const uint8_t *bytes, size_t length) {
     } else {
         for (size_t at = 0; at < length; at++) seen |= bytes[at];
     }
-    return (seen & 0x8080808080808080) == 0;
+    return (seen & HIGH_BITS) == 0;
 }
 
 /// Decodes text that has no character past U+00FF, which the engine keeps in one byte each. Gives how many there are,

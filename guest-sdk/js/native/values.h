@@ -9,6 +9,10 @@
 /// A `Date` reaches this far to both sides of 1970.
 #define MOST_DAYS 100000000
 
+/// Eight bytes at any address.
+typedef uint64_t __attribute__((aligned(1), may_alias)) Word;
+#define HIGH_BITS 0x8080808080808080
+
 /// The engine has one context.
 extern Context *context;
 

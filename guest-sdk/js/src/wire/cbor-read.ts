@@ -4,20 +4,23 @@ import { Decimal } from "../values/decimal.js";
 import { CalendarDate, Timestamp } from "../values/time.js";
 import { ARRAY, BYTES, type Dialect, MAP, NEGATIVE, TAG, TAGGED, TEXT, UNSIGNED } from "./cbor-write.js";
 import { bytesIn, decimalIn, integerIn, mapIn } from "./forms.js";
-import { DIALECTS, native } from "./native.js";
+import { DIALECTS, native, type Read } from "./native.js";
 import { binaryOf, decodeUtf8 } from "./text.js";
 import type { Form } from "./type.js";
-
-type Read = (start: number) => any;
 
 /** Gives a function that reads the value at a position in `data`. */
 export function cborReader(data: Uint8Array, dialect: Dialect): Read {
   if (!native) return interpretedReader(data, dialect);
   const { readCbor } = native;
   const code = DIALECTS[dialect];
-  let interpreted: Read | undefined;
-  const fallback: Read = (start) => (interpreted ??= interpretedReader(data, dialect))(start);
+  const fallback = fallbackReader(data, dialect);
   return (start) => readCbor(data, start, code, fallback);
+}
+
+/** For the items that native code does not know. It costs nothing until there is one. */
+export function fallbackReader(data: Uint8Array, dialect: Dialect): Read {
+  let read: Read | undefined;
+  return (start) => (read ??= interpretedReader(data, dialect))(start);
 }
 
 export function interpretedReader(data: Uint8Array, dialect: Dialect): Read {

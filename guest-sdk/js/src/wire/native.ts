@@ -10,6 +10,8 @@ import type { Kind, Type } from "./type.js";
 
 export type Numbers = Int32Array | BigInt64Array | Float32Array | Float64Array;
 export type Add = (value: unknown) => void;
+/** Reads the CBOR item at a position. */
+export type Read = (start: number) => any;
 type Plan = [name: string, kind: number, isNullable: boolean, dialect: number, ...children: Plan[]];
 
 interface Native {
@@ -25,7 +27,14 @@ interface Native {
   /** Makes objects that have the keys of `example`, with a column for each key. */
   objects(example: object, rows: number, columns: unknown[][]): object[] | undefined;
   setNulls(values: unknown[], validity: Uint8Array): unknown[] | undefined;
-  readCbor(data: Uint8Array, start: number, dialect: number, fallback: (start: number) => unknown): any;
+  readCbor(data: Uint8Array, start: number, dialect: number, fallback: Read): any;
+  readCborColumn(
+    data: Uint8Array,
+    offsets: Int32Array,
+    validity: Uint8Array | undefined,
+    dialect: number,
+    fallback: Read,
+  ): unknown[];
   writeCbor(value: unknown, dialect: number): Uint8Array | undefined;
   /** A builder is never freed. It is known by its `add`. */
   builder(plan: Plan, check: Check): Add | undefined;

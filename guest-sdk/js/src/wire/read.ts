@@ -2,9 +2,9 @@
 
 import { Decimal } from "../values/decimal.js";
 import { CalendarDate, Timestamp } from "../values/time.js";
-import { cborReader } from "./cbor-read.js";
+import { fallbackReader } from "./cbor-read.js";
 import { bytesIn, decimalIn, integerIn, mapIn } from "./forms.js";
-import { native, type Numbers } from "./native.js";
+import { DIALECTS, native, type Numbers } from "./native.js";
 import { binaryOf, decodeUtf8, splitText } from "./text.js";
 import type { Type } from "./type.js";
 
@@ -64,10 +64,10 @@ function readValues(type: Type, rows: number, buffers: Uint8Array[], validity?: 
     case "bytes":
       return splitText(binaryOf(buffers.shift()!), offsets).map((binary) => bytesIn(form, binary));
     case "any": {
-      const read = cborReader(buffers.shift()!, form);
-      const values = [];
-      for (let row = 0; row < rows; row++) values[row] = !validity || isSet(validity, row) ? read(offsets[row]!) : null;
-      return values;
+      const data = buffers.shift()!;
+      const read = fallbackReader(data, form);
+      if (native) return native.readCborColumn(data, offsets, validity, DIALECTS[form], read);
+      return Array.from({ length: rows }, (_, row) => (isPresent(validity, row) ? read(offsets[row]!) : null));
     }
     case "list":
       return splitList(readColumn(type.child(0), offsets[rows]!, buffers), offsets);
