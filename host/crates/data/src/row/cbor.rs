@@ -62,26 +62,27 @@ fn write(value: &Value, out: &mut Encoder<&mut Vec<u8>>) -> Result<(), EncodeErr
     }
 }
 
-/// Decodes a value that the host wrote or has checked.
 #[inline]
 pub fn is_text(encoded: &[u8]) -> bool {
     matches!(encoded.first(), Some(0x60..=0x7b))
 }
 
+/// Decodes a value that the host wrote or has checked.
 pub fn decode(bytes: &[u8]) -> Value {
     // The host wraps checked values in dead letters and lists, so its own may be deeper than a guest's.
     let mut reader = Reader { input: Decoder::new(bytes), items_left: usize::MAX };
     reader.value(16 * Value::MAX_DEPTH).unwrap_or_default()
 }
 
-/// Decodes untrusted bytes, taking one from `items_left` for each value inside. It stops at zero.
-pub fn decode_checked(bytes: &[u8], items_left: &mut usize) -> Result<Value, String> {
+/// Checks untrusted bytes, and tells whether their value is other than null. It takes one from `items_left` for each
+/// value inside, and stops at zero.
+pub fn check(bytes: &[u8], items_left: &mut usize) -> Result<bool, String> {
     let mut reader = Reader { input: Decoder::new(bytes), items_left: *items_left };
-    let value = reader.value(Value::MAX_DEPTH);
+    let is_present = reader.check(Value::MAX_DEPTH);
     *items_left = reader.items_left;
-    match value {
+    match is_present {
         Ok(_) if reader.input.position() < bytes.len() => Err("there are bytes after the value".into()),
-        Ok(value) => Ok(value),
+        Ok(is_present) => Ok(is_present),
         Err(error) => Err(error.to_string().replacen("decode error: ", "", 1)),
     }
 }
@@ -95,10 +96,36 @@ fn refuse(reason: &str) -> DecodeError {
     DecodeError::message(reason)
 }
 
+fn deeper(depth_left: usize) -> Result<usize, DecodeError> {
+    depth_left.checked_sub(1).ok_or_else(|| refuse("it nests more than 64 deep"))
+}
+
 impl Reader<'_> {
-    fn value(&mut self, depth_left: usize) -> Result<Value, DecodeError> {
+    fn count_item(&mut self) -> Result<(), DecodeError> {
         self.items_left = self.items_left.checked_sub(1).ok_or_else(|| refuse("too many values"))?;
-        let inner = || depth_left.checked_sub(1).ok_or_else(|| refuse("it nests more than 64 deep"));
+        Ok(())
+    }
+
+    /// Accepts just what [`Self::value`] does, but builds no string, list or map. Tells whether the value is not null.
+    fn check(&mut self, depth_left: usize) -> Result<bool, DecodeError> {
+        let Ok(kind @ (Type::String | Type::Array | Type::Map)) = self.input.datatype() else {
+            return Ok(!self.value(depth_left)?.is_null());
+        };
+        self.count_item()?;
+        let items = match kind {
+            Type::Array => self.input.array()?.unwrap_or(0),
+            Type::Map => self.input.map()?.unwrap_or(0).saturating_mul(2),
+            _ => return self.input.str().map(|_| true),
+        };
+        let depth = deeper(depth_left)?;
+        for _ in 0..items {
+            self.check(depth)?;
+        }
+        Ok(true)
+    }
+
+    fn value(&mut self, depth_left: usize) -> Result<Value, DecodeError> {
+        self.count_item()?;
         Ok(match self.input.datatype()? {
             Type::Null | Type::Undefined => {
                 self.input.skip()?;
@@ -110,12 +137,12 @@ impl Reader<'_> {
             Type::Bytes => Value::Bytes(self.input.bytes()?.to_vec()),
             Type::Array => {
                 let length = self.input.array()?.unwrap_or(0);
-                let depth = inner()?;
+                let depth = deeper(depth_left)?;
                 Value::List((0..length).map(|_| self.value(depth)).collect::<Result<_, _>>()?)
             }
             Type::Map => {
                 let length = self.input.map()?.unwrap_or(0);
-                let depth = inner()?;
+                let depth = deeper(depth_left)?;
                 let entries = (0..length).map(|_| Ok((self.value(depth)?, self.value(depth)?)));
                 Value::Map(entries.collect::<Result<_, DecodeError>>()?)
             }
@@ -190,12 +217,13 @@ mod tests {
         ]);
         let mut bytes = Vec::new();
         encode(&value, &mut bytes);
-        assert_eq!(decode_checked(&bytes, &mut 100), Ok(value));
+        assert_eq!(check(&bytes, &mut 100), Ok(true));
+        assert_eq!(decode(&bytes), value);
     }
 
     #[test]
     fn refuses_depth_and_size() {
-        assert_eq!(decode_checked(&[0x81; 100], &mut 1000), Err("it nests more than 64 deep".into()));
-        assert_eq!(decode_checked(&[0x83, 1, 2, 3], &mut 3), Err("too many values".into()));
+        assert_eq!(check(&[0x81; 100], &mut 1000), Err("it nests more than 64 deep".into()));
+        assert_eq!(check(&[0x83, 1, 2, 3], &mut 3), Err("too many values".into()));
     }
 }

@@ -155,8 +155,8 @@ impl Decoder<'_> {
             }
             // The column has already paid for the outermost value.
             *self.values_left += 1;
-            match cbor::decode_checked(&data[column::extent(&offsets, row..row + 1)], self.values_left) {
-                Ok(value) => Ok(!value.is_null()),
+            match cbor::check(&data[column::extent(&offsets, row..row + 1)], self.values_left) {
+                Ok(is_present) => Ok(is_present),
                 Err(_) if *self.values_left == 0 => Err(ConversionError::TooManyValues),
                 Err(reason) => Err(format!("an `any` value is invalid: {reason}").into()),
             }

@@ -168,9 +168,10 @@ pub fn adopt(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
             });
             Ok(column::record(children.collect::<Result<Vec<_>>>()?, values.len(), nulls)?)
         }
-        (LargeBinary, Type::Any) => {
-            each(&|row| cbor::decode_checked(values.as_binary::<i64>().value(row), &mut { usize::MAX }).ok())
-        }
+        (LargeBinary, Type::Any) => each(&|row| {
+            let encoded = values.as_binary::<i64>().value(row);
+            cbor::check(encoded, &mut { usize::MAX }).is_ok().then(|| cbor::decode(encoded))
+        }),
         (Decimal128(..), Type::Decimal { .. }) if are_short(values.as_primitive::<Decimal128Type>().values()) => {
             Ok(Arc::new(values.as_primitive::<Decimal128Type>().clone().with_data_type(ty.to_arrow())))
         }
