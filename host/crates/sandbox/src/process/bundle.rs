@@ -197,7 +197,7 @@ impl Bundle<'_> {
         }
         let parents = parents.as_primitive::<Int32Type>().values();
         let row_of = |&parent: &i32| parent.max(!parent) as u32;
-        if let Some(parent) = parents.iter().map(row_of).find(|&parent| parent as usize >= rows) {
+        if let Some(parent) = parents.iter().map(row_of).max().filter(|&parent| parent as usize >= rows) {
             return Err(malformed(format!("a result names row {parent} as its parent, but the call had {rows}")));
         }
         if errors.is_empty() || (self.function.partial && self.operation != Operation::Split) {
