@@ -1,5 +1,7 @@
 //! Reaches a cluster, and hands it a job. All that can be refused is refused before that.
 
+use std::path::Path;
+
 use cofferdam_data::base::{Error, Result, text};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::key::KeyGroup;
@@ -30,8 +32,13 @@ impl Flink {
         let installation = Installation::find()?;
         let folder = order.checkpoint_folder.as_ref().map(|path| Folder::open(&order.working_folder.join(path)));
         let folder = folder.transpose()?;
-        let staging = settings.staging.clone().or_else(|| order.checkpoint_folder.clone()).or(output_folder);
-        let mailbox = Mailbox::create(&order.working_folder.join(staging.unwrap_or_default()), &order.job_id)?;
+        let mailbox_in = |folder: &Path| Mailbox::create(&order.working_folder.join(folder), &order.job_id);
+        let mailbox = match settings.staging.as_ref().or(order.checkpoint_folder.as_ref()) {
+            Some(staging) => mailbox_in(staging)?,
+            // If the output's folder cannot be written, the job goes on to its sink's own error, as a local one does.
+            None => mailbox_in(&output_folder.unwrap_or_default())
+                .or_else(|error| mailbox_in(Path::new("")).map_err(|_| error))?,
+        };
         let packing_list = PackingList::new(order, &assets)?;
         let scratch = packing_list.scratch.path();
         let shim = installation.shim(scratch)?;
