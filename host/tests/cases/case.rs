@@ -8,6 +8,7 @@
 //! - `# wrote NAME "TEXT"`: a sink's file, whose lines may come in any order after the first.
 //! - `# ordered output`: the lines of `prints` and `wrote` must come in the order given.
 //! - `# ordered locally`: the same, but not on a cluster, where rows of different keys pass through different subtasks.
+//! - `# only locally`: the case relies on a difference between one machine and a cluster that the manual states.
 //! - `# exit CODE` and `# says TEXT`: the exit status, if it is not 0, and text on stderr.
 //! - `# at TEXT`: the error points at this text in the pipeline.
 //! - `# report TRANSFORM POINTER JSON`: a value in the report.

@@ -85,6 +85,9 @@ fn run_with_tiny_memory(case: &Case) {
 }
 
 fn run_on_a_cluster(case: &Case, flags: &[&str]) {
+    if flags.contains(&"--runner") && case.notes("only").any(|place| place == "locally") {
+        return;
+    }
     let (project, outcome) = start(case, flags);
     let refusals = ["Spark runs only bounded pipelines", "a cluster cannot read stdin"];
     if outcome.code != 2 || !refusals.iter().any(|refusal| outcome.stderr.contains(refusal)) {

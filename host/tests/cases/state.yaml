@@ -121,6 +121,7 @@ transforms:
   - {type: Select, input: ParDo.bad, config: {fields: {s: element.s, kind: kind}}}
   - {type: LogForTesting, input: Select}
 --- # a timer holds the watermark on any thread, as long as another key still does
+# only locally
 # prints {"source":"clock x:","n":1}
 # prints {"source":"clock y:","n":1}
 # prints {"source":"row 0","n":1}

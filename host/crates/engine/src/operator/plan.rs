@@ -151,22 +151,11 @@ pub struct Step {
     pub lookups: Vec<usize>,
     /// The positions in the plan of the sinks that it writes to.
     pub sinks: Vec<usize>,
-    /// Whether a user's timers may hold back its watermark, for some keys and not others.
-    pub has_timers: bool,
 }
 
 impl Step {
     pub fn new(transform: usize, role: &'static str, inputs: Vec<Edge>, work: Work) -> Self {
-        Self {
-            transform,
-            role,
-            inputs,
-            work,
-            signature: None,
-            lookups: Vec::new(),
-            sinks: Vec::new(),
-            has_timers: false,
-        }
+        Self { transform, role, inputs, work, signature: None, lookups: Vec::new(), sinks: Vec::new() }
     }
 
     pub fn is_main(&self) -> bool {

@@ -21,7 +21,7 @@ use crate::operator::{
 use crate::state::MemoryBudget;
 use crate::transforms::errors::{Catcher, ErrorHandling};
 use crate::transforms::expression::{Expression, Scope};
-use crate::transforms::late::{LateRows, with_whole_watermark};
+use crate::transforms::late::LateRows;
 use crate::transforms::origins;
 use crate::transforms::{Binder, Outputs, retiming, window_into};
 
@@ -253,8 +253,7 @@ impl<'a> Combining<'a> {
 
         let shared = combine.clone();
         let batch_rows = binder.environment.batch_rows;
-        let judged = with_whole_watermark(binder, &input);
-        let partial = binder.mapping("partial", &judged, calls_functions, move |pool| {
+        let partial = binder.mapping("partial", &input, calls_functions, move |pool| {
             PartialAggregate::new(shared.clone(), batch_rows, pool)
         });
         // Fanout keeps a part until its window closes, which would hide its rows from a trigger.

@@ -5,7 +5,6 @@
 
 mod file;
 mod lines;
-mod whole_watermark;
 
 use std::sync::{Arc, Once};
 
@@ -16,7 +15,6 @@ use cofferdam_data::window::Firing;
 
 use self::file::LateFile;
 use self::lines::Lines;
-pub use self::whole_watermark::with_whole_watermark;
 use super::{Binder, Outputs};
 use crate::graph::Node;
 use crate::monitor::Monitor;

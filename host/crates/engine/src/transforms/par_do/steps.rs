@@ -14,7 +14,7 @@ use crate::graph::Node;
 use crate::operator::{Collection, Edge, Emitter, Exchange, Inlet, Operator, Outlet, Port, StateSignature};
 use crate::quarantine::Holder;
 use crate::transforms::call::{Caller, key_fields};
-use crate::transforms::late::{LateRows, with_whole_watermark};
+use crate::transforms::late::LateRows;
 use crate::transforms::{Binder, retiming, window_into};
 
 pub struct Steps {
@@ -109,9 +109,8 @@ fn add_stateful(binder: &mut Binder<'_>, input: &Collection, do_fn: DoFn) -> Res
     let late = LateRows::new(binder, input);
     let diverter = late.clone();
     let selectors = Arc::<[Selector]>::from(selectors);
-    let judged = with_whole_watermark(binder, input);
     let keyed = binder
-        .operator("key", vec![judged.forward()], move || AddKey { late: diverter.clone(), key: selectors.clone() });
+        .operator("key", vec![input.forward()], move || AddKey { late: diverter.clone(), key: selectors.clone() });
     let exchange = Exchange::ByKey(key.len());
     let spec = Arc::new(StatefulSpec {
         do_fn,
@@ -123,7 +122,6 @@ fn add_stateful(binder: &mut Binder<'_>, input: &Collection, do_fn: DoFn) -> Res
         holder: Holder::new(binder),
     });
     let step = binder.stateful("", edge(keyed, exchange), signature, move || StatefulParDo::new(spec.clone()));
-    binder.environment.plan.steps[step].has_timers = function.has_timers();
     Ok(Steps { fallible: vec![step], late: late.collect(binder, input, &[keyed]) })
 }
 

@@ -26,7 +26,7 @@ use cofferdam_sandbox::{SideIndex, SideInputInfo, SideSource, View};
 use self::table::{DivertLate, Fill, Free, SharedSideTable, SideTable};
 use super::audit::FieldAudit;
 use super::call::{InputMap, fit};
-use super::late::{LateOutlet, LateRows, with_whole_watermark};
+use super::late::{LateOutlet, LateRows};
 use super::{Binder, window_into};
 use crate::graph::Node;
 use crate::operator::{Collection, DefaultRow, Edge, Exchange, Outlet, Plan, Port, StateSignature};
@@ -135,8 +135,7 @@ pub fn attach(
     let late = binder.side_inputs.iter().any(SideInput::keeps_coming).then(|| LateRows::new(binder, &main));
     let diverts_late_rows = late.is_some();
     binder.inputs[0].1 = super::order::keep_order_through(binder, &main, |binder, main, is_ordered| {
-        let judged = if diverts_late_rows { with_whole_watermark(binder, main) } else { main.clone() };
-        edges.insert(0, judged.forward());
+        edges.insert(0, main.forward());
         let gate = binder.stateful("wait", edges, StateSignature::of_rows(main), move || {
             Gate::new(awaited.clone(), is_stream, late.clone(), &memory).keeping_order(is_ordered)
         });
@@ -157,8 +156,7 @@ fn divert_late_rows(binder: &mut Binder<'_>, rows: &Collection, name: &str) -> C
         return rows.clone();
     }
     let late = LateRows::new(binder, rows);
-    let judged = with_whole_watermark(binder, rows);
-    let step = binder.operator("late side rows", vec![judged.forward()], move || DivertLate(late.clone()));
+    let step = binder.operator("late side rows", vec![rows.forward()], move || DivertLate(late.clone()));
     let late_rows = rows.derive(step, Port::Late, rows.schema.clone());
     binder.late_outlets.push(LateOutlet { rows: late_rows, side_input: Some(name.to_owned()) });
     rows.derive(step, Port::MAIN, rows.schema.clone())
