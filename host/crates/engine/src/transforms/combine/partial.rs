@@ -19,7 +19,7 @@ use crate::state::{Groups, Reservation};
 use crate::transforms::expression::{Evaluator, Expression};
 
 /// How many batches are grouped together. More find more repeated keys, and fewer stay in cache.
-const BUFFERED_BATCHES: usize = 16;
+const BUFFERED_BATCHES: usize = 64;
 /// Once groups have so many rows on average, more would save little, and a buffer is kept small enough to stay in cache.
 const ROWS_PER_GROUP: usize = 256;
 /// How many buffers go ungrouped after one that grouping did not shrink.
@@ -252,18 +252,20 @@ impl PartialAggregate {
             return Groups::singletons(batch);
         }
         let groups = Groups::of(batch, self.combine.keys.len(), self.combine.windowing.merges());
+        let is_futile = attempt == 0 && batch.rows >= self.capacity / 8 && groups.len() > batch.rows / 10 * 9;
         // A function's calls and a trigger's panes are better large.
         let Combine { is_triggered, keys, aggregations, .. } = &*self.combine;
-        if !is_triggered
-            && !keys.iter().any(Expression::is_call)
-            && !aggregations.iter().any(Aggregation::calls_functions)
-        {
-            self.wanted_rows =
-                (groups.len() * ROWS_PER_GROUP).clamp(self.capacity / (2 * BUFFERED_BATCHES), self.capacity);
-        }
-        if attempt == 0 && batch.rows >= self.capacity / 2 && groups.len() > batch.rows / 10 * 9 {
+        let prefers_large = *is_triggered
+            || keys.iter().any(Expression::is_call)
+            || aggregations.iter().any(Aggregation::calls_functions);
+        self.wanted_rows = if is_futile {
             self.ungrouped_buffers_left = UNGROUPED_BUFFERS;
-        }
+            self.capacity / 4
+        } else if prefers_large {
+            self.capacity
+        } else {
+            (groups.len() * ROWS_PER_GROUP).clamp(self.capacity / (2 * BUFFERED_BATCHES), self.capacity)
+        };
         groups
     }
 }
