@@ -152,3 +152,18 @@ transforms:
   - {type: MapToFields, input: Sql.bad, config: {fields: {id: element.id, msg: msg}}}
   - {type: LogForTesting, name: Good, input: Sql}
   - {type: LogForTesting, name: Bad, input: MapToFields}
+
+--- # two streams in windows may call a function in an outer join and in EXISTS
+# prints {"t":1,"later":3,"found":true}
+# prints {"t":2,"later":null,"found":false}
+# prints {"t":3,"later":null,"found":true}
+# prints {"t":11,"later":null,"found":false}
+- {type: TestStream, config: {timestamp_field: t, events: [{elements: [{t: 1}, {t: 11}]}, {elements: [{t: 2}, {t: 3}]}]}}
+- type: Sql
+  windowing: {type: fixed, size: 10}
+  config:
+    query: |
+      select a.t, b.t as later, exists (select * from PCOLLECTION c where c.t <> a.t and is_even(a.t + c.t)) as found
+      from PCOLLECTION a left join PCOLLECTION b on a.t < b.t and is_even(a.t + b.t)
+    functions: {is_even: {path: fixtures.wasm, name: is_even}}
+- type: LogForTesting
