@@ -30,6 +30,9 @@ pub struct Checkpointing<'a> {
     barriers: u64,
     /// The last barrier, until its commit begins.
     prepared: Option<Checkpoint>,
+    /// Whether the subtask had finished or stopped by that barrier. Later ones then save nothing new until it is committed, and
+    /// any of them will do for that. Flink may send one more barrier, and yet end the task when the earlier one is complete.
+    is_prepared_last: bool,
     committing: Option<(Checkpoint, Receiver<Result<()>>)>,
     pub committed: Option<Checkpoint>,
     /// A limit of the user's that has been passed, and whether a barrier has come since. The job fails once that is
@@ -39,7 +42,17 @@ pub struct Checkpointing<'a> {
 
 impl<'a> Checkpointing<'a> {
     pub fn new(state: State<'a>, job_id: String, writers: BTreeMap<usize, String>, barriers: u64) -> Self {
-        Self { state, job_id, writers, barriers, prepared: None, committing: None, committed: None, doom: None }
+        Self {
+            state,
+            job_id,
+            writers,
+            barriers,
+            prepared: None,
+            is_prepared_last: false,
+            committing: None,
+            committed: None,
+            doom: None,
+        }
     }
 }
 
@@ -64,7 +77,7 @@ impl<'a> Running<'a> {
             self.worker_pool.run(Subtask::close)?;
         }
         // A bounded job gets a barrier only when it is drained, and starts again after any failure.
-        if self.checkpointing.is_some() {
+        if self.checkpointing.as_ref().is_some_and(|own| own.prepared.is_none() || !own.is_prepared_last) {
             self.await_commit()?;
             self.save(number, began)?;
         }
@@ -103,6 +116,7 @@ impl<'a> Running<'a> {
         state::send_head(link, &head)?;
         let bytes = checkpointing.state.bytes();
         checkpointing.prepared = Some(Checkpoint { number, pause: began.elapsed(), bytes_written, bytes });
+        checkpointing.is_prepared_last = self.phase != Phase::Running;
         if let Some((_, is_saved)) = &mut checkpointing.doom {
             *is_saved = true;
         }
@@ -111,7 +125,7 @@ impl<'a> Running<'a> {
 
     /// Begins the commit. If a later barrier has been taken meanwhile, the sinks hold its rows too, and must wait for it.
     pub(super) fn complete(&mut self, number: u32) -> Result<()> {
-        let is_latest = |checkpoint: &mut Checkpoint| checkpoint.number == number;
+        let is_latest = |checkpoint: &mut Checkpoint| checkpoint.number <= number;
         let latest = self.checkpointing.as_mut().and_then(|own| Some((own.prepared.take_if(is_latest)?, own)));
         let Some((checkpoint, checkpointing)) = latest else { return self.link.send(Kind::Committed, number, &[]) };
         let sinks: Vec<_> = self.sinks.iter().map(|&sink| self.bound.plan.sinks[sink].clone()).collect();
@@ -132,7 +146,7 @@ impl<'a> Running<'a> {
         };
         let thread = std::thread::Builder::new().name("cofferdam-commit".into()).spawn(commit);
         thread.map_err(|error| Error::failed(format!("cannot start a thread: {error}")))?;
-        checkpointing.committing = Some((checkpoint, receiver));
+        checkpointing.committing = Some((Checkpoint { number, ..checkpoint }, receiver));
         if must_wait { self.await_commit() } else { Ok(()) }
     }
 
