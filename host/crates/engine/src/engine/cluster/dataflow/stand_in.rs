@@ -315,9 +315,11 @@ impl Scheduler for StandIn {
         if drains {
             self.ask_in_turn(Kind::End, Kind::Finished)?;
         }
-        if !self.take_checkpoint(Kind::Stop)? {
+        // Flink may begin one more checkpoint, whose barrier overtakes the notice of the last, and which it never completes.
+        if !self.take_checkpoint(Kind::Stop)? || !self.take_checkpoint(Kind::Resume)? {
             return Ok(());
         }
+        self.checkpoints -= 1;
         self.ask_in_turn(Kind::Complete, Kind::Committed)?;
         let results = self.attempt.results.values().map(Frame::json).collect::<Result<_>>()?;
         self.events.push_back(Event::Ended(results));
