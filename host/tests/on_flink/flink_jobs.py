@@ -38,10 +38,13 @@ class FlinkTest(WatchTest):
 
     def setUp(self) -> None:
         super().setUp()
-        self.cluster = shared()
+        self.cluster = self.new_cluster()
         self.cluster.wait_until_whole()
         self.environment = {"FLINK_HOME": str(tool("flink")), "TOKEN": SECRET}
         self.addCleanup(self.cancel_jobs)
+
+    def new_cluster(self) -> flink_cluster.Cluster:
+        return shared()
 
     def cancel_jobs(self) -> None:
         """A stream outlives its command."""

@@ -11,7 +11,7 @@ from iceberg.lakes import LakeTest
 from on_flink.flink_jobs import CHECKPOINTS, FlinkTest, job_id
 from streams.crashing import SEED
 from support import postgres, seaweed
-from support.watching import Transform, events, sink, step, watch
+from support.watching import EVENT, Transform, brake, events, numbered, sink, step, watch
 
 ROWS_PER_FILE = 100
 
@@ -23,7 +23,7 @@ class Connectors(FlinkTest, LakeTest):
         stored: Callable[[], list[Any]],
         give: Callable[[str, str], None] | None = None,
     ) -> None:
-        """Each kill finds some rows committed, and others just read. `give` makes a file appear in the watched place."""
+        """Each kill finds some rows committed, and others just read. `give` puts a file in the watched place."""
         rng = random.Random(SEED)
         job = self.submit(pipeline, *CHECKPOINTS, parallelism=3)
         given: list[int] = []
@@ -51,6 +51,20 @@ class Connectors(FlinkTest, LakeTest):
         database.run("create table events (k text, ts bigint, n bigint)")
         write = step("WriteToPostgres", "Write", "Read", table="events", **database.settings)
         self.assert_once_through_kills([watch(), write], lambda: database.rows("select n from events"))
+
+    def test_a_bounded_job_that_starts_again_writes_to_postgres_once(self) -> None:
+        database = postgres.shared().new_database()
+        self.addCleanup(database.drop)
+        database.run("create table events (k text, ts bigint, n bigint)")
+        self.write("in/1.json", numbered(range(2000)))
+        read = step("ReadFromJson", "Read", path="in/*.json", schema=EVENT)
+        write = step("WriteToPostgres", "Write", "Kept", table="events", **database.settings)
+        kept = step("MapToFields", "Kept", "Brake", fields={name: name for name in EVENT})
+        job = self.submit([read, brake(is_on=True), kept, write], "--batch-rows=2")
+        self.until_read(job, 1, "Brake")
+        self.kill_something(job, random.Random(SEED), is_task_manager=False)
+        job.wait()
+        self.assertEqual([row["n"] for row in database.rows("select n from events order by n")], list(range(2000)))
 
     def test_iceberg(self) -> None:
         write = self.writer(triggering_frequency_seconds=0)

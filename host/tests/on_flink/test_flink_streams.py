@@ -9,6 +9,7 @@ from urllib.parse import quote
 from on_flink.flink_jobs import CHECKPOINTS, OFTEN, SECRET, FlinkTest, job_id
 from support.running import until
 from support.watching import EXACT, Transform, events, fixed, sink, step, total, watch
+from support.web_service import WebService
 
 KEYS = [f"k{number}" for number in range(50)]
 
@@ -73,6 +74,16 @@ class Streams(FlinkTest):
         self.cluster.replace_task_manager(0)
         self.assertIn("have been changed", job.wait(1).stderr)
         self.assertEqual(self.names("state/shipped-*"), [])
+
+    def test_flink_s_own_drain_makes_the_calls_that_wait_for_a_checkpoint(self) -> None:
+        service = self.enterContext(WebService())
+        self.give("1", 1, 1)
+        job = self.submit([*sums()[:2], step("WriteToHttp", "Send", "Sum", url=service.url)], *CHECKPOINTS)
+        self.until_checkpoint(job_id(self.until_read(job, 50)))
+        self.cluster.ask(f"/jobs/{job_id(job)}/stop", {"drain": True, "targetDirectory": f"file://{self.folder}/state/savepoints"})
+        job.wait()
+        sent = {request.key: request.json["k"] for request in service.requests}
+        self.assertEqual(sorted(sent.values()), sorted(KEYS))
 
     def test_a_cancelled_job_goes_on_from_its_last_checkpoint(self) -> None:
         self.give("1", 1, 1)

@@ -53,9 +53,11 @@ TIMES = {
 
 
 class Cluster:
-    """`options` are the JVMs', and each TaskManager has so many `slots`."""
+    """`options` are the JVMs', `settings` are Flink's, and each TaskManager has so many `slots`."""
 
-    def __init__(self, home: Path, folder: Path, slots: int, options: Sequence[str]) -> None:
+    def __init__(
+        self, home: Path, folder: Path, slots: int, options: Sequence[str], settings: Mapping[str, object]
+    ) -> None:
         with ExitStack() as held:
             rest, rpc = (held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(2))
         self.url = f"http://{HOST}:{rest}"
@@ -66,6 +68,7 @@ class Cluster:
             **dict.fromkeys(ADDRESSES, HOST),
             **{f"taskmanager.memory.{name}": size for name, size in MEMORY.items()},
             **TIMES,
+            **settings,
             "rest.port": rest,
             "jobmanager.rpc.port": rpc,
             "taskmanager.cpu.cores": 1.0,
@@ -144,9 +147,11 @@ class Cluster:
 
 
 @contextmanager
-def serve(home: Path, slots: int = 2, options: Sequence[str] = QUICK_START) -> Iterator[Cluster]:
+def serve(
+    home: Path, slots: int = 2, options: Sequence[str] = QUICK_START, settings: Mapping[str, object] | None = None
+) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory(prefix="cofferdam-flink-", ignore_cleanup_errors=True) as folder:
-        cluster = Cluster(home, Path(folder), slots, options)
+        cluster = Cluster(home, Path(folder), slots, options, settings or {})
         try:
             cluster.add_task_managers()
             cluster.wait_until_whole()

@@ -66,6 +66,11 @@ impl Folder {
         Ok(Self { path: path.to_owned(), runs, _lock: lock })
     }
 
+    /// Flink's own command for stopping a job. That knows only the cluster's folder for savepoints, and not the job's.
+    pub fn stop_command(&self, id: &str) -> String {
+        format!("flink stop --savepointPath {} {id}", url_of(&self.path.join(SAVEPOINTS)))
+    }
+
     /// The last job that was submitted, unless it was seen to end.
     pub fn unended_job(&self) -> Option<&str> {
         self.runs.last().filter(|run| run.ending.is_none()).map(|run| run.id.as_str())

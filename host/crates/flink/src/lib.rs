@@ -220,12 +220,13 @@ impl Scheduler for Flink {
             // Each worker writes once it has opened its sources and sinks.
             let has_started = |job: &mut Submitted| job.stopping.is_none() && self.mailbox.writers() >= job.subtasks;
             if self.settings.detaches
+                && let Some(folder) = &self.folder
                 && let Some(Submitted { id, .. }) = self.submitted.take_if(has_started)
             {
                 self.job.log(
                     "Flink",
                     LogLevel::Info,
-                    &format!("the job goes on; `flink stop {id}` ends it at a savepoint"),
+                    &format!("the job goes on; `{}` ends it at a savepoint", folder.stop_command(&id)),
                 );
                 self.events.push_back(Event::Detached);
             }

@@ -56,11 +56,12 @@ impl Flink {
         });
         let unreachable = |cause| Error::invalid(format!("cannot reach Flink at {}: {cause}", settings.master));
         let Opened { free_slots, page } = client.ask(&request)?.map_err(unreachable)?;
-        if let Some(id) = folder.as_ref().and_then(Folder::unended_job)
+        if let Some(folder) = &folder
+            && let Some(id) = folder.unended_job()
             && client.ask(&json!({"request": "is_running", "id": id}))?.map_err(unreachable)?
         {
             return Err(Error::invalid(format!("the job {id} is still running with this checkpoint folder"))
-                .help(format!("stop it first, with `flink stop {id}`")));
+                .help(format!("stop it first, with `{}`", folder.stop_command(id))));
         }
         let parallelism = settings.parallelism.unwrap_or(free_slots).clamp(1, KeyGroup::COUNT);
         if parallelism > free_slots {
