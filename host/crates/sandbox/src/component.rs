@@ -4,7 +4,9 @@
 //! imports. If it has an SDK, it is started once to describe itself.
 
 use std::collections::HashMap;
+use std::fs::{File, Metadata};
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -69,12 +71,37 @@ pub struct Loader {
     host: Arc<dyn Host>,
     compilation: Compilation,
     loaded: HashMap<(String, bool), Arc<Component>>,
+    /// The digests of large files. A pipeline names a file once for each function, and an interpreter is slow to hash.
+    digests: HashMap<FileVersion, String>,
+}
+
+/// It changes whenever the file does.
+#[derive(PartialEq, Eq, Hash)]
+struct FileVersion {
+    device: u64,
+    inode: u64,
+    bytes: u64,
+    changed: (i64, i64),
+}
+
+impl FileVersion {
+    /// A smaller file could be written, loaded and written again within one tick of its file system's clock.
+    const LEAST_BYTES: u64 = 8 << 20;
+
+    fn of_large(metadata: &Metadata) -> Option<Self> {
+        (metadata.len() >= Self::LEAST_BYTES).then(|| Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            bytes: metadata.len(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        })
+    }
 }
 
 impl Loader {
     /// A loader that has loaded nothing yet.
     pub fn new(host: Arc<dyn Host>, compilation: Compilation) -> Self {
-        Self { host, compilation, loaded: HashMap::new() }
+        Self { host, compilation, loaded: HashMap::new(), digests: HashMap::new() }
     }
 
     /// Loads the component at `path`. `accept` sees the file's digest before any of it is compiled or run. The functions
@@ -86,8 +113,19 @@ impl Loader {
         limits: &Limits,
         accept: impl FnOnce(&str) -> Result<()>,
     ) -> Result<Arc<Component>> {
-        let wasm = read(path, limits)?;
+        let file = File::open(path).map_err(|error| Error::unreadable(path, &error))?;
+        let metadata = file.metadata().map_err(|error| Error::unreadable(path, &error))?;
+        let version = FileVersion::of_large(&metadata);
+        let known = version.as_ref().and_then(|version| self.digests.get(version));
+        if let Some(component) = known.and_then(|digest| self.loaded.get(&(digest.clone(), deterministic)))
+            && component.bytes <= limits.component_size
+        {
+            accept(&component.sha256)?;
+            return Ok(component.clone());
+        }
+        let wasm = read(file, metadata.len(), path, limits)?;
         let key = (sha256(&wasm[..]).map_err(Error::internal)?, deterministic);
+        self.digests.extend(version.map(|version| (version, key.0.clone())));
         accept(&key.0)?;
         if let Some(component) = self.loaded.get(&key) {
             return Ok(component.clone());
@@ -169,11 +207,10 @@ impl Loader {
     }
 }
 
-fn read(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
-    let mut wasm = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(limits.component_size as u64 + 1).read_to_end(&mut wasm))
-        .map_err(|error| Error::unreadable(path, &error))?;
+fn read(file: File, expected_bytes: u64, path: &Path, limits: &Limits) -> Result<Vec<u8>> {
+    let most_bytes = limits.component_size as u64 + 1;
+    let mut wasm = Vec::with_capacity(expected_bytes.min(most_bytes) as usize);
+    file.take(most_bytes).read_to_end(&mut wasm).map_err(|error| Error::unreadable(path, &error))?;
     if wasm.len() > limits.component_size {
         let limit = format_size(limits.component_size as u64);
         return Err(

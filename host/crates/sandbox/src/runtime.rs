@@ -37,6 +37,8 @@ impl Runtime {
         let mut config = Config::new();
         config
             .epoch_interruption(true)
+            // An interpreter makes indirect calls all the time, and each would test whether its entry is filled in yet.
+            .table_lazy_init(false)
             .max_wasm_stack(Limits::STACK)
             .wasm_features(WasmFeatures::THREADS | WasmFeatures::MEMORY64 | WasmFeatures::CM_ASYNC, false)
             .wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable)
