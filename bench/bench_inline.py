@@ -51,8 +51,9 @@ def needs_no_types(bench: Bench, log: click_log.Log, language: str) -> bool:
 
 def parquet_digest(job: Job) -> object:
     """The columns' types, and a digest of the rows that does not depend on their order."""
-    rows = duckdb.read_parquet(f"{job.out}/result.parquet*")
-    return rows.columns, list(map(str, rows.types)), rows.aggregate("count(*), sum(hash(kib, tag, score))").fetchone()
+    query = """select typeof(kib), typeof(tag), typeof(score), count(*), sum(hash(kib, tag, score))
+        from read_parquet(?) group by all"""
+    return duckdb.execute(query, [f"{job.out}/result.parquet*"]).fetchall()
 
 
 def keeps_up_with_cpython(bench: Bench, log: click_log.Log, languages: list[str]) -> bool:
