@@ -24,6 +24,7 @@ usage: ./x TASK [ARGS...]
   component LANG PROJECT
                     build a function project for the tests, and print where its component is
   editor            bundle the console's editor from its pinned npm packages
+  python-native     compile the Python SDK's native module; needs clang and micromamba
   lock [ARGS...]    pin the Python packages that pyproject.toml lists; ARGS go to `uv pip compile`
 
 LANG is rust, python, js, c or go, or for lint also java, and the default is all. A language whose
@@ -50,6 +51,7 @@ source tasks/test.sh
 source tasks/lint.sh
 source tasks/fuzz.sh
 source tasks/editor.sh
+source tasks/python_native.sh
 source tasks/package.sh
 
 demo() {
@@ -135,6 +137,7 @@ case $task in
   tool) for name in "${@:?name a tool}"; do tool "$name"; done ;;
   component) component "${1:?name a language}" "${2:?name a project}" ;;
   editor) bundle_editor "$PWD/host/crates/server/src/console/vendor" ;;
+  python-native) build_python_native ;;
   lock) lock "$@" ;;
   help | -h | --help) usage ;;
   *)

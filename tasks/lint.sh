@@ -48,7 +48,7 @@ lint_c() {
   cc "${flags[@]}" $sdk/tests/*.c
   if [ -n "${CI:-}" ] || command -v "$formatter" >/dev/null; then
     "$formatter" --dry-run --Werror --style=file:$sdk/.clang-format "${sources[@]}" $sdk/*/*.h $sdk/tests/*.c \
-      guest-sdk/js/native/*.[ch]
+      guest-sdk/{js,python}/native/*.[ch]
   else
     echo "SKIPPED: the formatting of C. It needs $formatter" >&2
   fi

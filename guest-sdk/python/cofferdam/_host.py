@@ -3,9 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from cofferdam._wire.parts import Part
+# That module needs the native one, which a function's unit tests do not have.
+if TYPE_CHECKING:
+    from cofferdam._wire.parts import Part
 
 
 class StateStore(Protocol):
@@ -30,11 +32,11 @@ def _system_clock() -> int:
 now: Callable[[], int] = _system_clock
 
 
-def _no_host(operation: str, parts: list[Part]) -> list[Part]:
+def _no_host(operation: str, parts: list["Part"]) -> list["Part"]:
     raise RuntimeError(f"only a pipeline can answer `{operation}`")
 
 
-request: Callable[[str, list[Part]], list[Part]] = _no_host
+request: Callable[[str, list["Part"]], list["Part"]] = _no_host
 
 # Summed here and handed over when a call ends, so that counting costs a row no call to the host.
 counters: Counter[str] = Counter()

@@ -2,7 +2,9 @@
 
 import collections
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache, partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from cofferdam._attributes import let_fields_hide, no_such_field
@@ -18,7 +20,7 @@ class Row(tuple[Any, ...]):
     _fields: tuple[str, ...] = ()
 
     def __new__(cls, /, **fields: Any) -> "Row":
-        return tuple.__new__(_row_class(tuple(fields)), fields.values())
+        return tuple.__new__(row_class(tuple(fields)), fields.values())
 
     def _asdict(self) -> dict[str, Any]:
         return dict(zip(self._fields, self, strict=True))
@@ -80,21 +82,37 @@ let_fields_hide(Row, "count", "index", "items", "keys", "values")
 
 
 @lru_cache(maxsize=1024)
-def _row_class(names: tuple[str, ...]) -> type[Row]:
+def row_class(names: tuple[str, ...]) -> type[Row]:
     # A field hides a method of its name, such as `count` or `values`, but not one that the SDK relies on.
     visible = (pair for pair in enumerate(names) if not (pair[1].startswith("_") and hasattr(Row, pair[1])))
     getters = {name: _field_getter(index, None) for index, name in visible}
     return type("Row", (Row,), {**getters, "__slots__": (), "_fields": names})
 
 
+class TupleMaker(partial[Any]):
+    """Makes an instance of `cls` from its items. The decoder knows this class, and does the same without a call."""
+
+    cls: type
+
+    @staticmethod
+    def of(cls: type) -> "TupleMaker":
+        maker = TupleMaker(tuple.__new__, cls)
+        maker.cls = cls
+        return maker
+
+
 def row_maker(names: tuple[str, ...]) -> Callable[[Iterable[Any]], Row]:
     """The quickest way from a row's values to the row."""
-    return partial(tuple.__new__, _row_class(names))
+    return TupleMaker.of(row_class(names))
+
+
+# Makes of a row its one value. The decoder knows this too.
+only_field = itemgetter(0)
 
 
 # Stored state names it, in pickles, so it must keep its module, its name and its parameters.
 def _restore_row(names: tuple[str, ...], values: tuple[Any, ...]) -> Row:
-    return tuple.__new__(_row_class(names), values)
+    return tuple.__new__(row_class(names), values)
 
 
 # Stored state names it.
@@ -137,6 +155,23 @@ let_fields_hide(RecordWithGet, "get")
 def make_record(pairs: Iterable[tuple[Any, Any]]) -> Record:
     record = Record(pairs)
     return RecordWithGet(record) if "get" in record else record
+
+
+def record_class(names: tuple[str, ...]) -> type[Record]:
+    return RecordWithGet if "get" in names else Record
+
+
+@dataclass(frozen=True)
+class RecordMaker:
+    """Makes a map from a struct's values, and hands it to `then`. The decoder knows this class."""
+
+    cls: type[Record]
+    names: tuple[str, ...]
+    then: Callable[[Any], Any] | None = None
+
+    def __call__(self, values: Iterable[Any]) -> Any:
+        record = self.cls(zip(self.names, values, strict=True))
+        return self.then(record) if self.then else record
 
 
 # Stored state names it.

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from cofferdam_build import BuildError, sdk, start_up_copy
+from cofferdam_build import BuildError, native_library, sdk, start_up_copy
 from cofferdam_build.project import Project
 
 # All that runs under componentize-py, which mounts this module's folder as /0, and the interpreter's root as /1.
@@ -31,6 +31,10 @@ class Guest:
     pass
 """
 _APP = """\
+from cofferdam._image import native
+
+native.install({library!r})
+
 import {module}
 from cofferdam._image.guest import make_guest
 
@@ -67,7 +71,7 @@ def link(component: Path, root: Path) -> dict[str, Any]:
     own = root / "sdk"
     for package in (sdk.FOLDER / "cofferdam", inline.folder / inline.module, importlib.resources.files("tzdata")):
         sdk.copy_package(Path(str(package)), own)
-    app = _APP.format(module=inline.module, metadata=inline.metadata)
+    app = _APP.format(module=inline.module, metadata=inline.metadata, library=f"/0/{native_library.FILE_NAME}")
     (own / "cofferdam_app.py").write_text(app, encoding="utf-8")
     return {"environment": _ENVIRONMENT, "arguments": ["cofferdam_app", _SYMBOLS, False]}
 
@@ -78,6 +82,7 @@ def _componentize(component: Path, root: Path) -> None:
         app.mkdir()
         (app / "copying_app.py").write_text(_COPYING_APP, encoding="utf-8")
         (app / start_up_copy.FILE_NAME).write_bytes(start_up_copy.library())
+        (app / native_library.FILE_NAME).write_bytes(native_library.library())
         # Without an environment of its own, it would search this machine's packages for libraries to link.
         environment = Path(temporary, "environment")
         (environment / "lib" / "site-packages").mkdir(parents=True)

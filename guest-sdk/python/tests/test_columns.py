@@ -40,7 +40,7 @@ class Colour(enum.StrEnum):
 
 def round_trip(hint: Any, values: list[Any]) -> list[Any]:
     ty = type_of(hint)
-    return decode(ty, len(values), encode(ty, values))
+    return list(decode(ty, len(values), encode(ty, values)))
 
 
 class ColumnsTest(unittest.TestCase):

@@ -65,8 +65,10 @@ class MapTest(unittest.TestCase):
     def test_a_helper_that_sets_a_time_is_found(self) -> None:
         instance = Instance.of(beam.Map(lambda row: stamped(row.n)), NUMBERS)
         reply = instance.process([(1,)])
-        self.assertEqual((instance.binding["abilities"], reply.out(), reply.times()), (["set-timestamps"], [1], [5]))
-        self.assertEqual(Instance.of(beam.Map(lambda row: row)).binding["abilities"], [])
+        self.assertEqual(
+            (instance.binding["abilities"], reply.out(), reply.times()), (["set-timestamps", "learned-types"], [1], [5])
+        )
+        self.assertEqual(Instance.of(beam.Map(lambda row: row)).binding["abilities"], ["learned-types"])
 
 
 class DoFnTest(unittest.TestCase):

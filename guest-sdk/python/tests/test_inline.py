@@ -43,6 +43,15 @@ class InlineTest(unittest.TestCase):
         reply = inline("map", expression="id or text", output_type=INT64.to_json()).process([ROW, ROW | {"id": 0}])
         self.assertEqual((reply.out(), reply.errors()), ([4], [(1, "'a b' does not fit int64", "TypeError")]))
 
+    def test_only_the_expressions_own_errors_are_placed_in_it(self) -> None:
+        reply = inline("map", expression="next(iter([..., 1][id:]))").process([ROW | {"id": n} for n in (0, 2, 1)])
+        misfit = (0, "Ellipsis does not fit any pipeline type", "TypeError")
+        self.assertEqual((reply.out(), reply.errors()), ([1], [misfit, (1, "StopIteration()", "StopIteration")]))
+
+    def test_a_row_does_not_see_what_the_last_one_assigned(self) -> None:
+        reply = inline("map", expression="(kept := id) if id else kept").process([ROW, ROW | {"id": 0}])
+        self.assertEqual((reply.out(), reply.errors()[0][2]), ([4], "UnboundLocalError"))
+
     def test_every_form_of_callable(self) -> None:
         cases: list[dict[str, Any]] = [
             {"callable": "lambda row: row[0]"},
@@ -67,7 +76,7 @@ class InlineTest(unittest.TestCase):
         self.assertEqual(inline("flat-map", expression="text.split()").process([ROW]).out(), ["a", "b"])
         self.assertEqual(inline("do", callable="beam.Map(lambda row: row.id)").process([ROW]).out(), [4])
         code = "class F(beam.DoFn):\n def process(self, row, w=beam.DoFn.WindowParam): pass"
-        self.assertEqual(inline("do", callable=code).binding["abilities"], ["windows"])
+        self.assertEqual(inline("do", callable=code).binding["abilities"], ["windows", "learned-types"])
 
     def test_every_form_of_combiner(self) -> None:
         cases: list[tuple[dict[str, Any], Any]] = [

@@ -339,3 +339,96 @@ transforms:
 # says `--index-url=http://127.0.0.1/` is not a package's name
 - {type: Create, config: {elements: [{n: 1}]}}
 - {type: MapToFields, config: {language: python, dependencies: ["--index-url=http://127.0.0.1/"], fields: {m: n}}}
+
+--- # a bad row in `process_batch` costs only itself
+# prints {"element":12}
+# prints {"element":6}
+# prints {"element":4}
+# prints {"n":0,"class":"ZeroDivisionError"}
+transforms:
+  - {type: Create, config: {elements: [{n: 1}, {n: 2}, {n: 0}, {n: 3}]}}
+  - type: ParDo
+    name: Divide
+    input: Create
+    config:
+      language: python
+      error_handling: {output: bad}
+      fn:
+        callable: |
+          class Divide(beam.DoFn):
+            def process_batch(self, rows):
+              yield [12 // row.n for row in rows]
+  - {type: MapToFields, name: Why, input: Divide.bad, config: {fields: {n: element.n, class: class}}}
+  - {type: LogForTesting, name: A, input: Divide}
+  - {type: LogForTesting, name: B, input: Why}
+
+--- # the outputs of `process_batch` keep their rows' times
+# prints {"n":1,"timestamp":"1970-01-01T00:00:10Z"}
+# prints {"n":2,"timestamp":"1970-01-01T00:00:20Z"}
+# prints {"n":3,"timestamp":"1970-01-01T00:00:10Z"}
+- {type: Create, config: {elements: [{n: 1, t: 10}, {n: 2, t: 20}, {n: 3, t: 10}]}}
+- {type: AssignTimestamps, config: {timestamp: t}}
+- type: ParDo
+  config:
+    language: python
+    fn:
+      callable: |
+        class Backwards(beam.DoFn):
+          def process_batch(self, rows):
+            yield [{"n": row.n} for row in reversed(rows)]
+- {type: ExtractWindowingInfo, config: {fields: [timestamp]}}
+- type: LogForTesting
+
+--- # an output of `process_batch` that a sink cannot hold is its own row's dead letter
+# prints {"n":2}
+# prints {"n":3}
+transforms:
+  - {type: Create, config: {elements: [{n: 1}, {n: 2}, {n: 3}]}}
+  - type: ParDo
+    name: Spoil
+    input: Create
+    config:
+      language: python
+      error_handling: {output: bad}
+      fn:
+        callable: |
+          class Spoil(beam.DoFn):
+            def process_batch(self, rows):
+              yield [{"n": row.n if row.n == 1 else "many"} for row in rows]
+  - {type: WriteToParquet, input: Spoil, config: {path: out.parquet, schema: {n: int64}}}
+  - {type: MapToFields, name: Why, input: Spoil.bad, config: {fields: {n: element.n}}}
+  - {type: LogForTesting, input: Why}
+
+--- # `process_batch` cannot append
+# exit 2
+# says a batch's outputs have no one input row
+- {type: Create, config: {elements: [{n: 1}]}}
+- type: ParDo
+  config:
+    language: python
+    append: true
+    fn:
+      callable: |
+        class Same(beam.DoFn):
+          def process_batch(self, rows):
+            yield rows
+
+--- # untyped values keep their kinds through functions, whether or not they share a type
+# prints {"seen":"int 1, str a, list [1], Record {'k': 1.0}"}
+# prints {"seen":"int 2, int 1180591620717411303424, list [], Record {'k': None}"}
+- {type: Create, config: {elements: [1, 2]}}
+- type: Map
+  config:
+    language: python
+    fn:
+      callable: |
+        def spread(row):
+          first = row.element == 1
+          return dict(a=row.element, b="a" if first else 2**70, c=[1] if first else [], d=dict(k=1.0 if first else None))
+- type: MapToFields
+  config:
+    language: python
+    fields:
+      seen: |
+        ", ".join(f"{type(value).__name__} {value}" for value in (a, b, c, d))
+- type: LogForTesting

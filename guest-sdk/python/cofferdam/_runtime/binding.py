@@ -10,6 +10,7 @@ from cofferdam import _params
 from cofferdam._cells import Cursor
 from cofferdam._host import StateStore
 from cofferdam._params import PerItem
+from cofferdam._rows import only_field
 from cofferdam._runtime import inputs, outputs
 from cofferdam._runtime.definition import PLAIN, Definition
 from cofferdam._runtime.failures import Spell, UsageError
@@ -41,7 +42,9 @@ class Binding:
         offered, hint = Type.from_json(config.get("element") or config["input"]), definition.input_hint
         takes_value = definition.kind == "combine" or bool(config.get("element"))
         self.input = inputs.choose(hint, offered) if takes_value else inputs.choose_row(hint, offered, unwraps)
+        self.layouts = inputs.Layouts(Type.list_of(self.input) if definition.kind == "combine" else self.input)
         self.outputs = self._output_types(config.get("tags", []))
+        self._host_learns = "learned-types" in config.get("abilities", ())
         keys = (p for method in definition.methods.values() for p in method.named if p.default is PerItem.KEY)
         self.key = next((type_of(parameter.annotation) for parameter in keys), None)
         self._contexts: dict[_params.Context, Any] = {}
@@ -78,7 +81,7 @@ class Binding:
         declared = self.definition.outputs
         types = dict(declared.by_tag)
         infer = getattr(self.instance, "infer_output_type", None)
-        seen = self.input.children[0] if self.input.convert is inputs.only_field else self.input
+        seen = self.input.children[0] if self.input.convert is only_field else self.input
         if infer and (inferred := infer(seen)) is not None:
             types[""] = type_of(inferred)
         if self.definition.kind not in ("do", "flat-map"):
@@ -93,6 +96,9 @@ class Binding:
         if self.key:
             json["key"] = self.key.to_json()
         return json | (self.definition.state.to_json() if self.definition.state else {})
+
+    def output(self, ty: Type, tag: str = "") -> outputs.Output:
+        return outputs.Output(ty, tag, learns=self._host_learns)
 
     def method(self, name: str) -> Callable[..., Any]:
         """The method, with all that is the same for each item of the current call filled in."""
@@ -114,6 +120,8 @@ class Binding:
         return self.method(name)() if name in self.definition.methods else None
 
     def setup(self) -> None:
+        for ty in self.outputs.values():
+            outputs.speed_up_constructors(ty)
         self._enter(_params.SetupContext, self._lifetime)
         self.definition.state.run_hook("setup")
         self.run_hook("setup")

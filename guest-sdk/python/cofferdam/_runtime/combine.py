@@ -1,13 +1,15 @@
 """The operations `add`, `merge` and `extract`."""
 
+import pickle
 from collections.abc import Callable
 from typing import Any
+
+import _cofferdam_native as native
 
 from cofferdam._associativity import NotAssociativeError
 from cofferdam._runtime.binding import Binding
 from cofferdam._runtime.definition import PLAIN
 from cofferdam._runtime.failures import Errors
-from cofferdam._runtime.outputs import Output
 from cofferdam._wire.parts import Part, Parts
 from cofferdam._wire.types import BYTES, Type
 from cofferdam.coders import Coder
@@ -30,17 +32,17 @@ class _Methods:
         self.add_inputs = method("add_inputs") if "add_inputs" in own else None
         self.merge, self.extract, self.compact = map(method, ("merge_accumulators", "extract_output", "compact"))
         coder = coder_of(binding)
-        self.decode = coder.decode
-        self.encode = (lambda whole: coder.encode(self.compact(whole))) if "compact" in own else coder.encode
+        encode = native.quick_dumps(pickle.dumps) if coder.encode is pickle.dumps else coder.encode
+        self.encode = (lambda whole: encode(self.compact(whole))) if "compact" in own else encode
+        self.decode = native.quick_loads(pickle.loads) if coder.decode is pickle.loads else coder.decode
 
 
 def add(binding: Binding, parts: Parts) -> list[Part]:
     fn, errors = _Methods(binding), Errors(binding.definition.main.place, binding.spell)
     create, add_input, add_inputs, encode = fn.create, fn.add_input, fn.add_inputs, fn.encode
     accumulators, first = [], 0
-    groups_type = Type.list_of(binding.input)
-    untouched: list[list[Any]] = []
-    for position, group in enumerate(parts.column("groups", groups_type)):
+    groups = parts.values("groups", binding.layouts.of(parts, "groups"))
+    for position, group in enumerate(groups):
         size = len(group)
         try:
             accumulator = create()
@@ -53,9 +55,8 @@ def add(binding: Binding, parts: Parts) -> list[Part]:
         except NotAssociativeError:
             raise
         except BaseException:
-            # The first attempt may have changed the values, or made one of them its accumulator.
-            untouched = untouched or parts.column("groups", groups_type)
-            if not _blame_values(fn, untouched[position], first, errors):
+            # The first attempt may have changed the values, or made one of them its accumulator, so they are made anew.
+            if not _blame_values(fn, groups[position], first, errors):
                 raise
             accumulators.append(b"")
         first += size
@@ -80,7 +81,7 @@ def merge(binding: Binding, parts: Parts) -> list[Part]:
     fn, errors = _Methods(binding), Errors(binding.definition.result.place, binding.spell)
     merge_accumulators, encode, decode = fn.merge, fn.encode, fn.decode
     accumulators = []
-    for index, group in enumerate(parts.column("groups", Type.list_of(BYTES))):
+    for index, group in enumerate(parts.values("groups", Type.list_of(BYTES))):
         try:
             accumulators.append(encode(merge_accumulators(list(map(decode, group)))))
         except NotAssociativeError:
@@ -92,18 +93,14 @@ def merge(binding: Binding, parts: Parts) -> list[Part]:
 
 
 def extract(binding: Binding, parts: Parts) -> list[Part]:
-    fn, errors, output = (
-        _Methods(binding),
-        Errors(binding.definition.result.place, binding.spell),
-        Output(binding.outputs[""]),
-    )
-    extract_output, decode, results = fn.extract, fn.decode, output.values
-    copy = output.copy
-    accumulators = parts.column("accumulators", BYTES)
+    fn = _Methods(binding)
+    errors = Errors(binding.definition.result.place, binding.spell)
+    output = binding.output(binding.outputs[""])
+    extract_output, decode, collect = fn.extract, fn.decode, output.collect
+    accumulators = parts.values("accumulators", BYTES)
     for index, accumulator in enumerate(accumulators):
         try:
-            result = extract_output(decode(accumulator))
-            results.append(copy(result) if copy else result)
+            collect(extract_output(decode(accumulator)))
         except BaseException as error:
             errors.add(index, error)
     return [*output.parts(errors, one_each_of=len(accumulators)), *errors.parts()]

@@ -82,7 +82,7 @@ class Component:
         export = self._exports[config["function"]]
         try:
             binding = export.bind(config, self._store)
-            reply = binding.to_json() | {"abilities": binding.definition.abilities()}
+            reply = binding.to_json() | {"abilities": [*binding.definition.abilities(), "learned-types"]}
             if binding.definition.kind == "combine":
                 reply["fingerprint"] = coders.fingerprint(combine.coder_of(binding))
         except BaseException as error:

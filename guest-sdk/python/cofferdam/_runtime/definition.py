@@ -1,7 +1,7 @@
 """What can be known of a function from its code alone."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from cofferdam import _params
@@ -15,13 +15,15 @@ from cofferdam._wire.types import ANY, Json
 from cofferdam.transforms.core import CombineFn, DoFn, PartitionFn
 
 Kind = TypeVar("Kind")
+# Does what calling a function on each row would, and hands each result to its second argument.
+Loop = Callable[[Iterator[Any], Callable[[Any], None]], None]
 
 BASES: dict[str, type] = {"do": DoFn, "combine": CombineFn, "partition": PartitionFn}
 # A plain function stands as the one method of this name.
 PLAIN = "__call__"
 # Each kind's methods, with how many parameters are passed by position. The first method takes the input.
 _METHODS = {
-    "do": {"process": 1, "setup": 0, "start_bundle": 0, "finish_bundle": 0, "teardown": 0},
+    "do": {"process": 1, "process_batch": 1, "setup": 0, "start_bundle": 0, "finish_bundle": 0, "teardown": 0},
     "partition": {"partition_for": 2},
     "combine": {
         "add_input": 2,
@@ -34,6 +36,7 @@ _METHODS = {
         "teardown": 0,
     },
 }
+_STAND_INS = {"add_input": "add_inputs", "process": "process_batch"}
 _ABILITIES = {
     PerItem.TIMESTAMP: ["timestamps"],
     PerItem.WINDOW: ["windows"],
@@ -50,13 +53,20 @@ def kind_of_class(target: Any) -> str | None:
 
 
 class Definition:
-    def __init__(self, kind: str, target: Any, *, input_hint: Any = None, output_hint: Any = None) -> None:
+    def __init__(
+        self, kind: str, target: Any, *, input_hint: Any = None, output_hint: Any = None, loop: Loop | None = None
+    ) -> None:
         self.kind, self.target = kind, target
+        self.loop = loop
         self.is_plain = kind_of_class(target) is None
         self.is_class = isinstance(target, type) and not self.is_plain
         self.constructor = Signature.read(target, 0) if self.is_class else Signature()
         self.methods = {PLAIN: _read_plain(kind, target)} if self.is_plain else _read_methods(kind, target)
-        self.main_name = PLAIN if self.is_plain else next(iter(_METHODS[kind]))
+        self.takes_batches = "process_batch" in self.methods
+        first_method = PLAIN if self.is_plain else next(iter(_METHODS[kind]))
+        self.main_name = "process_batch" if self.takes_batches else first_method
+        main = getattr(target, self.main_name, None)
+        self.yields_batches: bool = getattr(main, "_cofferdam_yields_batches", self.takes_batches)
         self.main = self.methods.get(self.main_name, Signature())
         self.state = Declarations(self.methods, None if self.is_plain else target)
         self._check_markers()
@@ -66,7 +76,7 @@ class Definition:
         # These emit on the same outputs as `process`, so their hints count too.
         emitters = [self.methods[name] for name in ("finish_bundle", *self.state.callbacks) if name in self.methods]
         hinted = [method.result for method in emitters if method.result is not Any]
-        self.outputs = outputs.declare(kind, [self.result.result, *hinted], given)
+        self.outputs = outputs.declare(kind, [self.result.result, *hinted], given, yields_batches=self.yields_batches)
         self.sets_times = kind in ("map", "flat-map", "do") and (self.outputs.has_times or reach.may_set_times(target))
 
     def marked(self, marker: type[Kind]) -> Iterator[Kind]:
@@ -79,7 +89,10 @@ class Definition:
             found += ["set-timestamps", *(["timestamps", "windows"] if "finish_bundle" in self.methods else [])]
         if any(method.unmarked() or method.marked(_params.SideInput) for method in self.methods.values()):
             found.append("side-inputs")
-        return sorted({*found, *(["state"] if self.state else [])})
+        return sorted({*found, *self._requirements()})
+
+    def _requirements(self) -> list[str]:
+        return ["batches"] if self.takes_batches else ["state"] if self.state else []
 
     def argument_names(self) -> list[str] | None:
         """None if it takes any."""
@@ -90,7 +103,7 @@ class Definition:
 
     def describe(self) -> Json:
         described: Json = {"kind": self.kind, "abilities": self.abilities()}
-        described["requires"] = ["state"] if self.state else []
+        described["requires"] = self._requirements()
         if doc := self.target.__doc__:
             described["doc"] = inspect.cleandoc(doc).partition("\n")[0]
         if (names := self.argument_names()) is not None:
@@ -100,11 +113,15 @@ class Definition:
         return described | {"outputs": outputs.to_json(self.outputs.by_tag)}
 
     def _declared_input(self) -> Any:
+        if self.takes_batches:
+            return outputs.element_hint(self.main.element_hint(0))
         if self.kind != "combine":
             return self.main.element_hint(0)
         return outputs.element_hint(self.main.element_hint(0)) if self.is_plain else self.main.element_hint(1)
 
     def _check_markers(self) -> None:
+        if self.takes_batches and self.state:
+            raise UsageError(f"`{self.main.name}` takes rows of many keys, so its DoFn cannot have state or timers")
         for name, method in self.methods.items():
             for unsupported in method.marked(_params.Unsupported).values():
                 raise UsageError(f"`{method.name}` takes DoFn.{unsupported.name}, but {unsupported.reason}")
@@ -113,6 +130,8 @@ class Definition:
             for parameter, marker in method.marked(_params.Marker).items():
                 if isinstance(marker, (_params.State, _params.Timer)):
                     is_allowed = has_item and self.kind == "do"
+                elif isinstance(marker, PerItem) and name == "process_batch":
+                    is_allowed = marker in (PerItem.TIMESTAMP, PerItem.WINDOW, PerItem.PANE)
                 elif isinstance(marker, PerItem):
                     only_for = {PerItem.TIMER_TAG: True, PerItem.ELEMENT: False, PerItem.WINDOWED_VALUE: False}
                     is_allowed = has_item and only_for.get(marker, is_timer) == is_timer
@@ -138,12 +157,15 @@ def _read_methods(kind: str, target: Any) -> dict[str, Signature]:
     timers = {name: 0 for name in dir(cls) if hasattr(inspect.getattr_static(cls, name), "_cofferdam_timer")}
     methods = {}
     for name, leading in (_METHODS[kind] | timers).items():
+        # As in Beam, a class that has both gets its rows one at a time.
+        if name == "process_batch" and "process" in methods:
+            continue
         found = inspect.getattr_static(cls, name)
         if found is not vars(BASES[kind]).get(name):
             methods[name] = Signature.read(found.__get__(cls, cls) if hasattr(found, "__get__") else found, leading)
     needed = {"combine": ["create_accumulator", "add_input", "merge_accumulators", "extract_output"]}
     for name in needed.get(kind, list(_METHODS[kind])[:1]):
-        if name not in methods and not (name == "add_input" and "add_inputs" in methods):
+        if name not in methods and _STAND_INS.get(name) not in methods:
             raise IncompleteError(f"`{cls.__name__}` has no method `{name}`")
     return methods
 

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from traceback import walk_tb
 from types import FrameType
 from typing import NamedTuple
 
@@ -15,6 +14,9 @@ _MOST_FRAMES = 30
 _MOST_CHARACTERS = 8192
 _NOT_THE_USERS = sys.stdlib_module_names | {"cofferdam", "cofferdam_inline"}
 _ERRORS = Type.struct({"index": INT32, "message": STRING, "class": STRING, "stack": replace(STRING, nullable=True)})
+
+# The line of code that the SDK has generated around the user's.
+NO_LINE = 0
 
 # How an exception from the user's code becomes a message.
 Spell = Callable[[object], str]
@@ -44,8 +46,15 @@ def _is_users(frame: FrameType) -> bool:
 
 def places(error: BaseException) -> list[Place]:
     """The frames in the project and its dependencies, outermost first."""
-    frames = (entry for entry in walk_tb(error.__traceback__) if _is_users(entry[0]))
-    return [Place(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames]
+    found = []
+    entry = error.__traceback__
+    while entry:
+        # Working out a line takes time, and most frames are the SDK's.
+        if _is_users(entry.tb_frame) and entry.tb_lineno != NO_LINE:
+            code = entry.tb_frame.f_code
+            found.append(Place(code.co_filename, entry.tb_lineno, code.co_name))
+        entry = entry.tb_next
+    return found
 
 
 def message_of(error: BaseException, spell: Spell = str) -> str:
@@ -63,9 +72,10 @@ def headline(error: BaseException) -> str:
 
 def describe(error: BaseException, fallback: Place | None = None, spell: Spell = str) -> Json:
     """`fallback` is for an error that no frame of the user's was running in, such as a result that does not fit."""
-    stack = "\n".join(map(str, places(error)[-_MOST_FRAMES:])) or (fallback and str(fallback))
+    found = places(error)
+    stack = "\n".join(map(str, found[-_MOST_FRAMES:])) or (fallback and str(fallback))
     return {
-        "message": message_of(error, spell if places(error) else str),
+        "message": message_of(error, spell if found else str),
         "class": type(error).__name__,
         "stack": stack,
     }
@@ -77,6 +87,9 @@ class Errors:
     def __init__(self, fallback: Place | None, spell: Spell) -> None:
         self._fallback, self._spell = fallback, spell
         self._by_index: dict[int, Json] = {}
+
+    def __len__(self) -> int:
+        return len(self._by_index)
 
     def add(self, index: int, error: BaseException) -> None:
         if index not in self._by_index:

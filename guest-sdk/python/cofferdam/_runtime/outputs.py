@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
+import _cofferdam_native as native
+from cofferdam._rows import TupleMaker
 from cofferdam._runtime.failures import Errors
 from cofferdam._wire import scalars
 from cofferdam._wire.copies import copier
-from cofferdam._wire.encode import encode
+from cofferdam._wire.encode import encode, encode_learning
 from cofferdam._wire.hints import alternatives, type_of, type_of_union
 from cofferdam._wire.parts import Part
 from cofferdam._wire.types import BOOL, INT32, TIMESTAMP, Json, Type
@@ -37,28 +39,33 @@ def element_hint(hint: Any) -> Any:
     return next(iter(get_args(members[0])), Any) if is_iterable else Any
 
 
-def declare(kind: str, returned: list[Any], given: Mapping[str, Any]) -> Declared:
-    """`returned` has the hints of the methods' results, and `given` has hints by tag that override it."""
+def declare(kind: str, returned: list[Any], given: Mapping[str, Any], *, yields_batches: bool = False) -> Declared:
+    """`returned` has the hints of the methods' results, and `given` has hints by tag that override it.
+
+    With `yields_batches`, the first method gives lists of outputs.
+    """
     if kind == "filter":
         return Declared({"": BOOL})
     members: dict[str | None, list[Any]] = {"": [], None: []}
     declared = Declared({})
 
-    def collect(hint: Any, tag: str | None) -> None:
+    def collect(hint: Any, tag: str | None, is_batch: bool = False) -> None:
         for member in alternatives(hint):
             origin, args = get_origin(member) or member, get_args(member) or (str, Any)
             if origin is TaggedOutput:
                 for name in get_args(args[0]) if get_origin(args[0]) is Literal else [None]:
-                    collect(args[1], name)
+                    collect(args[1], name, is_batch)
+            elif is_batch:
+                collect(element_hint(member), tag)
             elif origin in TIMED:
                 declared.has_times = True
                 collect(args[-1], tag)
             else:
                 members.setdefault(tag, []).append(member)
 
-    for hint in returned:
+    for position, hint in enumerate(returned):
         if hint is not NoneType:
-            collect(element_hint(hint) if kind in ("do", "flat-map") else hint, "")
+            collect(element_hint(hint) if kind in ("do", "flat-map") else hint, "", yields_batches and position == 0)
     if others := members.pop(None):
         declared.other_tags = type_of_union(others)
     declared.by_tag = {str(tag): type_of_union(hints) for tag, hints in members.items()}
@@ -70,47 +77,88 @@ def to_json(types: Mapping[str, Type]) -> list[Json]:
     return [{"tag": tag, "type": ty.to_json()} for tag, ty in types.items()]
 
 
+def speed_up_constructors(ty: Type) -> None:
+    """For the named tuples in an output's type, unless they have a constructor of their own."""
+    if isinstance(ty.convert, TupleMaker):
+        cls: Any = ty.convert.cls
+        is_generated = getattr(cls.__new__, "__globals__", {}).get("__name__", "").startswith("namedtuple_")
+        if is_generated and cls.__init__ is object.__init__ and type(cls) is type:
+            native.speed_up_named_tuple(cls, cls._fields)
+    for child in ty.children:
+        speed_up_constructors(child)
+
+
 @dataclass
 class Output:
     """What one call has given on one tag."""
 
     ty: Type
     tag: str = ""
+    # Whether the host takes an `any` in the type that its values share.
+    learns: bool = False
     values: list[Any] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
     # The new times, by position.
     times: dict[int, Timestamp] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        # Whoever appends to `values` directly must call this first.
-        self.copy = copier(self.ty)
+        # Adds a copy of a value to `values`, and nothing to `parents`.
+        self.collect = native.collector(self.values, copier(self.ty) or (lambda value: value))
 
     def add(self, value: Any, parent: int, time: Timestamp | None) -> None:
-        if self.copy:
-            value = self.copy(value)
         if time is not None:
             scalars.to_micros(time)
-            self.times[len(self.values)] = time
-        self.values.append(value)
+        self.collect(value)
+        if time is not None:
+            self.times[len(self.values) - 1] = time
         self.parents.append(parent)
+
+    def add_all(self, values: list[Any], parent: int) -> None:
+        collect = self.collect
+        try:
+            for value in values:
+                collect(value)
+        finally:
+            self.parents += [parent] * (len(self.values) - len(self.parents))
+
+    def all_fit_from(self, start: int) -> bool:
+        try:
+            self._encode(self.values[start:])
+        except Exception:
+            return False
+        return True
+
+    def truncate(self, length: int) -> None:
+        for position in range(length, len(self.values) if self.times else 0):
+            self.times.pop(position, None)
+        del self.values[length:], self.parents[length:]
 
     def parts(self, errors: Errors, one_each_of: int | None = None) -> list[Part]:
         """A value that does not fit fails its row.
 
         With `one_each_of`, the values stand for those of that many rows which have not failed, and have no parents.
         """
-        label = f"out:{self.tag}"
         kept: abc.Sequence[int] = range(len(self.values))
+        parents = self.parents
         try:
-            parts = [Part.column(label, self.ty, self.values)]
+            parts = self._encode(self.values)
         except Exception:
             kept = self._fitting(errors, self.parents if one_each_of is None else errors.others(one_each_of))
-            parts = [Part.column(label, self.ty, [self.values[at] for at in kept])]
+            parts = self._encode([self.values[at] for at in kept])
+            parents = [parents[at] for at in kept] if one_each_of is None else []
         if one_each_of is None:
-            parts.append(Part.column(f"parents:{self.tag}", INT32, [self.parents[at] for at in kept]))
+            parts.append(Part.column(f"parents:{self.tag}", INT32, parents))
         if self.times:
             parts.append(Part.column(f"timestamps:{self.tag}", TIMESTAMP.or_null(), list(map(self.times.get, kept))))
         return parts
+
+    def _encode(self, values: list[Any]) -> list[Part]:
+        label = f"out:{self.tag}"
+        if not self.learns:
+            return [Part.column(label, self.ty, values)]
+        learned, buffers = encode_learning(self.ty, values)
+        column = Part(label, len(values), buffers)
+        return [column] if learned is self.ty else [column, Part.document(f"type:{label}", learned.to_json())]
 
     def _fitting(self, errors: Errors, parents: list[int]) -> list[int]:
         def blame(at: int, error: Exception) -> None:

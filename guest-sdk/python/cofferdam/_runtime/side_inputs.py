@@ -5,7 +5,7 @@ from inspect import Parameter
 from typing import Any, get_args, get_origin
 
 from cofferdam import _params
-from cofferdam._rows import hashable
+from cofferdam._rows import hashable, only_field
 from cofferdam._runtime import inputs
 from cofferdam._runtime.failures import UsageError
 from cofferdam._runtime.lookup import Lookup
@@ -45,7 +45,7 @@ class SideInput:
             return inputs.choose_row(hint, offered, unwraps=True)
         # Asked for one of these kinds, the host would give the whole row and not its one field.
         only = offered.children[0]
-        return replace(offered, convert=inputs.only_field) if only.kind in ("any", "map", "struct") else only
+        return replace(offered, convert=only_field) if only.kind in ("any", "map", "struct") else only
 
     def _entry_type(self, hint: Any) -> Type:
         mapping = alternatives(hint)[0]

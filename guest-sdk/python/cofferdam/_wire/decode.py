@@ -1,86 +1,86 @@
-"""Columns to lists of values. The work on each value is left to the interpreter's own loops where it can be."""
+"""Columns to values. The work on each value is done by a native `Column`, which this module describes the type to."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, pairwise, repeat
-from operator import and_
-from typing import Any, Literal
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from cofferdam._rows import hashable, make_record, row_maker
+from _cofferdam_native import Column
+from cofferdam._rows import RecordMaker, TupleMaker, hashable, make_record, only_field, record_class, row_maker
 from cofferdam._wire import cbor_decode, scalars
 from cofferdam._wire.types import Type
 from cofferdam.utils.timestamp import Timestamp
 
-NUMBER_CODES: dict[str, Literal["i", "q", "f", "d"]] = {
-    "int32": "i",
-    "int64": "q",
-    "float32": "f",
-    "float64": "d",
-    "timestamp": "q",
-    "date": "i",
+Converter = Callable[[Any], Any]
+
+_DECIMAL_BYTES = 16
+# The kinds that cross as another, and what makes a value of that.
+_CARRIED: dict[str, tuple[str, Converter]] = {
+    "timestamp": ("int64", Timestamp._exactly),
+    "date": ("int32", scalars.from_days),
+    "any": ("bytes", lambda data: cbor_decode.decode(data, 0)[0]),
 }
-_BITS = [tuple(bool(byte >> bit & 1) for bit in range(8)) for byte in range(256)]
-
-# Which values are there, or None if all are.
-Present = list[bool] | None
 
 
-def decode(ty: Type, rows: int, buffers: Sequence[bytes]) -> list[Any]:
-    return _column(ty, rows, iter(buffers), None)
+def decode(ty: Type, rows: int, buffers: Sequence[bytes]) -> Column:
+    return _column(ty, rows, iter(buffers))
 
 
-def _column(ty: Type, rows: int, buffers: Iterator[bytes], present: Present) -> list[Any]:
-    if validity := next(buffers):
-        own = _bits(validity, rows)
-        present = own if present is None else list(map(and_, own, present))
+def refine(declared: Type, learned: Type) -> Type:
+    """A type that is laid out as `learned`, and gives the same values as `declared` would."""
+    if declared.kind != "any":
+        return replace(declared, children=tuple(map(refine, declared.children, learned.children)))
+    children = tuple(refine(Type("any"), child) for child in learned.children)
+    if learned.kind != "struct":
+        return replace(learned, children=children, convert=declared.convert)
+    make = RecordMaker(record_class(learned.names), learned.names, declared.convert)
+    return replace(learned, children=children, convert=make)
+
+
+def _column(ty: Type, rows: int, buffers: Iterator[bytes], *after: Converter) -> Column:
+    """`after` has converters to apply after the type's own."""
+    validity = next(buffers)
     if ty.kind == "struct":
-        fields = [_column(child, rows, buffers, present) for child in ty.children]
-        tuples = zip(*fields, strict=True) if fields else repeat((), rows)
-        return _apply(ty.convert or row_maker(ty.names), tuples, present)
-    slots, make = _slots(ty, rows, buffers)
-    values = _apply(make, slots, present)
-    if convert := ty.convert:
-        return [None if value is None else convert(value) for value in values]
-    return values
+        return _struct(ty, rows, validity, buffers, after)
+    kind = ty.kind
+    slots = next(buffers)
+    data = next(buffers) if kind in ("string", "bytes", "any") else b""
+    children: tuple[Column, ...] = ()
+    make: Converter | None = None
+    if kind in _CARRIED:
+        kind, make = _CARRIED[kind]
+    elif kind == "decimal":
+        kind, data = "bytes", slots
+        slots = array("i", range(0, len(data) + 1, _DECIMAL_BYTES)).tobytes()
+        make = partial(_decimal, ty.scale)
+    elif kind == "list":
+        children = (_column(ty.children[0], _last_offset(slots), buffers),)
+    elif kind == "map":
+        entries = _last_offset(slots)
+        pair = (_column(ty.children[0], entries, buffers, hashable), _column(ty.children[1], entries, buffers))
+        kind, children = "list", (Column("tuple", entries, b"", b"", b"", pair, tuple, (), ()),)
+        make = None if ty.convert else make_record
+    converters = tuple(filter(None, (make, ty.convert, *after)))
+    return Column(kind, rows, validity, slots, data, children, object, (), converters)
 
 
-def _apply(make: Callable[[Any], Any] | None, slots: Iterable[Any], present: Present) -> list[Any]:
-    """What a null's slot holds may be anything, so `make` never sees it."""
-    if present is None:
-        return list(map(make, slots) if make else slots)
-    pairs = zip(slots, present, strict=True)
-    if make is None:
-        return [slot if is_there else None for slot, is_there in pairs]
-    return [make(slot) if is_there else None for slot, is_there in pairs]
+def _struct(ty: Type, rows: int, validity: bytes, buffers: Iterator[bytes], after: tuple[Converter, ...]) -> Column:
+    make = ty.convert or row_maker(ty.names)
+    if make is only_field and len(ty.children) == 1 and not validity:
+        return _column(ty.children[0], rows, buffers, *after)
+    fields = tuple(_column(child, rows, buffers) for child in ty.children)
+    if isinstance(make, RecordMaker):
+        converters = (make.then, *after) if make.then else after
+        return Column("dict", rows, validity, b"", b"", fields, make.cls, make.names, converters)
+    if isinstance(make, TupleMaker):
+        return Column("tuple", rows, validity, b"", b"", fields, make.cls, (), after)
+    return Column("tuple", rows, validity, b"", b"", fields, tuple, (), after if make is tuple else (make, *after))
 
 
-def _slots(ty: Type, rows: int, buffers: Iterator[bytes]) -> tuple[Iterable[Any], Callable[[Any], Any] | None]:
-    """Each row's slot, and what makes a value of it."""
-    kind, first = ty.kind, next(buffers)
-    if kind in NUMBER_CODES:
-        make = {"timestamp": Timestamp._exactly, "date": scalars.from_days}.get(kind)
-        return memoryview(first).cast(NUMBER_CODES[kind]).tolist(), make
-    if kind == "bool":
-        return _bits(first, rows), None
-    if kind == "decimal":
-        units = [int.from_bytes(first[at : at + 16], "little", signed=True) for at in range(0, 16 * rows, 16)]
-        return units, lambda number: scalars.from_units(number, ty.scale)
-    offsets = memoryview(first).cast("i").tolist()
-    if kind == "list":
-        return _cut(_column(ty.children[0], offsets[-1], buffers, None), offsets), None
-    if kind == "map":
-        keys, values = (_column(child, offsets[-1], buffers, None) for child in ty.children)
-        return _cut(list(zip(map(hashable, keys), values, strict=True)), offsets), None if ty.convert else make_record
-    data = next(buffers)
-    if kind == "any":
-        return offsets[:-1], lambda at: cbor_decode.decode(data, at)[0]
-    if kind == "string" and data.isascii():
-        return _cut(data.decode(), offsets), None
-    return _cut(data, offsets), bytes.decode if kind == "string" else None
+def _last_offset(offsets: bytes) -> int:
+    return int.from_bytes(offsets[-4:], "little")
 
 
-def _cut(whole: Sequence[Any], offsets: list[int]) -> list[Any]:
-    return [whole[start:end] for start, end in pairwise(offsets)]
-
-
-def _bits(packed: bytes, rows: int) -> list[bool]:
-    return list(chain.from_iterable(map(_BITS.__getitem__, packed)))[:rows]
+def _decimal(scale: int, units: bytes) -> Any:
+    return scalars.from_units(int.from_bytes(units, "little", signed=True), scale)

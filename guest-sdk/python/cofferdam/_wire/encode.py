@@ -9,111 +9,163 @@ from itertools import accumulate, chain
 from types import NoneType
 from typing import Any
 
-from cofferdam._wire import cbor, scalars
-from cofferdam._wire.decode import NUMBER_CODES
+import _cofferdam_native as native
+from cofferdam._wire import cbor, learning, scalars
 from cofferdam._wire.scalars import misfit
-from cofferdam._wire.types import Type
+from cofferdam._wire.types import ANY, Type
 from cofferdam.utils.timestamp import Timestamp
 
 _TEXT = (str, bytes, bytearray)
-# For each kind: the classes that it takes, their subclasses that it does not, and what fills a null's slot.
-_RULES: dict[str, tuple[Any, Any, Any]] = {
-    "bool": (bool, (), False),
-    "int32": (int, (), 0),
-    "int64": (int, (), 0),
-    "float32": ((int, float), (), 0.0),
-    "float64": ((int, float), (), 0.0),
-    "timestamp": ((Timestamp, datetime, int, float), bool, 0),
-    "date": (date, datetime, date.min),
-    "decimal": ((Decimal, int, float), (), 0),
-    "string": (str, (), ""),
-    "bytes": ((bytes, bytearray), (), b""),
-    "any": (object, (), None),
-    "list": (Collection, (*_TEXT, Mapping), ()),
-    "map": (Mapping, (), {}),
-    "struct": (object, (*_TEXT, int, float, list, set), None),
+# For each kind: the classes that it takes, and their subclasses that it does not.
+_RULES: dict[str, tuple[Any, Any]] = {
+    "bool": (bool, ()),
+    "int32": (int, ()),
+    "int64": (int, ()),
+    "float32": ((int, float), ()),
+    "float64": ((int, float), ()),
+    "timestamp": ((Timestamp, datetime, int, float), bool),
+    "date": (date, datetime),
+    "decimal": ((Decimal, int, float), ()),
+    "string": (str, ()),
+    "bytes": ((bytes, bytearray), ()),
+    "any": (object, ()),
+    "list": (Collection, (*_TEXT, Mapping)),
+    "map": (Mapping, ()),
+    "struct": (object, (*_TEXT, int, float, list, set)),
 }
-_DIGITS = bytes.maketrans(b"\0\1", b"01")
+_PACKERS = {
+    "bool": native.pack_bools,
+    "int32": native.pack_int32s,
+    "int64": native.pack_int64s,
+    "float32": lambda numbers: _pack_float32s(numbers),
+    "float64": native.pack_float64s,
+    "timestamp": lambda times: native.pack_int64s([None if time is None else _micros(time) for time in times]),
+    "date": lambda days: native.pack_int32s([None if day is None else scalars.to_days(day) for day in days]),
+}
 
 
 def encode(ty: Type, values: Sequence[Any]) -> list[bytes]:
-    buffers: list[bytes] = []
-    _column(ty, values, buffers)
-    return buffers
+    encoder = _Encoder(None)
+    encoder.column(ty, values if type(values) is list else list(values))
+    return encoder.buffers
+
+
+def encode_learning(ty: Type, values: list[Any]) -> tuple[Type, list[bytes]]:
+    """Lays each `any` out in the type that its values share, if they do. Returns the type that came of that too."""
+    encoder = _Encoder(learning.Learner())
+    return encoder.column(ty, values), encoder.buffers
 
 
 def takes(ty: Type, cls: type) -> bool:
     """Whether a column of this type can hold instances of `cls`, which is not that of None."""
-    taken, refused, _ = _RULES[ty.kind]
+    taken, refused = _RULES[ty.kind]
     return issubclass(cls, taken) and not issubclass(cls, refused)
 
 
-def _column(ty: Type, values: Sequence[Any], out: list[bytes]) -> None:
-    *_, blank = _RULES[ty.kind]
-    classes = set(map(type, values))
-    for cls in classes:
-        if not (ty.nullable if cls is NoneType else takes(ty, cls)):
-            raise misfit(next(value for value in values if type(value) is cls), ty)
-    has_nulls = NoneType in classes
-    out.append(_bits([value is not None for value in values]) if has_nulls else b"")
-    if ty.kind == "struct":
-        _struct(ty, values, classes, out)
-    else:
-        _body(ty, [blank if value is None else value for value in values] if has_nulls else values, out)
+class _Encoder:
+    def __init__(self, learner: learning.Learner | None) -> None:
+        self.buffers: list[bytes] = []
+        self._learner = learner
+
+    def column(self, ty: Type, values: list[Any], level: int = 0, depth_left: int = cbor.MAX_DEPTH) -> Type:
+        """Returns the type that it wrote. `depth_left` is for CBOR, and so counts only the levels that were learned."""
+        classes = native.classes_of(values)
+        for cls in classes:
+            if not (ty.nullable if cls is NoneType else takes(ty, cls)):
+                raise misfit(next(value for value in values if type(value) is cls), ty)
+        has_nulls = NoneType in classes
+        self.buffers.append(native.pack_validity(values) if has_nulls else b"")
+        if ty.kind == "any":
+            return self._any(ty, values, classes, level, depth_left)
+        if ty.kind == "struct":
+            rows = [value for value in values if value is not None] if has_nulls else values
+            return self._struct(ty, values, _fields_of(ty, rows, classes - {NoneType}), level, depth_left)
+        if ty.children:
+            return self._collections(ty, values, has_nulls, level, depth_left)
+        try:
+            self._scalars(ty, values)
+        except OverflowError:
+            if ty.kind not in ("int32", "int64", "float32", "float64"):
+                raise
+            raise misfit(max(filter(None, values), key=abs), ty.kind) from None
+        return ty
+
+    def _scalars(self, ty: Type, values: list[Any]) -> None:
+        if ty.kind in _PACKERS:
+            self.buffers.append(_PACKERS[ty.kind](values))
+        elif ty.kind == "decimal":
+            units = [0 if value is None else scalars.to_units(value, ty.scale) for value in values]
+            self.buffers.append(b"".join([number.to_bytes(16, "little", signed=True) for number in units]))
+        else:
+            self.buffers += native.pack_strings(values)
+
+    def _any(self, ty: Type, values: list[Any], classes: set[type], level: int, depth_left: int) -> Type:
+        learned, fields = ANY, None
+        if self._learner and level < learning.MOST_LEVELS:
+            learned, fields = self._learner.type_of(values, classes)
+        if fields is not None:
+            return self._struct(learned, values, fields, level, depth_left - 1)
+        if learned.kind == "list":
+            return self._collections(learned, values, NoneType in classes, level, depth_left - 1)
+        if learned.kind != "any":
+            try:
+                self._scalars(learned, values)
+            except OverflowError:
+                # CBOR has larger integers.
+                pass
+            else:
+                return learned
+        self.buffers += native.pack_strings(cbor.encode_each(values, depth_left))
+        return ty
+
+    def _collections(self, ty: Type, values: list[Any], has_nulls: bool, level: int, depth_left: int) -> Type:
+        if has_nulls:
+            values = [() if value is None else value for value in values]
+        self.buffers.append(native.pack_int32s(list(accumulate(map(len, values), initial=0))))
+        children = [self.column(ty.children[0], list(chain.from_iterable(values)), level + 1, depth_left)]
+        if ty.kind == "map":
+            items = [entries[key] for entries in values for key in entries]
+            children.append(self.column(ty.children[1], items, level + 1, depth_left))
+        return ty.with_children(children)
+
+    def _struct(self, ty: Type, rows: list[Any], fields: Iterable[list[Any]], level: int, depth_left: int) -> Type:
+        """`fields` has the values of only those rows that are not None."""
+        children = []
+        for name, child, values in zip(ty.names, ty.children, fields, strict=True):
+            try:
+                if len(values) < len(rows):
+                    if not child.nullable and NoneType in native.classes_of(values):
+                        raise misfit(None, child)
+                    rest = iter(values)
+                    child, values = child.or_null(), [None if row is None else next(rest) for row in rows]
+                children.append(self.column(child, values, level + 1, depth_left))
+            except TypeError as error:
+                raise TypeError(f"field `{name}`: {error}") from None
+        return ty.with_children(children)
 
 
-def _body(ty: Type, values: Sequence[Any], out: list[bytes]) -> None:
-    kind = ty.kind
-    if kind in NUMBER_CODES:
-        out.append(_numbers(kind, values))
-    elif kind == "string" and (text := "".join(values)).isascii():
-        out += _offsets(values), text.encode()
-    elif kind in ("string", "bytes", "any"):
-        if kind != "bytes":
-            values = list(map(str.encode, values)) if kind == "string" else cbor.encode_each(values)
-        out += _offsets(values), b"".join(values)
-    elif kind == "bool":
-        out.append(_bits(values))
-    elif kind == "decimal":
-        out.append(b"".join([scalars.to_units(v, ty.scale).to_bytes(16, "little", signed=True) for v in values]))
-    else:
-        out.append(_offsets(values))
-        _column(ty.children[0], list(chain.from_iterable(values)), out)
-        if kind == "map":
-            _column(ty.children[1], [entries[key] for entries in values for key in entries], out)
+def _micros(time: Any) -> int:
+    return scalars.to_micros(Timestamp(time) if isinstance(time, (int, float)) else time)
 
 
-def _numbers(kind: str, values: Sequence[Any]) -> bytes:
-    if kind == "timestamp":
-        values = [scalars.to_micros(Timestamp(v) if isinstance(v, (int, float)) else v) for v in values]
-    elif kind == "date":
-        values = list(map(scalars.to_days, values))
-    try:
-        packed = array(NUMBER_CODES[kind], values)
-    except OverflowError:
-        raise misfit(max(values, key=abs), kind) from None
-    if kind == "float32":
-        for narrow, wide in zip(packed, values, strict=True):
-            if math.isinf(narrow) and not math.isinf(wide):
-                raise misfit(wide, kind)
+def _pack_float32s(numbers: list[Any]) -> bytes:
+    wide = memoryview(native.pack_float64s(numbers)).cast("d").tolist()
+    packed = array("f", wide)
+    for narrow, number, given in zip(packed, wide, numbers, strict=True):
+        if math.isinf(narrow) and not math.isinf(number):
+            raise misfit(given, "float32")
     return packed.tobytes()
 
 
-def _struct(ty: Type, values: Sequence[Any], classes: set[type], out: list[bytes]) -> None:
-    rows = [value for value in values if value is not None] if NoneType in classes else values
-    if not all(getattr(cls, "_fields", None) == ty.names for cls in classes - {NoneType}):
-        rows = [field_values(ty, row) for row in rows]
-    columns: Iterable[Sequence[Any]] = zip(*rows, strict=True) if rows else [()] * len(ty.names)
-    for name, child, column in zip(ty.names, ty.children, columns, strict=True):
-        try:
-            if len(rows) < len(values):
-                if not child.nullable and any(value is None for value in column):
-                    raise misfit(None, child)
-                rest = iter(column)
-                child, column = child.or_null(), [None if value is None else next(rest) for value in values]
-            _column(child, column, out)
-        except TypeError as error:
-            raise TypeError(f"field `{name}`: {error}") from None
+def _fields_of(ty: Type, rows: list[Any], classes: set[type]) -> list[list[Any]]:
+    """Each field's values."""
+    if classes == {dict} and (fields := native.columns_of_dicts(rows, tuple(rows[0]))) is not None:
+        by_name = dict(zip(rows[0], fields, strict=True))
+        return [by_name.get(name) or [None] * len(rows) for name in ty.names]
+    is_in_order = all(cls is tuple or getattr(cls, "_fields", None) == ty.names for cls in classes)
+    if is_in_order and (fields := native.columns_of_tuples(rows, len(ty.names))) is not None:
+        return fields
+    return list(map(list, zip(*[field_values(ty, row) for row in rows], strict=True)))
 
 
 def field_values(ty: Type, row: Any) -> Sequence[Any]:
@@ -134,13 +186,3 @@ def field_values(ty: Type, row: Any) -> Sequence[Any]:
         return [getattr(row, name) for name in ty.names]
     except AttributeError:
         raise misfit(row, ty) from None
-
-
-def _offsets(values: Iterable[Any]) -> bytes:
-    return array("i", list(accumulate(map(len, values), initial=0))).tobytes()
-
-
-def _bits(flags: Sequence[bool]) -> bytes:
-    # Read backwards as a binary number, the flags are the bits in order.
-    number = int(bytes(flags)[::-1].translate(_DIGITS) or b"0", 2)
-    return number.to_bytes((len(flags) + 7) // 8, "little")

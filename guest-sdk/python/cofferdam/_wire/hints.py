@@ -10,6 +10,7 @@ from functools import partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin
 
+from cofferdam._rows import TupleMaker
 from cofferdam._wire.types import ANY, BOOL, BYTES, INT64, STRING, TIMESTAMP, Type
 from cofferdam.utils.timestamp import Timestamp
 
@@ -89,7 +90,7 @@ def _type_of_class(cls: Any, inner: abc.Callable[[Any], Type]) -> Type:
         return ANY
     hints = typing.get_type_hints(cls, include_extras=True)
     if is_named_tuple:
-        return Type.struct({name: inner(hints.get(name, Any)) for name in cls._fields}, partial(tuple.__new__, cls))
+        return Type.struct({name: inner(hints.get(name, Any)) for name in cls._fields}, TupleMaker.of(cls))
     if typing.is_typeddict(cls):
         fields = {name: inner(hint) for name, hint in hints.items()}
         fields |= {name: fields[name].or_null() for name in cls.__optional_keys__}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from _cofferdam_native import Column
 from cofferdam._wire.decode import decode
 from cofferdam._wire.encode import encode
 from cofferdam._wire.types import Json, Type
@@ -33,11 +34,21 @@ class Parts:
         return label in self._by_label
 
     def column(self, label: str, ty: Type) -> list[Any]:
+        return list(self.values(label, ty))
+
+    def values(self, label: str, ty: Type) -> Column:
+        """The column's values, each of which is made only when it is asked for."""
         part = self._get(label)
         return decode(ty, part.rows, part.buffers)
 
+    def rows(self, label: str) -> int:
+        return self._get(label).rows
+
+    def text(self, label: str) -> bytes:
+        return self._get(label).buffers[0]
+
     def document(self, label: str) -> Any:
-        return json.loads(self._get(label).buffers[0])
+        return json.loads(self.text(label))
 
     def _get(self, label: str) -> Part:
         if label not in self._by_label:

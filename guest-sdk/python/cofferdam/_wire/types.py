@@ -1,5 +1,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from operator import is_
 from typing import Any
 
 Json = dict[str, Any]
@@ -40,6 +41,9 @@ class Type:
         if self.kind != "struct":
             raise TypeError(f"{self} has no fields")
         return Type.struct(self.fields | {name: type_of(hint) for name, hint in hints.items()})
+
+    def with_children(self, children: list["Type"]) -> "Type":
+        return self if all(map(is_, children, self.children)) else replace(self, children=tuple(children))
 
     def or_null(self) -> "Type":
         return replace(self, nullable=True)

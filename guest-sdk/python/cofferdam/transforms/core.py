@@ -44,6 +44,22 @@ class DoFn:
         """Takes a row. Yields its outputs, or returns an iterable of them or None."""
         raise NotImplementedError(f"{type(self).__name__} has no `process`")
 
+    def process_batch(self, *args: Any, **kwargs: Any) -> Any:
+        """Stands in for `process`. Takes a list of rows that share a time and a window, and yields lists of outputs."""
+        raise NotImplementedError(f"{type(self).__name__} has no `process_batch`")
+
+    @staticmethod
+    def yields_elements(method: Function) -> Function:
+        """Marks a `process_batch` that yields its outputs one by one."""
+        vars(method)["_cofferdam_yields_batches"] = False
+        return method
+
+    @staticmethod
+    def yields_batches(method: Function) -> Function:
+        """Marks a `process` that yields lists of outputs."""
+        vars(method)["_cofferdam_yields_batches"] = True
+        return method
+
     def finish_bundle(self, *args: Any, **kwargs: Any) -> Any:
         """Runs after a bundle's rows, and may yield `WindowedValue`s."""
 

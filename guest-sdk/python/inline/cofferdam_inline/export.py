@@ -47,7 +47,9 @@ class InlineExport(Export):
             config = config | {"element": None}
             compiled, args = expressions.compile_function(script, offered, args, checks_names), {}
             kept = compiled.field_type if self.name in ("map", "partition") else None
-            definition = Definition(self.name, compiled.function, input_hint=compiled.input, output_hint=output or kept)
+            definition = Definition(
+                self.name, compiled.function, input_hint=compiled.input, output_hint=output or kept, loop=compiled.loop
+            )
         else:
             target, args = self._prepare(callables.load(script, given.get("name")), args)
             if given.get("spread"):

@@ -1,4 +1,4 @@
-"""Compiles an `expression` into a function that takes only the fields which it names."""
+"""Compiles an `expression` into a function that takes only the fields which it names, and a loop over all rows."""
 
 import ast
 import difflib
@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from cofferdam._rows import OpenRow
-from cofferdam._runtime.failures import UsageError
-from cofferdam._runtime.inputs import only_field
+from cofferdam._rows import OpenRow, only_field
+from cofferdam._runtime.definition import Loop
+from cofferdam._runtime.failures import NO_LINE, UsageError
 from cofferdam._wire.types import ANY, Json, Type
 from cofferdam.transforms.core import CombineFn
 from cofferdam_inline import adapters, imports, names
@@ -24,6 +24,7 @@ class Compiled:
     input: Type
     # Set if the expression is only a field's name.
     field_type: Type | None = None
+    loop: Loop | None = None
 
 
 def compile_function(script: Script, offered: Type, args: Json, checks_names: bool) -> Compiled:
@@ -50,7 +51,8 @@ def compile_function(script: Script, offered: Type, args: Json, checks_names: bo
         _check_names(body, unknown, offered.names)
     function = _define(script, body, list(fields), args, hidden=unknown)
     function.__globals__.update(found.aliases)
-    return Compiled(function, Type.struct(fields, iter))
+    loop = _define_loop(script, body, list(fields), function.__globals__)
+    return Compiled(function, Type.struct(fields, only_field if len(fields) == 1 else tuple), loop=loop)
 
 
 def combiner(script: Script, args: Json) -> Any:
@@ -59,8 +61,8 @@ def combiner(script: Script, args: Json) -> Any:
     imports.check(body, frozenset({"values"}))
     function = _define(script, body, ["values"], args, hidden=set())
     if "values" in names.free_names(body):
-        return adapters.of_whole_group(lambda values: function([values]))
-    if not callable(given := function([None])) and not isinstance(given, CombineFn):
+        return adapters.of_whole_group(function)
+    if not callable(given := function(None)) and not isinstance(given, CombineFn):
         raise UsageError("the expression must use `values`, or give a CombineFn")
     return given
 
@@ -86,11 +88,33 @@ def _parse(script: Script) -> ast.expr:
 
 
 def _define(script: Script, body: ast.expr, variables: list[str], args: Json, hidden: set[str]) -> Callable[[Any], Any]:
-    """The function takes an iterable of the variables' values. The `hidden` names are undefined, even as built-ins."""
-    tree = script.parse(f"def function(__values__): [{', '.join(variables)}] = __values__; return")
+    """The function takes what `_target` unpacks. The `hidden` names are undefined, even as built-ins."""
+    tree = script.parse(f"def function(__values__): {_target(variables)} = __values__; return")
     returned = next(node for node in ast.walk(tree) if isinstance(node, ast.Return))
     ast.copy_location(returned, body).value = body
     function: Callable[[Any], Any] = script.run(tree, hidden)["function"]
     function.__globals__["args"] = OpenRow(args)
     function.__code__ = function.__code__.replace(co_name=_NAME)
     return function
+
+
+def _define_loop(script: Script, body: ast.expr, variables: list[str], namespace: dict[str, Any]) -> Loop | None:
+    """The expression in a loop, which saves a call for each row. None if a row could see what the last one left."""
+    if any(isinstance(node, (ast.NamedExpr, ast.Yield, ast.YieldFrom)) for node in ast.walk(body)):
+        return None
+    tree = ast.parse(f"def loop(__rows__, __collect__):\n for {_target(variables)} in __rows__: __collect__()")
+    # Making a row and keeping a result are the SDK's work, so their errors must not seem to be the expression's.
+    for node in ast.walk(tree):
+        if hasattr(node, "lineno"):
+            vars(node).update(lineno=NO_LINE, end_lineno=NO_LINE, col_offset=0, end_col_offset=0)
+    next(node for node in ast.walk(tree) if isinstance(node, ast.Call)).args.append(body)
+    defined: dict[str, Any] = {}
+    exec(compile(tree, script.filename, "exec", dont_inherit=True), namespace, defined)
+    loop: Loop = defined["loop"]
+    loop.__code__ = loop.__code__.replace(co_name=_NAME)
+    return loop
+
+
+def _target(variables: list[str]) -> str:
+    """One variable takes its value as it is, and any other number of them take a tuple."""
+    return variables[0] if len(variables) == 1 else f"[{', '.join(variables)}]"
