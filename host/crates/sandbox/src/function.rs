@@ -65,6 +65,9 @@ pub struct Request {
     pub partial: bool,
     /// Whether its component has [sessions](crate::InstancePool), so that it may share an instance with others of its pool.
     pub shares_instance: bool,
+    /// Whether an output's parent may be any row with the same time, window and pane. If not, a function that works on
+    /// whole batches gets one row at a time.
+    pub allows_batches: bool,
     /// The most rows in one call.
     pub batch_rows: usize,
     /// The job that it runs in.
@@ -106,6 +109,7 @@ impl Request {
             catch: Catch::Everything,
             partial: false,
             shares_instance: false,
+            allows_batches: false,
             batch_rows: Batch::ROWS,
             host: Arc::new(DefaultHost),
             observer: Arc::new(DefaultHost),
@@ -231,6 +235,7 @@ impl Function {
             catch,
             partial,
             shares_instance,
+            allows_batches,
             batch_rows,
             host,
             observer,
@@ -241,8 +246,10 @@ impl Function {
         let shares_instance = shares_instance && grants.files.folder().is_none();
         info.name = name;
         info.abilities = binding.abilities.take().unwrap_or(info.abilities);
-        // A command's lines do not say which row they are for.
-        let batch_rows = if info.is_command() && !info.kind.is_one_to_one() { 1 } else { batch_rows };
+        // Neither a command's lines nor a batch's outputs say which row they are for.
+        let hides_parents =
+            (info.is_command() && !info.kind.is_one_to_one()) || (info.can("batches") && !allows_batches);
+        let batch_rows = if hides_parents { 1 } else { batch_rows };
         let side_inputs = binding.side_inputs.iter().map(|side| Ok((side.name.clone(), side_source(side)?)));
         let function = Self {
             side_inputs: side_inputs.collect::<Result<_>>()?,

@@ -185,6 +185,7 @@ impl<'a> FunctionSpec<'a> {
             catch: policy.catch.clone(),
             partial: policy.partial,
             shares_instance: code.is_some(),
+            allows_batches: usage.allows_batches,
             batch_rows: binder.environment.batch_rows,
             host: binder.job.clone(),
             observer: binder.monitor.clone(),

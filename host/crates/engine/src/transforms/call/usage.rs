@@ -17,6 +17,8 @@ pub struct Usage<'a> {
     pub by_position: bool,
     /// A function of a bare timestamp gets the row's event time.
     pub takes_event_time: bool,
+    /// An output need not be traced to its own row, but only to one with the same time, window and pane.
+    pub allows_batches: bool,
 }
 
 impl<'a> Usage<'a> {
@@ -32,6 +34,7 @@ impl<'a> Usage<'a> {
             tags: None,
             by_position: false,
             takes_event_time: false,
+            allows_batches: false,
         }
     }
 }

@@ -58,7 +58,7 @@ fn bind(binder: &mut Binder<'_>, usage: Usage<'_>) -> Result<Outputs> {
         settings.require("fn")?,
         &input.schema,
         &errors.policy,
-        Usage { tags: Some(&tags), ..usage },
+        Usage { tags: Some(&tags), allows_batches: true, ..usage },
     )?;
 
     binder.audit_fields(&input, FieldAudit::of_call(&call, &input.schema));
