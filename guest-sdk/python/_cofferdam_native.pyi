@@ -27,6 +27,27 @@ class Column(Iterator[Any]):
     def __len__(self) -> int: ...
     def __getitem__(self, row: int, /) -> Any: ...
 
+class Packer:
+    """Writes flat values into buffers."""
+
+    def __new__(
+        cls,
+        capacity: int,
+        container: type | None,
+        names: tuple[str, ...],
+        fields: tuple[tuple[type, bool], ...],
+        on_close: Callable[[Packer], None],
+        collect: Callable[[Any], None],
+        /,
+    ) -> Self:
+        """`fields` has each field's class, and whether it may be None. With no `container`, a value is the one field.
+
+        At the first value that is otherwise, it calls `on_close` and empties itself. `collect` gets the rest.
+        """
+    def add(self, value: Any, /) -> None: ...
+    def buffers(self) -> list[bytes]: ...
+    def __len__(self) -> int: ...
+
 def classes_of(values: list[Any], /) -> set[type]: ...
 def pack_validity(values: list[Any], /) -> bytes: ...
 def pack_bools(values: list[Any], /) -> bytes: ...

@@ -165,7 +165,7 @@ def record_class(names: tuple[str, ...]) -> type[Record]:
 class RecordMaker:
     """Makes a map from a struct's values, and hands it to `then`. The decoder knows this class."""
 
-    cls: type[Record]
+    cls: type[dict[Any, Any]]
     names: tuple[str, ...]
     then: Callable[[Any], Any] | None = None
 

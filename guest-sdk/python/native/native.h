@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <string.h>
 
-extern PyTypeObject column_type;
+extern PyTypeObject column_type, packer_type;
 extern PyMethodDef allocator_functions[], collector_functions[], constructor_functions[], packing_functions[],
     pickle_functions[];
 
@@ -98,4 +98,22 @@ static inline const char *utf8_of(PyObject *string, Py_ssize_t *length) {
     const char *encoded = PyUnicode_AsUTF8AndSize(string, &encoded_length);
     *length = encoded_length;
     return encoded;
+}
+
+// Returns -1 after an error.
+static inline int64_t integer_of(PyObject *number) {
+#if PY_VERSION_HEX >= 0x030C0000
+    if (PyUnstable_Long_IsCompact((PyLongObject *)number)) return PyUnstable_Long_CompactValue((PyLongObject *)number);
+#endif
+    int overflow;
+    int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    if (overflow) PyErr_SetNone(PyExc_OverflowError);
+    return value;
+}
+
+// The value of a dict's next entry, if its key is the string `name`, and otherwise null.
+static inline PyObject *next_under(PyObject *dict, Py_ssize_t *position, PyObject *name) {
+    PyObject *key, *value;
+    if (!PyDict_Next(dict, position, &key, &value) || !PyUnicode_CheckExact(key)) return NULL;
+    return key == name || PyUnicode_Compare(key, name) == 0 ? value : NULL;
 }

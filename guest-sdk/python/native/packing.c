@@ -48,16 +48,6 @@ static PyObject *pack_bools(PyObject *Py_UNUSED(module), PyObject *values) {
     return pack_bits(values, Py_None, Py_False);
 }
 
-static inline int64_t integer_of(PyObject *number) {
-#if PY_VERSION_HEX >= 0x030C0000
-    if (PyUnstable_Long_IsCompact((PyLongObject *)number)) return PyUnstable_Long_CompactValue((PyLongObject *)number);
-#endif
-    int overflow;
-    int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
-    if (overflow) PyErr_SetNone(PyExc_OverflowError);
-    return value;
-}
-
 static inline PyObject *pack_integers(PyObject *values, size_t width) {
     PyObject *packed = is_list(values) ? PyBytes_FromStringAndSize(NULL, width * PyList_GET_SIZE(values)) : NULL;
     for (Py_ssize_t row = 0; packed && row < PyList_GET_SIZE(values); row++) {
@@ -191,10 +181,8 @@ static inline bool spread_dict(PyObject *dict, PyObject *names, PyObject *column
     if (!PyDict_CheckExact(dict) || PyDict_GET_SIZE(dict) != PyTuple_GET_SIZE(names)) return false;
     Py_ssize_t position = 0;
     for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(names); index++) {
-        PyObject *name = PyTuple_GET_ITEM(names, index);
-        PyObject *key, *value;
-        PyDict_Next(dict, &position, &key, &value);
-        if (!PyUnicode_CheckExact(key) || (key != name && PyUnicode_Compare(key, name) != 0)) return false;
+        PyObject *value = next_under(dict, &position, PyTuple_GET_ITEM(names, index));
+        if (!value) return false;
         set_cell(columns, index, row, value);
     }
     return true;

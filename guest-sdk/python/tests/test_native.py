@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 import _cofferdam_native as native
-
 import cofferdam as beam
 from cofferdam._rows import OpenRow
 from cofferdam._runtime.outputs import speed_up_constructors
@@ -54,7 +53,7 @@ class NativeTest(unittest.TestCase):
         self.assertEqual(hash(points[0]), hash((1, 2)))
         with self.assertRaisesRegex(TypeError, "multiple values for argument 'x'"):
             Point(1, x=2)  # type: ignore[misc]
-        Point.__new__ = lambda cls, x, y: "changed"  # type: ignore[assignment, method-assign, return-value]
+        type.__setattr__(Point, "__new__", lambda cls, x, y: "changed")
         self.assertEqual(Point(1, 2), "changed")
 
     def test_quick_pickles_are_ordinary_ones(self) -> None:
@@ -100,10 +99,42 @@ class NativeTest(unittest.TestCase):
 
     def test_types_are_learned_only_for_a_host_that_has_them(self) -> None:
         half = beam.Map(lambda row: row.n / 2 if row.n else "\ud800")
-        self.assertNotIn("type:out:", Instance.of(half, row_type(n=int)).process([(1,)]).parts)
+        self.assertFalse("type:out:" in Instance.of(half, row_type(n=int)).process([(1,)]).parts)
         reply = Instance.of(half, row_type(n=int), abilities=["learned-types"]).process([(1,), (0,)])
         self.assertEqual(reply.parts.document("type:out:")["type"], "float64")
         self.assertEqual([(row, cls) for row, _, cls in reply.errors()], [(1, "UnicodeEncodeError")])
+
+    def test_packed_results_are_those_of_the_general_path(self) -> None:
+        class Line(NamedTuple):
+            n: int | None
+            text: str
+
+        def values_of(instance: Instance, indexes: list[int]) -> tuple[str, list[Any]]:
+            reply = instance.process([(index,) for index in indexes])
+            ty = instance.outputs[""]
+            if "type:out:" in reply.parts:
+                ty = refine(ty, Type.from_json(reply.parts.document("type:out:")))
+            return repr(reply.parts.column("out:", ty)), reply.errors()
+
+        # In each list, the first result sets the shape.
+        cases: list[tuple[Any, list[Any]]] = [
+            (Any, [-1, None, 2**63, True, "a"]),
+            (Any, [True, False, None, 1]),
+            (float, [0.5, 1, None]),
+            (Decimal, [1, None]),
+            (str, ["é", "", "long" * 99, "\ud800"]),
+            (Any, [{"a": 1, "b": "x"}, {"a": None, "b": None}, {"b": "x", "a": 1}, {"a": 1}, {"a": 1, "b": []}, None]),
+            (Line, [Line(1, "a"), Line(None, ""), (2, "b"), (1, None), {"n": 1, "text": "c"}]),
+            (Line, [{"n": 1, "text": "c"}, {"text": "d", "n": 2}]),
+        ]
+        for hint, results in cases:
+            for last in range(len(results)):
+                with self.subTest(results[last]):
+                    pick = beam.with_output_types(hint)(beam.Map(lambda row, results=results: results[row.n]))
+                    warm, cold = (Instance.of(pick, row_type(n=int), abilities=["learned-types"]) for _ in range(2))
+                    warm.process([(0,)] * 3)
+                    indexes = [0, 99, *[0] * 8, last, 99, 0]
+                    self.assertEqual(values_of(warm, indexes), values_of(cold, indexes))
 
     def test_open_rows_in_a_learned_type_are_open_rows(self) -> None:
         instance = Instance.of(beam.Map(lambda row: [type(row) is OpenRow, row]))

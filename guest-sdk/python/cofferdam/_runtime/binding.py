@@ -18,6 +18,7 @@ from cofferdam._runtime.side_inputs import SideInput
 from cofferdam._runtime.signature import Signature
 from cofferdam._wire.hints import type_of
 from cofferdam._wire.parts import Parts
+from cofferdam._wire.shapes import Shape
 from cofferdam._wire.types import ANY, Json, Type
 
 
@@ -44,6 +45,8 @@ class Binding:
         self.input = inputs.choose(hint, offered) if takes_value else inputs.choose_row(hint, offered, unwraps)
         self.layouts = inputs.Layouts(Type.list_of(self.input) if definition.kind == "combine" else self.input)
         self.outputs = self._output_types(config.get("tags", []))
+        # What the results of a map's next call are expected to look like.
+        self.shape: Shape | None = None
         self._host_learns = "learned-types" in config.get("abilities", ())
         keys = (p for method in definition.methods.values() for p in method.named if p.default is PerItem.KEY)
         self.key = next((type_of(parameter.annotation) for parameter in keys), None)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import _cofferdam_native as native
-
 from cofferdam._associativity import NotAssociativeError
 from cofferdam._runtime.binding import Binding
 from cofferdam._runtime.definition import PLAIN

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from types import FrameType
+from functools import lru_cache
 from typing import NamedTuple
 
 from cofferdam._wire.parts import Part
@@ -39,20 +39,16 @@ def is_users_module(name: object) -> bool:
     return str(name).partition(".")[0] not in _NOT_THE_USERS
 
 
-def _is_users(frame: FrameType) -> bool:
-    # Methods that `dataclasses` generates borrow the globals of the user's module.
-    return is_users_module(frame.f_globals.get("__name__")) and frame.f_code.co_filename != "<string>"
-
-
 def places(error: BaseException) -> list[Place]:
     """The frames in the project and its dependencies, outermost first."""
     found = []
     entry = error.__traceback__
     while entry:
-        # Working out a line takes time, and most frames are the SDK's.
-        if _is_users(entry.tb_frame) and entry.tb_lineno != NO_LINE:
+        if is_users_module(entry.tb_frame.f_globals.get("__name__")):
             code = entry.tb_frame.f_code
-            found.append(Place(code.co_filename, entry.tb_lineno, code.co_name))
+            # Methods that `dataclasses` generates borrow the globals of the user's module.
+            if code.co_filename != "<string>" and (line := entry.tb_lineno) != NO_LINE:
+                found.append(Place(code.co_filename, line, code.co_name))
         entry = entry.tb_next
     return found
 
@@ -72,13 +68,21 @@ def headline(error: BaseException) -> str:
 
 def describe(error: BaseException, fallback: Place | None = None, spell: Spell = str) -> Json:
     """`fallback` is for an error that no frame of the user's was running in, such as a result that does not fit."""
+    return dict(zip(("message", "class", "stack"), _texts(error, fallback, spell), strict=True))
+
+
+def _texts(error: BaseException, fallback: Place | None, spell: Spell) -> tuple[str, str, str | None]:
+    """The message, the class and the stack."""
     found = places(error)
-    stack = "\n".join(map(str, found[-_MOST_FRAMES:])) or (fallback and str(fallback))
-    return {
-        "message": message_of(error, spell if found else str),
-        "class": type(error).__name__,
-        "stack": stack,
-    }
+    if not found:
+        return message_of(error), type(error).__name__, str(fallback) if fallback else None
+    return message_of(error, spell), type(error).__name__, _stack_of(tuple(found[-_MOST_FRAMES:]))
+
+
+# Bad rows mostly fail in a few places.
+@lru_cache(maxsize=64)
+def _stack_of(frames: tuple[Place, ...]) -> str:
+    return "\n".join(map(str, frames))
 
 
 class Errors:
@@ -86,19 +90,19 @@ class Errors:
 
     def __init__(self, fallback: Place | None, spell: Spell) -> None:
         self._fallback, self._spell = fallback, spell
-        self._by_index: dict[int, Json] = {}
+        self._by_index: dict[int, tuple[int, str, str, str | None]] = {}
 
     def __len__(self) -> int:
         return len(self._by_index)
 
     def add(self, index: int, error: BaseException) -> None:
         if index not in self._by_index:
-            self._by_index[index] = {"index": index, **describe(error, self._fallback, self._spell)}
+            self._by_index[index] = (index, *_texts(error, self._fallback, self._spell))
 
     def others(self, count: int) -> list[int]:
         """The indexes below `count` that have not failed."""
         return [index for index in range(count) if index not in self._by_index]
 
     def parts(self) -> list[Part]:
-        rows = [self._by_index[index] for index in sorted(self._by_index)]
+        rows = sorted(self._by_index.values())
         return [Part.column("errors", _ERRORS, rows)] if rows else []

@@ -14,6 +14,7 @@ from cofferdam._wire.copies import copier
 from cofferdam._wire.encode import encode, encode_learning
 from cofferdam._wire.hints import alternatives, type_of, type_of_union
 from cofferdam._wire.parts import Part
+from cofferdam._wire.shapes import Shape
 from cofferdam._wire.types import BOOL, INT32, TIMESTAMP, Json, Type
 from cofferdam.pvalue import TaggedOutput
 from cofferdam.transforms.window import TimestampedValue
@@ -83,7 +84,7 @@ def speed_up_constructors(ty: Type) -> None:
         cls: Any = ty.convert.cls
         is_generated = getattr(cls.__new__, "__globals__", {}).get("__name__", "").startswith("namedtuple_")
         if is_generated and cls.__init__ is object.__init__ and type(cls) is type:
-            native.speed_up_named_tuple(cls, cls._fields)
+            native.speed_up_named_tuple(cls, getattr(cls, "_fields", ()))
     for child in ty.children:
         speed_up_constructors(child)
 
@@ -153,12 +154,23 @@ class Output:
         return parts
 
     def _encode(self, values: list[Any]) -> list[Part]:
+        ty, buffers = encode_learning(self.ty, values) if self.learns else (self.ty, encode(self.ty, values))
+        return self.parts_of(ty, len(values), buffers)
+
+    def parts_of(self, ty: Type, rows: int, buffers: list[bytes]) -> list[Part]:
+        """For buffers that are laid out in `ty`, which may be a learned type."""
         label = f"out:{self.tag}"
-        if not self.learns:
-            return [Part.column(label, self.ty, values)]
-        learned, buffers = encode_learning(self.ty, values)
-        column = Part(label, len(values), buffers)
-        return [column] if learned is self.ty else [column, Part.document(f"type:{label}", learned.to_json())]
+        column = Part(label, rows, buffers)
+        return [column] if ty is self.ty else [column, Part.document(f"type:{label}", ty.to_json())]
+
+    def shape(self) -> Shape | None:
+        """That of the first value, if it has one that the host takes."""
+        try:
+            shape = Shape.of(self.values[0], self.ty)
+        except Exception:
+            # There is no value, or its row has been blamed.
+            return None
+        return shape if shape and (self.learns or shape.ty is self.ty) else None
 
     def _fitting(self, errors: Errors, parents: list[int]) -> list[int]:
         def blame(at: int, error: Exception) -> None:

@@ -14,6 +14,8 @@ from cofferdam._runtime.outputs import TIMED
 from cofferdam._runtime.router import WRAPPERS, Router, iterable
 from cofferdam._wire.parts import Part, Parts
 
+_LEAST_ROWS_TO_PACK = 3
+
 
 def process(binding: Binding, parts: Parts) -> list[Part]:
     definition = binding.definition
@@ -37,25 +39,38 @@ def _one_each(binding: Binding, bundle: Bundle, call: Callable[[Any], Any]) -> l
     cursor = binding.cursor
     errors = Errors(definition.main.place, binding.spell)
     output = binding.output(binding.outputs[""])
-    collect = native.truth_collector(output.values) if definition.kind == "filter" else output.collect
+    is_simple = not definition.sets_times and not bundle.needs_cursor(definition.main_name)
+    can_pack = is_simple and definition.kind != "filter"
+    shape = binding.shape if can_pack else None
+    packer = shape.packer(bundle.count, output.values, output.collect) if shape else None
+    collect = output.collect if packer is None else packer.add
+    if definition.kind == "filter":
+        collect = native.truth_collector(output.values)
+
+    def rows_done() -> int:
+        return len(packer or ()) + len(output.values) + len(errors)
 
     def loop_with_cursor(rows: Iterator[Any], collect: Callable[[Any], None]) -> None:
-        for cursor.item, row in enumerate(rows, len(output.values) + len(errors)):
+        for cursor.item, row in enumerate(rows, rows_done()):
             value = call(row)
             if definition.sets_times and isinstance(value, TIMED):
                 output.add(value.value, cursor.position(), value.timestamp)
             else:
                 collect(value)
 
-    is_simple = not definition.sets_times and not bundle.needs_cursor(definition.main_name)
     loop = (definition.loop or partial(_loop, call)) if is_simple else loop_with_cursor
     rows = bundle.values()
     # The loop stops at a row that fails, and goes on from the next.
-    while len(output.values) + len(errors) < bundle.count:
+    while rows_done() < bundle.count:
         try:
             loop(rows, collect)
         except BaseException as error:
-            errors.add(len(output.values) + len(errors), error)
+            errors.add(rows_done(), error)
+    if shape and packer:
+        return [*output.parts_of(shape.ty, len(packer), packer.buffers()), *errors.parts()]
+    # Finding the shape would slow down a function that is called for one row at a time.
+    if can_pack and len(output.values) >= _LEAST_ROWS_TO_PACK:
+        binding.shape = output.shape()
     return [*output.parts(errors, one_each_of=bundle.count), *errors.parts()]
 
 

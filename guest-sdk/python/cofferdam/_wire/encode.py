@@ -2,7 +2,8 @@
 
 import math
 from array import array
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import accumulate, chain
@@ -33,7 +34,7 @@ _RULES: dict[str, tuple[Any, Any]] = {
     "map": (Mapping, ()),
     "struct": (object, (*_TEXT, int, float, list, set)),
 }
-_PACKERS = {
+_PACKERS: dict[str, Callable[[list[Any]], bytes]] = {
     "bool": native.pack_bools,
     "int32": native.pack_int32s,
     "int64": native.pack_int64s,
@@ -103,6 +104,7 @@ class _Encoder:
         learned, fields = ANY, None
         if self._learner and level < learning.MOST_LEVELS:
             learned, fields = self._learner.type_of(values, classes)
+            learned = learned if ty.nullable else replace(learned, nullable=False)
         if fields is not None:
             return self._struct(learned, values, fields, level, depth_left - 1)
         if learned.kind == "list":
