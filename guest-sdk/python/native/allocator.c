@@ -19,6 +19,7 @@ enum {
     LARGEST_BLOCK = 512,
     SIZE_CLASSES = LARGEST_BLOCK / ALIGNMENT + 1,
     MOST_SPARES = 64,
+    LARGE_BYTES = 1 << 18,
 };
 
 typedef struct Block {
@@ -88,10 +89,9 @@ __attribute__((noinline)) static Block *take_from_pool(size_t size_class) {
     return taken;
 }
 
-// Gives back half of the spares.
-__attribute__((noinline)) static void return_to_pools(size_t size_class) {
-    Block *block = spares[size_class].first;
-    for (size_t left = MOST_SPARES / 2; left > 0; left--) {
+// Gives back at most `count` blocks of a list, and returns the rest of it.
+__attribute__((noinline)) static Block *return_to_pools(Block *block, size_t count) {
+    for (; block && count > 0; count--) {
         Block *next = block->next;
         Pool *pool = (Pool *)((uintptr_t)block / POOL_BYTES * POOL_BYTES);
         if (!pool->free) link_pool(pool);
@@ -104,12 +104,21 @@ __attribute__((noinline)) static void return_to_pools(size_t size_class) {
         }
         block = next;
     }
-    spares[size_class].first = block;
-    spares[size_class].count -= MOST_SPARES / 2;
+    return block;
+}
+
+// The spares may hold pools all over a heap that is otherwise free, and so leave no room for a large piece.
+__attribute__((noinline)) static size_t with_room_for(size_t bytes) {
+    for (size_t size_class = 1; bytes >= LARGE_BYTES && size_class < SIZE_CLASSES; size_class++) {
+        supplies[size_class] = return_to_pools(supplies[size_class], SIZE_MAX);
+        spares[size_class].first = return_to_pools(spares[size_class].first, SIZE_MAX);
+        spares[size_class].count = 0;
+    }
+    return bytes ? bytes : 1;
 }
 
 static inline void *allocate(void *Py_UNUSED(context), size_t bytes) {
-    if (bytes - 1 >= LARGEST_BLOCK) return malloc(bytes ? bytes : 1);
+    if (bytes - 1 >= LARGEST_BLOCK) return malloc(with_room_for(bytes));
     size_t size_class = (bytes + ALIGNMENT - 1) / ALIGNMENT;
     Block *block = spares[size_class].first;
     if (block) {
@@ -127,7 +136,10 @@ static inline void release(void *Py_UNUSED(context), void *memory) {
         Block *block = memory;
         block->next = spares[size_class].first;
         spares[size_class].first = block;
-        if (++spares[size_class].count > MOST_SPARES) return_to_pools(size_class);
+        if (++spares[size_class].count > MOST_SPARES) {
+            spares[size_class].first = return_to_pools(block, MOST_SPARES / 2);
+            spares[size_class].count -= MOST_SPARES / 2;
+        }
     } else if (memory) {
         free(memory);
     }
@@ -139,7 +151,7 @@ void *allocate_object(size_t bytes) {
 
 // CPython has checked that the product does not overflow.
 static void *allocate_zeroed(void *context, size_t count, size_t size) {
-    if (count * size > LARGEST_BLOCK) return calloc(count, size);
+    if (count * size > LARGEST_BLOCK) return calloc(with_room_for(count * size), 1);
     void *memory = allocate(context, count * size);
     return memory ? memset(memory, 0, count * size) : NULL;
 }
@@ -147,7 +159,7 @@ static void *allocate_zeroed(void *context, size_t count, size_t size) {
 static void *reallocate(void *context, void *memory, size_t bytes) {
     if (!memory) return allocate(context, bytes);
     size_t block_bytes = SIZE_CLASS_AT(memory) * ALIGNMENT;
-    if (!block_bytes) return realloc(memory, bytes ? bytes : 1);
+    if (!block_bytes) return realloc(memory, with_room_for(bytes));
     if (bytes <= block_bytes && bytes >= block_bytes / 2) return memory;
     void *moved = allocate(context, bytes);
     if (moved) {

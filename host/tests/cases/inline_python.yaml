@@ -432,3 +432,19 @@ transforms:
       seen: |
         ", ".join(f"{type(value).__name__} {value}" for value in (a, b, c, d))
 - type: LogForTesting
+
+--- # memory that small objects have freed can hold a large one
+# prints {"bytes":25165824}
+- {type: Create, config: {elements: [1]}}
+- type: Map
+  config:
+    language: python
+    limits: {memory: 64MiB}
+    fn:
+      callable: |
+        def churn(row):
+          texts = ["x" * (2 + index % 400) for index in range(100_000)]
+          texts = [texts[index * 7919 % 100_000] for index in range(100_000)]
+          del texts
+          return {"bytes": len(bytes(24 << 20))}
+- type: LogForTesting
