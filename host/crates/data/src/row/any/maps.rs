@@ -37,6 +37,10 @@ fn value_under<'a>(map: Item<'a>, name: &str) -> Option<&'a [u8]> {
 /// A struct of `any` fields, if all the values are maps with the same text keys in the same order.
 pub fn split(maps: &LargeBinaryArray) -> Option<StructArray> {
     let names = names_of_first(maps)?;
+    // An entry takes at least two bytes. One wide map before many small values must not reserve a slot for each of its keys.
+    if column::bytes(maps, 0..maps.len()) < 2 * names.len() * maps.len() {
+        return None;
+    }
     let mut fields: Vec<_> = names.iter().map(|_| AnyBuilder::new(maps.len())).collect();
     for row in 0..maps.len() {
         let Item::Map(mut entries) = Item::at(maps, row) else { return None };

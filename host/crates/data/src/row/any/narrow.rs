@@ -81,7 +81,7 @@ fn strings(values: &LargeBinaryArray) -> Option<ArrayRef> {
 
 /// A column of type `ty`, with each `any` in it narrowed or split as far as its values allow. Returns its new type too.
 pub fn learn(values: &ArrayRef, ty: &Type) -> Result<(Type, ArrayRef)> {
-    Learner { fields_left: MOST_FIELDS }.column(values, ty, Type::MAX_DEPTH)
+    Learner { fields_left: MOST_FIELDS }.column(values.clone(), ty, Type::MAX_DEPTH)
 }
 
 struct Learner {
@@ -90,7 +90,7 @@ struct Learner {
 }
 
 impl Learner {
-    fn column(&mut self, values: &ArrayRef, ty: &Type, depth_left: usize) -> Result<(Type, ArrayRef)> {
+    fn column(&mut self, values: ArrayRef, ty: &Type, depth_left: usize) -> Result<(Type, ArrayRef)> {
         match ty {
             Type::Any if let Some(narrowed) = narrow(values.as_binary()) => Ok(narrowed),
             Type::Any
@@ -100,29 +100,33 @@ impl Learner {
             {
                 self.fields_left = self.fields_left.saturating_sub(rows.num_columns());
                 let fields: Vec<_> = rows.column_names().into_iter().map(|name| Field::new(name, Type::Any)).collect();
-                self.record(&rows, &fields, depth_left)
+                // Splitting copies the values, so maps within maps would otherwise hold a copy for each level.
+                drop(values);
+                self.record(rows, &fields, depth_left)
             }
-            Type::Struct(fields) if ty.has_any() => self.record(values.as_struct(), fields, depth_left),
+            Type::Struct(fields) if ty.has_any() => self.record(values.as_struct().clone(), fields, depth_left),
             Type::List(element) if ty.has_any() => {
                 let lists = values.as_list::<i32>();
                 let used = column::extent(lists.offsets(), 0..lists.len());
                 let items = lists.values().slice(used.start, used.len());
-                let (element, items) = self.column(&items, element, depth_left.saturating_sub(1))?;
+                let (element, items) = self.column(items, element, depth_left.saturating_sub(1))?;
                 let offsets = column::offsets(lists.offsets().lengths())?;
                 Ok((Type::list(element), column::list(offsets, items, lists.nulls().cloned())?))
             }
-            _ => Ok((ty.clone(), values.clone())),
+            _ => Ok((ty.clone(), values)),
         }
     }
 
-    fn record(&mut self, rows: &StructArray, fields: &[Field], depth_left: usize) -> Result<(Type, ArrayRef)> {
+    fn record(&mut self, rows: StructArray, fields: &[Field], depth_left: usize) -> Result<(Type, ArrayRef)> {
+        let length = rows.len();
+        let (_, columns, nulls) = rows.into_parts();
         let mut learned = Vec::new();
         let mut children = Vec::new();
-        for (field, values) in fields.iter().zip(rows.columns()) {
+        for (field, values) in fields.iter().zip(columns) {
             let (ty, values) = self.column(values, &field.ty, depth_left.saturating_sub(1))?;
             learned.push(Field::new(&field.name, ty));
             children.push((field.name.as_str(), values));
         }
-        Ok((Type::Struct(learned.into()), column::record(children, rows.len(), rows.nulls().cloned())?))
+        Ok((Type::Struct(learned.into()), column::record(children, length, nulls)?))
     }
 }
