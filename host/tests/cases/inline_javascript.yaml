@@ -146,6 +146,29 @@ transforms:
 - {type: MapToFields, config: {fields: [n]}}
 - type: LogForTesting
 
+--- # processBatch counts each row once, though a sink cannot hold an output
+# prints {"n":2}
+# report Spoil /counters/seen 3
+transforms:
+  - {type: Create, config: {elements: [{n: 1}, {n: 2}, {n: 3}]}}
+  - type: ParDo
+    name: Spoil
+    input: Create
+    config:
+      language: javascript
+      error_handling: {output: bad}
+      fn:
+        callable: |
+          class {
+            processBatch(rows) {
+              cofferdam.count("seen", rows.length);
+              return rows.map(({ n }) => ({ n: n === 2 ? "two" : n }));
+            }
+          }
+  - {type: WriteToParquet, input: Spoil, config: {path: out.parquet, schema: {n: int64}}}
+  - {type: MapToFields, name: Why, input: Spoil.bad, config: {fields: {n: element.n}}}
+  - {type: LogForTesting, input: Why}
+
 --- # processBatch keeps rows of different times apart, and a bad row costs only itself
 # prints {"n":2,"ts":"1970-01-01T00:00:01Z"}
 # prints {"n":4,"ts":"1970-01-01T00:00:02Z"}

@@ -84,6 +84,8 @@ pub struct Worker {
     pub function: Arc<Function>,
     /// A window of the items that come next. It picks the side inputs' values.
     pub window: Window,
+    /// Whether the items that come next have run before, so that what they count has been counted.
+    pub is_repeating: bool,
     lease: Lease,
     slow_rows: SlowRows,
     /// Whether the last call was its instance's first.
@@ -107,6 +109,7 @@ impl Worker {
             lease: Lease::new(function.clone(), pool),
             function,
             window: Window::GLOBAL,
+            is_repeating: false,
             slow_rows: pool.slow_rows,
             was_fresh: true,
             has_passed_empty_request: false,
@@ -279,6 +282,7 @@ impl Worker {
             }
         }
         let effects = instance.take_effects();
+        let effects = if self.is_repeating { effects.without_counters() } else { effects };
 
         match result {
             Ok(Attempt::Done(_)) if !items.is_empty() => function.publish(effects),

@@ -92,6 +92,11 @@ impl Processor {
         self.run(Operation::Process, batch, None)
     }
 
+    /// Says whether the rows that come next have run before. While they have, the function's counters are dropped.
+    pub fn set_repeating(&mut self, is_repeating: bool) {
+        self.worker.is_repeating = is_repeating;
+    }
+
     /// As [`process`](Self::process), for any operation.
     pub fn run(&mut self, operation: Operation, batch: &Batch, state: Option<Stateful<'_>>) -> Result<Processed> {
         if batch.rows > 0 {

@@ -39,6 +39,14 @@ impl Caller {
         self.run(Operation::Process, batch, None)
     }
 
+    /// As [`process`](Self::process), for rows that have run before and must not add to the counters again.
+    pub fn repeat(&mut self, batch: &Batch) -> Result<Processed> {
+        self.processor.set_repeating(true);
+        let processed = self.process(batch);
+        self.processor.set_repeating(false);
+        processed
+    }
+
     /// Works on some of the first rows of `batch`, at least one. Those that do not fit the function fail here.
     pub fn run(&mut self, operation: Operation, batch: &Batch, state: Option<Stateful<'_>>) -> Result<Processed> {
         self.run_as(&self.call.clone(), operation, batch, state)

@@ -159,8 +159,11 @@ impl Operator for Plain {
         while rest.rows > 0 {
             let processed = self.caller.process(&rest)?;
             if self.blames_wrong_row(&processed)? {
-                for row in rest.slice(0..processed.rows).pieces(1) {
-                    self.do_fn.emit_processed(&row, &self.caller.process(&row)?, out)?;
+                for (position, row) in (0..).zip(rest.slice(0..processed.rows).pieces(1)) {
+                    let is_deferred =
+                        processed.failures.iter().any(|(at, failure)| *at == position && failure.kind.is_deferral());
+                    let alone = if is_deferred { self.caller.process(&row)? } else { self.caller.repeat(&row)? };
+                    self.do_fn.emit_processed(&row, &alone, out)?;
                 }
             } else {
                 self.do_fn.emit_processed(&rest, &processed, out)?;
