@@ -56,3 +56,29 @@ test("`processBatch` has no keys, and is no hook beside `process`", () => {
   const both = doFn({ process: (row: number) => [row + 1], processBatch: () => [0] });
   assert.deepEqual(run(both, [1]).output, [2]);
 });
+
+test("a function that gathers rows until `finishBundle` gives each good row once, at its own time", () => {
+  const gather = doFn(
+    class {
+      gathered: number[] = [];
+      startBundle() {
+        this.gathered = [];
+      }
+      processBatch(rows: number[]) {
+        this.gathered.push(...rows);
+        if (rows.some((row) => row < 0)) throw "negative";
+      }
+      finishBundle() {
+        return this.gathered;
+      }
+    },
+  );
+  const timestamps = [1, 2, 2, 2, 2].map((second) => Timestamp.fromSeconds(second));
+  const outcome = run(gather, [1, 2, -3, 4, 5], { timestamps });
+  assert.deepEqual(outcome.output, [1, 2, 4, 5]);
+  assert.deepEqual(outcome.timestamps, timestamps.slice(0, 4));
+  assert.deepEqual(
+    outcome.errors.map(({ index }) => index),
+    [2],
+  );
+});

@@ -2,6 +2,7 @@
 //
 // A batch that fails is taken back, with all that it emitted and counted. Each half then runs alone, down to the single
 // row that is blamed. The function may have changed its rows before it failed, so the halves get fresh copies.
+// Each run is a bundle of its own, so that a function which gathers rows until `finishBundle` gives none twice.
 
 import { counterSavepoint } from "../api/services.js";
 import * as t from "../api/t.js";
@@ -15,21 +16,36 @@ import type { Outputs } from "./outputs.js";
 
 /** `first` is the position of the batch's first row, whose time, window and pane the others share. */
 type Process = (rows: unknown[], first: number) => void;
+/** Calls `run` between `startBundle` and `finishBundle`. `last` is the position of the bundle's last row. */
+type Bundle = <T>(last: number, run: () => T) => T;
 
-export function runBatches(request: Parts, binding: Binding, outputs: Outputs, failures: Failures, process: Process) {
+export function runBatches(
+  request: Parts,
+  binding: Binding,
+  outputs: Outputs,
+  failures: Failures,
+  bundle: Bundle,
+  process: Process,
+) {
   const { input, refine } = binding;
   const rows = request.column("rows", input);
   let untouched: unknown[] | undefined;
 
-  function attempt(positions: number[], batch: unknown[]): void {
-    const undo = [outputs.savepoint(), counterSavepoint()];
+  function succeeds(positions: number[], batch: unknown[]): boolean {
     try {
-      return process(refine ? batch.map((row) => refine(row as object)) : batch, positions[0]!);
+      process(refine ? batch.map((row) => refine(row as object)) : batch, positions[0]!);
+      return true;
     } catch (thrown) {
       if (positions.length === 1) failures.add(positions[0]!, thrown);
       else abandonTurn();
-      for (const takeBack of undo) takeBack();
+      return false;
     }
+  }
+
+  function attempt(positions: number[], batch: unknown[]): void {
+    const undo = [outputs.savepoint(), counterSavepoint()];
+    if (bundle(positions.at(-1)!, () => succeeds(positions, batch))) return;
+    for (const takeBack of undo) takeBack();
     if (positions.length === 1) return;
     const originals = (untouched ??= request.column("rows", input));
     const middle = positions.length >> 1;
@@ -41,7 +57,7 @@ export function runBatches(request: Parts, binding: Binding, outputs: Outputs, f
     }
   }
 
-  if (rows.length === 0) return;
+  if (rows.length === 0) return bundle(-1, () => {});
   if (!request.has("batches")) return attempt([...rows.keys()], rows);
   const batches = new Map<number, number[]>();
   request.column("batches", t.int32).forEach((first, position) => {

@@ -1,4 +1,4 @@
-// Runs a function on rows or timers. One call is one bundle.
+// Runs a function on rows or timers. One call is one bundle, unless the function takes batches.
 
 import * as t from "../api/t.js";
 import { lastingBuilder } from "../wire/builder.js";
@@ -33,19 +33,28 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
   const { input, refine } = binding;
   const hasState = isStateful(binding.options);
 
-  function bundle(request: Parts, count: number, run: (failures: Failures) => Part[]): Part[] {
+  function call(request: Parts, count: number, run: Run): Part[] {
     const failures = new Failures(binding.site);
     cursor.reset(request, count);
     try {
-      settle(hooks.startBundle?.(context));
-      const results = run(failures);
-      Object.assign(cursor, { index: -1, isFinishing: true });
-      outputs.emitAll(wait(hooks.finishBundle?.(context)));
-      settle();
-      return [...results, ...outputs.take(), ...failures.parts()];
+      return [...run(request, failures), ...outputs.take(), ...failures.parts()];
     } finally {
       cursor.reset();
     }
+  }
+
+  function bundle<T>(last: number, run: () => T): T {
+    cursor.isFinishing = false;
+    settle(hooks.startBundle?.(context));
+    const result = run();
+    Object.assign(cursor, { index: -1, isFinishing: true, last });
+    outputs.emitAll(wait(hooks.finishBundle?.(context)));
+    settle();
+    return result;
+  }
+
+  function asOneBundle(run: Run): Run {
+    return (request, failures) => bundle(cursor.count - 1, () => run(request, failures));
   }
 
   function oneForEach(): Run {
@@ -79,7 +88,7 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
 
   const eachRow: Run = (request, failures) => manyForEach("process", request.column("rows", input), failures);
   const eachBatch: Run = (request, failures) => {
-    runBatches(request, binding, outputs, failures, (rows, first) => {
+    runBatches(request, binding, outputs, failures, bundle, (rows, first) => {
       cursor.index = first;
       outputs.emitBatches(wait(hooks.processBatch(rows, context)));
       settle();
@@ -87,16 +96,17 @@ export function bundleOperations(binding: Binding, hooks: Hooks, sideInputs: obj
     return [];
   };
   const givesMany = binding.kind === "do" || binding.kind === "flat-map";
-  const run = binding.takesBatches ? eachBatch : givesMany ? eachRow : oneForEach();
+  const run = binding.takesBatches ? eachBatch : asOneBundle(givesMany ? eachRow : oneForEach());
 
   return {
-    process: (request) => bundle(request, request.get("rows").rows, (failures) => run(request, failures)),
+    process: (request) => call(request, request.get("rows").rows, run),
     timers(request) {
       const names = Object.keys(binding.options.timers ?? {});
       const fired = request
         .column("timers", TIMER)
         .map(({ family, tag, time }) => ({ name: names[family], tag, time }));
-      return bundle(request, fired.length, (failures) => manyForEach("onTimer", fired, failures));
+      const eachTimer = asOneBundle((_, failures) => manyForEach("onTimer", fired, failures));
+      return call(request, fired.length, eachTimer);
     },
   };
 }

@@ -9,6 +9,8 @@ export class Cursor {
   count = 0;
   /** Whether `finishBundle` is running. */
   isFinishing = false;
+  /** The position of the last row of the bundle that is finishing. */
+  last = -1;
   private request = new Parts([]);
   private readonly columns = new Map<string, unknown[]>();
 

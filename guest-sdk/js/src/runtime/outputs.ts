@@ -122,11 +122,11 @@ export class Outputs {
   }
 
   private parent(options?: EmitOptions): number {
-    const { index, count, isFinishing } = this.cursor;
+    const { index, count, isFinishing, last } = this.cursor;
     if (index >= 0) return index;
     if (!isFinishing) throw new Error("only `process`, `onTimer` and `finishBundle` can emit");
     if (count === 0) throw new Error("a bundle with no rows cannot emit");
-    const origin = options?.origin ?? count - 1;
+    const origin = options?.origin ?? last;
     if (Number.isInteger(origin) && origin >= 0 && origin < count) return -1 - origin;
     throw new RangeError(`${showBriefly(origin)} is not the origin of a row in this bundle`);
   }
