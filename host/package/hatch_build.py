@@ -17,6 +17,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 PACKAGES = ["--package=cofferdam", "--package=cofferdam-python"]
 EDITOR_LICENCES = "host/crates/server/src/console/vendor/codemirror-licenses.txt"
+# The interpreters come built, with no licence of what is inside them, so those texts are kept here.
+INTERPRETER_LICENCES = Path(__file__).with_name("licences")
 COMPLETIONS = {
     "bash": "bash-completion/completions/cofferdam",
     "fish": "fish/vendor_completions.d/cofferdam.fish",
@@ -77,13 +79,15 @@ def add_interpreter(binary: Path, language: str, cache: Path, share: Path, *, is
 
 
 def licences(root: Path) -> bytes:
-    """The licence texts of the crates that the wheel is built from, each once, under the crates that have it."""
+    """The licence texts of what the wheel is built from, each once, under the names of all that have it."""
     tree = output_of("cargo", "tree", "--locked", "--edges=normal", "--prefix=none", *PACKAGES, folder=root)
     used = {tuple(line.split()[:2]) for line in tree.decode().splitlines()}
     host = output_of("rustc", "--print=host-tuple").decode().strip()
     metadata = output_of("cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", host, folder=root)
     crates_by_text = defaultdict(list)
     crates_by_text[(root / EDITOR_LICENCES).read_bytes()].append("the console's editor")
+    for path in sorted(INTERPRETER_LICENCES.glob("*.txt")):
+        crates_by_text[path.read_bytes()].append(f"{path.stem}, in an interpreter")
     for crate in json.loads(metadata)["packages"]:
         if crate["source"] and (crate["name"], f"v{crate['version']}") in used:
             folder = Path(crate["manifest_path"]).parent

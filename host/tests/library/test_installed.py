@@ -71,6 +71,9 @@ def test_the_tarball(dist: Path, tmp_path: Path) -> None:
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/cofferdam").symlink_to(tmp_path / tarball.name.removesuffix(".tar.gz") / "bin/cofferdam")
     use(tmp_path, sys.executable, tmp_path / "bin/cofferdam")
+    [notices] = tmp_path.glob("*/share/cofferdam/third-party-licences.txt")
+    assert "PYTHON SOFTWARE FOUNDATION LICENSE" in notices.read_text()
+    assert "Fabrice Bellard" in notices.read_text()
 
 
 def test_pip_builds_it_from_a_git_url(tmp_path: Path) -> None:
