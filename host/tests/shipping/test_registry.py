@@ -7,6 +7,7 @@ import subprocess
 from shipping import registries
 from shipping.registries import BASIC, PASSWORD, REFRESH_TOKEN, USER
 from shipping.users import UserTest, sha256, split
+from shipping.web_server import Answer, status
 from support.tools import tool
 
 
@@ -58,6 +59,37 @@ class Artifacts(UserTest):
         self.assertIn("it is not WebAssembly", self.cofferdam("push", "notes.txt", self.name, code=2))
         refusal = self.cofferdam("push", "udfs.wasm", f"{self.name}@sha256:{self.digest}", code=2)
         self.assertIn("a push takes a tag", refusal)
+
+
+class Uploads(UserTest):
+    """The registry is a stand-in that asks for a password, and sends the upload to another server."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.registry = self.web_server()
+        self.registry.serve("/v2/", status(401, {"WWW-Authenticate": 'Basic realm="test"'}))
+        self.registry.serve("/v2/udfs/manifests/1", status(201))
+        self.log_in({"auths": {self.registry.host: {"auth": BASIC}}})
+
+    def push(self, answer: Answer, code: int = 0) -> str:
+        self.registry.serve("/v2/udfs/blobs/uploads/", answer)
+        return self.cofferdam("push", "udfs.wasm", f"{self.registry.host}/udfs:1", code=code)
+
+    def test_nothing_goes_from_https_to_http(self) -> None:
+        plain = self.web_server(is_secure=False)
+        there = {"Location": plain.serve("/upload", status(201))}
+        redirecting = {"Location": self.registry.serve("/upload", status(307, there))}
+        for answer in (status(307, there), status(202, there), status(202, redirecting)):
+            self.assertIn("which is not HTTPS", self.push(answer, code=2))
+        self.assertEqual(plain.asked, [])
+
+    def test_another_server_gets_the_file_and_no_credentials(self) -> None:
+        storage = self.web_server()
+        self.push(status(202, {"Location": storage.serve("/upload", status(201)) + "?state=1"}))
+        self.assertEqual(storage.asked[0].path, f"/upload?state=1&digest=sha256%3A{self.digest}")
+        self.assertEqual(storage.asked[0].body, self.wasm)
+        self.assertEqual([request.headers["Authorization"] for request in storage.asked], [None, None])
+        self.assertEqual(self.registry.asked[-1].headers["Authorization"], f"Basic {BASIC}")
 
 
 class PrivateRegistries(UserTest):

@@ -1,22 +1,26 @@
-//! Signs in to an OCI registry, and reads a manifest and a blob from it.
+//! Signs in to an OCI registry, and reads or writes a manifest and its blobs.
 //!
-//! `oci-client` does the pushing, but not this. It follows any redirect and reads a manifest of any size, and a registry
-//! that a stranger's pipeline names can be trusted with neither.
+//! `oci-client` is not used for this. It follows any redirect, even from HTTPS to HTTP, and reads a manifest of any size.
 
-use cofferdam_data::base::{Error, Result};
+use std::time::Duration;
+
+use cofferdam_data::base::{Error, Result, text};
 use cofferdam_engine::tenancy::Connection;
 use http_auth::{ChallengeParser, ChallengeRef};
-use reqwest::header::WWW_AUTHENTICATE;
-use reqwest::{Response, StatusCode, Url};
+use oci_client::manifest::OCI_IMAGE_MEDIA_TYPE;
+use reqwest::header::{LOCATION, WWW_AUTHENTICATE};
+use reqwest::{Method, Response, StatusCode, Url};
 use serde::Deserialize;
 
 use crate::address::{Artifact, is_loopback};
 use crate::credentials::Credentials;
-use crate::layout;
-use crate::web::{self, Web};
+use crate::web::{self, Upload, Web};
+use crate::{layout, sha256};
 
 /// The size of manifest that registries are asked to take. It bounds a token's reply too.
 const MOST_JSON_BYTES: usize = 4 << 20;
+/// A registry says nothing while it takes a file.
+const SILENCE_IN_UPLOAD: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -31,9 +35,9 @@ pub struct Session<'a> {
     action: Action,
     web: Web,
     /// The root of the API, with the scheme that the registry speaks.
-    pub api: Url,
+    api: Url,
     /// What the registry itself is sent, once it has asked.
-    pub credentials: Option<Credentials>,
+    credentials: Option<Credentials>,
     /// What is known of why the registry might refuse.
     hint: Option<String>,
 }
@@ -41,7 +45,11 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub async fn open(artifact: &'a Artifact, connection: Option<&'a Connection>, action: Action) -> Result<Self> {
         let mut api = artifact.api.clone();
-        let web = Web::new(&api, connection)?;
+        let silence = match action {
+            Action::Pull => web::SILENCE,
+            Action::Push => SILENCE_IN_UPLOAD,
+        };
+        let web = Web::with_silence(&api, connection, silence)?;
         // As for Docker, a registry on this machine needs no TLS.
         if is_loopback(&api) {
             let plain = Url::parse(&format!("http://{}/v2/", artifact.registry)).map_err(Error::internal)?;
@@ -53,7 +61,7 @@ impl<'a> Session<'a> {
     }
 
     /// The registry's host and port.
-    pub fn host(&self) -> &str {
+    fn host(&self) -> &str {
         self.api.authority()
     }
 
@@ -76,8 +84,26 @@ impl<'a> Session<'a> {
         self.meet_challenge(&response).await
     }
 
+    /// Every registry takes a blob in one piece, and not every one in chunks.
+    pub async fn put_blob(&mut self, blob: &[u8]) -> Result<()> {
+        let start = Upload { method: Method::POST, content_type: "application/octet-stream", body: &[] };
+        let started = self.upload(&self.url_of("blobs/uploads/")?, &start).await?;
+        let location = started.headers().get(LOCATION).and_then(|location| location.to_str().ok());
+        let url = location.and_then(|location| started.url().join(location).ok());
+        let mut url = url.ok_or_else(|| Error::failed("the registry names no place to upload to"))?;
+        self.web.check_step(started.url(), &url, "the registry asks for the upload at")?;
+        url.query_pairs_mut().append_pair("digest", &format!("sha256:{}", sha256(blob)));
+        self.upload(&url, &Upload { method: Method::PUT, body: blob, ..start }).await.map(drop)
+    }
+
+    pub async fn put_manifest(&mut self, manifest: &[u8]) -> Result<()> {
+        let url = self.url_of(&format!("manifests/{}", self.artifact.tag_or_latest()))?;
+        let upload = Upload { method: Method::PUT, content_type: OCI_IMAGE_MEDIA_TYPE, body: manifest };
+        self.upload(&url, &upload).await.map(drop)
+    }
+
     /// The error for a registry that answers 401 or 403.
-    pub fn refusal(&self, status: StatusCode) -> Error {
+    fn refusal(&self, status: StatusCode) -> Error {
         let mut error = Error::invalid(format!("the registry refused access, with {status}"));
         if let Some(hint) = &self.hint {
             error = error.note("note", hint);
@@ -88,8 +114,34 @@ impl<'a> Session<'a> {
         }
     }
 
+    fn url_of(&self, path: &str) -> Result<Url> {
+        self.api.join(&format!("{}/{path}", self.artifact.repository)).map_err(Error::internal)
+    }
+
+    /// A registry may have an upload sent to another server, which gets no credentials.
+    fn credentials_for(&self, url: &Url) -> Option<&Credentials> {
+        self.credentials.as_ref().filter(|_| url.origin() == self.api.origin())
+    }
+
+    async fn upload(&mut self, url: &Url, upload: &Upload<'_>) -> Result<Response> {
+        let mut response = self.web.upload(url, upload, self.credentials_for(url)).await?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            self.meet_challenge(&response).await?;
+            response = self.web.upload(url, upload, self.credentials_for(url)).await?;
+        }
+        match response.status() {
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Err(self.refusal(status)),
+            status if status.is_success() => Ok(response),
+            status => {
+                let reply = web::read(response, MOST_JSON_BYTES).await?.unwrap_or_default();
+                let reason = text::shorten(String::from_utf8_lossy(&reply).trim(), 500).to_string();
+                Err(Error::failed(format!("the registry answered {}: {reason}", status.as_u16())))
+            }
+        }
+    }
+
     async fn get(&mut self, path: &str, accept: &str) -> Result<Response> {
-        let url = self.api.join(&format!("{}/{path}", self.artifact.repository)).map_err(Error::internal)?;
+        let url = self.url_of(path)?;
         let mut response = self.web.get(&url, accept, self.credentials.as_ref()).await?;
         if response.status() == StatusCode::UNAUTHORIZED {
             self.meet_challenge(&response).await?;

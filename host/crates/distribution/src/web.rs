@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use cofferdam_data::base::{Error, Result, text, units, url};
 use cofferdam_engine::tenancy::Connection;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, redirect};
+use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url, redirect};
 
 use crate::address::is_loopback;
 use crate::credentials::Credentials;
 use crate::grant::Grant;
 
-pub const USER_AGENT: &str = concat!("cofferdam/", env!("CARGO_PKG_VERSION"));
+const USER_AGENT: &str = concat!("cofferdam/", env!("CARGO_PKG_VERSION"));
 pub const SILENCE: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 10;
 /// The waits before a request is sent again to a server that says it is busy.
@@ -24,15 +24,27 @@ pub struct Web {
     grant: Option<Grant>,
 }
 
+/// A request that has a body.
+pub struct Upload<'a> {
+    pub method: Method,
+    pub content_type: &'static str,
+    pub body: &'a [u8],
+}
+
 impl Web {
     /// A client for requests that start at the server of `first`.
     pub fn new(first: &Url, connection: Option<&Connection>) -> Result<Self> {
+        Self::with_silence(first, connection, SILENCE)
+    }
+
+    /// As [`new`](Self::new), for a server that may say nothing for so long.
+    pub fn with_silence(first: &Url, connection: Option<&Connection>, silence: Duration) -> Result<Self> {
         let grant = connection.map(Grant::of).transpose()?;
         let mut builder = Client::builder()
             .user_agent(USER_AGENT)
             .redirect(redirect::Policy::none())
             .connect_timeout(SILENCE)
-            .read_timeout(SILENCE);
+            .read_timeout(silence);
         // Through a proxy, plain HTTP would leave this machine.
         if is_loopback(first) {
             builder = builder.no_proxy();
@@ -45,11 +57,34 @@ impl Web {
 
     /// Gives the first reply that is no redirect, whatever its status.
     pub async fn get(&self, first: &Url, accept: &str, credentials: Option<&Credentials>) -> Result<Response> {
+        self.follow(first, credentials, |url| self.client.get(url).header(ACCEPT, accept)).await
+    }
+
+    /// As [`get`](Self::get). Each redirect gets the same request, since a GET in its place would upload nothing.
+    pub async fn upload(
+        &self,
+        first: &Url,
+        upload: &Upload<'_>,
+        credentials: Option<&Credentials>,
+    ) -> Result<Response> {
+        let Upload { method, content_type, body } = upload;
+        let request = |url| {
+            let request = self.client.request(method.clone(), url).header(CONTENT_TYPE, *content_type);
+            request.header(CONTENT_LENGTH, body.len()).body(body.to_vec())
+        };
+        self.follow(first, credentials, request).await
+    }
+
+    async fn follow(
+        &self,
+        first: &Url,
+        credentials: Option<&Credentials>,
+        request_to: impl Fn(Url) -> RequestBuilder,
+    ) -> Result<Response> {
         let mut url = first.clone();
         for _ in 0..=MOST_REDIRECTS {
             let credentials = credentials.filter(|_| url.origin() == first.origin());
-            let request = || Credentials::add(credentials, self.client.get(url.clone()).header(ACCEPT, accept));
-            let response = send(request).await?;
+            let response = send(|| Credentials::add(credentials, request_to(url.clone()))).await?;
             let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) else {
                 return Ok(response);
             };

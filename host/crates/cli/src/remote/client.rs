@@ -42,6 +42,8 @@ impl Server {
             return Err(Error::invalid("the server's URL must start with `http://` or `https://`"));
         }
         let mut builder = reqwest::blocking::Client::builder().timeout(None).connect_timeout(Duration::from_secs(20));
+        // A proxy's redirect to plain HTTP would send an upload or a secret in the clear.
+        builder = builder.https_only(self.server.scheme() == "https");
         if let Some(path) = &self.ca_file {
             let pem = std::fs::read(path).map_err(|error| Error::unreadable(path, &error))?;
             let certificates = Certificate::from_pem_bundle(&pem).ok().filter(|all| !all.is_empty());

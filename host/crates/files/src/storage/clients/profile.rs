@@ -132,7 +132,9 @@ impl FileRead for Machine {
 impl HttpSend for Machine {
     async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
         let exchange = async {
-            let client = reqwest::Client::builder().timeout(TIMEOUT).build()?;
+            // These requests hold tokens, which a redirect would take elsewhere.
+            let client =
+                reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?;
             let reply = client.execute(request.try_into()?).await?;
             let mut response = http::Response::new(Bytes::new());
             *response.status_mut() = reply.status();
