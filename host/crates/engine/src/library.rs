@@ -143,7 +143,11 @@ impl Library {
 
 fn refuse_needs(function: &cofferdam_sandbox::FunctionInfo) -> Result<()> {
     match function.need_of_par_do().or(function.can("keys").then_some("a key")) {
-        Some(need) => Err(Error::invalid(format!("`{}` takes {need}, which only a pipeline can give", function.name))),
+        Some(need) => Err(needs_pipeline(&function.name, need)),
         None => Ok(()),
     }
+}
+
+pub(crate) fn needs_pipeline(function: &str, need: &str) -> Error {
+    Error::invalid(format!("`{function}` takes {need}, which only a pipeline can give"))
 }

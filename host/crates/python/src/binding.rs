@@ -12,7 +12,7 @@ use cofferdam_data::row::{Batch, Field, Schema, Type, Value, column, convert_col
 use cofferdam_engine::library::{Library, Use};
 use cofferdam_engine::monitor::Monitor;
 use cofferdam_engine::transforms::call::{Call, Caller, fit};
-use cofferdam_sandbox::{Combiner, Function, InstancePool, Output};
+use cofferdam_sandbox::{Combiner, Function, InstancePool, Output, process_in_parts};
 
 use crate::input::Piece;
 
@@ -91,25 +91,14 @@ impl Binding {
     }
 
     pub fn process(&self, piece: &Piece) -> Result<Processed> {
-        let (mut batch, positions, mut failures) = self.convert(piece)?;
+        let (batch, positions, mut failures) = self.convert(piece)?;
         let mut outputs = Vec::new();
         let new_caller = || self.call.caller(&InstancePool::default());
         with_idle(&self.callers, new_caller, |caller| {
-            let mut done = 0;
-            while done < positions.len() {
-                let processed = caller.process(&batch)?;
-                let position = |row: u32| positions[done + row as usize];
-                failures.extend(processed.failures.into_iter().map(|(row, failure)| (position(row), failure)));
-                for (port, mut output) in processed.outputs.into_iter().enumerate() {
-                    for parent in &mut output.parents {
-                        *parent = position(*parent);
-                    }
-                    outputs.push((port, output));
-                }
-                done += processed.rows;
-                if done < positions.len() {
-                    batch = batch.slice(processed.rows..batch.rows);
-                }
+            for processed in process_in_parts(&batch, &positions, |rows| caller.process(rows)) {
+                let processed = processed?;
+                failures.extend(processed.failures);
+                outputs.extend(processed.outputs.into_iter().enumerate());
             }
             Ok(())
         })?;

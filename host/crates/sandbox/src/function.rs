@@ -295,9 +295,28 @@ impl Function {
         self.binding.key.as_ref()
     }
 
+    /// As [`bind`](Self::bind), for a caller that has nothing to give but rows. `lack` makes the error for anything else
+    /// that the function takes.
+    pub fn bind_alone(
+        request: Request,
+        lack: impl Fn(&str) -> Error,
+        explain: impl FnOnce(Refusal) -> Error,
+    ) -> Result<Arc<Self>> {
+        let function = Self::bind(request, |side| Err(lack(&format!("the side input `{}`", side.name))), explain)?;
+        match function.need_beyond_rows() {
+            Some(need) => Err(lack(need)),
+            None => Ok(function),
+        }
+    }
+
     /// What it takes that no other transform can give, if anything.
     pub fn need_of_par_do(&self) -> Option<&'static str> {
         self.info.need_of_par_do()
+    }
+
+    /// What it takes besides rows and side inputs, if anything. That is a key, or what only a ParDo gives.
+    pub fn need_beyond_rows(&self) -> Option<&'static str> {
+        self.need_of_par_do().or(self.key().map(|_| "a key"))
     }
 
     /// Whether it declared any timer family.

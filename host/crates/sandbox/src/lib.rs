@@ -100,7 +100,7 @@ pub use host::{Counters, DefaultHost, Host, Observer, Reservation};
 pub use limits::Limits;
 pub use lookup::SideIndex;
 pub use pool::{InstancePool, SlowRows};
-pub use process::{Operation, Output, Processed, Processor, Residual, Resumed, Stateful};
+pub use process::{Operation, Output, Processed, Processor, Residual, Resumed, Stateful, process_in_parts};
 pub use records::{Called, RecordFunction};
 pub use runtime::{restart_after_fork, start};
 pub use side_inputs::SideSource;

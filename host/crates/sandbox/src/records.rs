@@ -14,7 +14,7 @@ use cofferdam_data::failure::{Failure, Failures, merge_failures};
 use cofferdam_data::row::{Batch, Field, Schema, Type, check_fit, column, convert_column, foreign};
 
 use crate::wire::Declared;
-use crate::{Function, FunctionKind, Output, Processor, Request};
+use crate::{Function, FunctionKind, Output, Processor, Request, process_in_parts};
 
 /// A function that is bound to record batches of one schema, with its own instance.
 ///
@@ -65,16 +65,8 @@ impl RecordFunction {
         let takes_value = !takes_row && fields.len() == 1;
         let offered = if takes_value { fields.remove(0).ty } else { Type::Struct(fields.into()) };
         request.input = offered.clone();
-        let function = on_guest_thread(|| {
-            Function::bind(
-                request,
-                |side| Err(needs_engine(&format!("the side input `{}`", side.name))),
-                |refusal| refusal.of_component(&name),
-            )
-        })?;
-        if let Some(need) = function.need_of_par_do().or(function.key().map(|_| "a key")) {
-            return Err(needs_engine(need).help("use a `Processor`"));
-        }
+        let lack = |what: &str| needs_engine(what).help("use a `Processor`");
+        let function = on_guest_thread(|| Function::bind_alone(request, lack, |refusal| refusal.of_component(&name)))?;
         check_input(&offered, function.input())
             .map_err(|reason| Error::invalid(format!("the rows do not suit `{name}`: {reason}")))?;
         let processor = Processor::new(function.clone());
@@ -99,18 +91,12 @@ impl RecordFunction {
         let fitting = Batch::rows_except(batch.num_rows(), failures.iter().map(|(row, _)| *row));
         let input = Batch::new(vec![column::take_or_share(&values, &fitting)?], fitting.len());
         let mut pieces: Vec<Vec<Output>> = self.function.outputs().iter().map(|_| Vec::new()).collect();
-        let mut done = 0;
-        while done < input.rows {
-            let processed = self.processor.process(&input.slice(done..input.rows))?;
-            let position = |row: u32| fitting[done + row as usize];
-            failures.extend(processed.failures.into_iter().map(|(row, failure)| (position(row), failure)));
-            for (pieces, mut output) in pieces.iter_mut().zip(processed.outputs) {
-                for parent in &mut output.parents {
-                    *parent = position(*parent);
-                }
+        for processed in process_in_parts(&input, &fitting, |rows| self.processor.process(rows)) {
+            let processed = processed?;
+            failures.extend(processed.failures);
+            for (pieces, output) in pieces.iter_mut().zip(processed.outputs) {
                 pieces.push(output);
             }
-            done += processed.rows;
         }
         failures.sort_by_key(|(row, _)| *row);
 

@@ -12,7 +12,7 @@ use cofferdam_data::failure::{Failure, FailureKind};
 use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::json::ColumnWriter;
 use cofferdam_data::row::{Batch, Value, column};
-use cofferdam_sandbox::{Combiner, Counters, Function, FunctionKind, Observer, Processor};
+use cofferdam_sandbox::{Combiner, Counters, Function, FunctionKind, Observer, Processor, process_in_parts};
 use serde_json::value::RawValue;
 
 use super::trial::parse_input;
@@ -133,7 +133,7 @@ pub(super) fn answer_rows(
         match line.and_then(|line| parse_input(&line, function)) {
             Ok(value) => {
                 values.push(value);
-                positions.push(position);
+                positions.push(position as u32);
                 replies.push(Reply::default());
             }
             Err(reason) => replies.push(unreadable(reason)),
@@ -142,9 +142,9 @@ pub(super) fn answer_rows(
     let batch = Batch::new(vec![column::from_values(&function.input().ty, values)?], positions.len());
     let mut done = 0;
     let mut sent = 0;
-    while done < batch.rows {
-        let processed = processor.process(&batch.slice(done..batch.rows))?;
-        let place_of = |row: u32| positions[done + row as usize] - sent;
+    for processed in process_in_parts(&batch, &positions, |rows| processor.process(rows)) {
+        let processed = processed?;
+        let place_of = |position: u32| (position - sent) as usize;
         for (row, failure) in processed.failures {
             replies[place_of(row)].failure = Some(failure);
         }
@@ -161,7 +161,7 @@ pub(super) fn answer_rows(
         }
         done += processed.rows;
         if let Some(&next) = positions.get(done) {
-            send(replies.drain(..next - sent).collect())?;
+            send(replies.drain(..place_of(next)).collect())?;
             sent = next;
         }
     }

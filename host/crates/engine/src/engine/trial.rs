@@ -14,6 +14,7 @@ use cofferdam_sandbox::{
 
 use super::Options;
 use crate::context::JobContext;
+use crate::library::needs_pipeline;
 use crate::monitor::Monitor;
 
 pub struct Trial {
@@ -119,16 +120,8 @@ impl Trial {
     /// Binds a function that has no pipeline around it, and so refuses one that needs what only a pipeline has.
     pub fn bind_alone(request: Request, explain: impl FnOnce(Refusal) -> Error) -> Result<Arc<Function>> {
         let name = request.name.clone();
-        let needs_pipeline = |what: String| {
-            Error::invalid(format!("`{name}` takes {what}, which only a pipeline can give"))
-                .help("try it with `cofferdam test`")
-        };
-        let function =
-            Function::bind(request, |side| Err(needs_pipeline(format!("the side input `{}`", side.name))), explain)?;
-        match function.need_of_par_do().or(function.key().map(|_| "a key")) {
-            Some(need) => Err(needs_pipeline(need.into())),
-            None => Ok(function),
-        }
+        let lack = |what: &str| needs_pipeline(&name, what).help("try it with `cofferdam test`");
+        Function::bind_alone(request, lack, explain)
     }
 }
 

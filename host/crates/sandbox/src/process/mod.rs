@@ -4,6 +4,7 @@
 mod bundle;
 mod finalize;
 mod restriction;
+mod whole;
 
 use std::sync::{Arc, Mutex};
 
@@ -21,6 +22,7 @@ use super::worker::Worker;
 use crate::{InstancePool, StateStore};
 
 pub use restriction::{Residual, Resumed};
+pub use whole::process_in_parts;
 
 /// What a function made of the first rows of a batch.
 pub struct Processed {

@@ -80,7 +80,7 @@ impl DeclaredFunction {
                 .or_else(|error| setting.probe(binder, FunctionKind::Combine).map_err(|_| error))?,
             None => setting.probe(binder, FunctionKind::Map)?,
         };
-        if let Some(need) = function.need_of_par_do().or(function.key().map(|_| "a key")) {
+        if let Some(need) = function.need_beyond_rows() {
             return Err(spec.name.error(format!("`{name}` takes {need}, which only the `fn` of a ParDo gets")));
         }
         // Bound to no type, a typed export takes each of its parameters under two spellings.
