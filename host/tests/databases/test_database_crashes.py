@@ -1,14 +1,13 @@
 """Streams through random kills of the job, and a crash of the database. `KILLS` and `SEED` say how often and when."""
 
 import random
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from databases.base import CATCH, DEAD, DatabaseTest, numbers
-from streams.crashing import KILLS, SEED, after_checkpoints, run_until
 from support import mysql, postgres
 from support.databases import Server
+from support.kills import KILLS, SEED, after_checkpoints, kill_at
 from support.running import Job, until
 from support.watching import Transform, lines, sink, watch
 
@@ -34,10 +33,7 @@ class CrashTest(DatabaseTest):
                 self.crash_under(job)
             feed(range(life * ROWS_IN_LIFE, (life + 1) * ROWS_IN_LIFE))
             if life < KILLS:
-                run_until(job, moment)
-                time.sleep(rng.choice([0, 0, 0.002, 0.02, 0.2]) * rng.random())
-                self.assertIsNone(job.process.poll(), job.stderr)
-                job.kill()
+                kill_at(job, moment, rng.choice([0, 0, 0.002, 0.02, 0.2]) * rng.random())
         return job
 
     def crash_under(self, job: Job) -> None:

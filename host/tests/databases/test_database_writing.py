@@ -19,7 +19,7 @@ class Writing(DatabaseTest):
     def test_a_table_is_made_and_upserted_into(self) -> None:
         self.run_job([create([{"k": "a", "n": 1}, {"k": "A", "n": 2}]), self.writer(upsert_on="k")])
         rows = [{"k": "a", "n": 3}, {"k": "b", "n": 4}, {"k": "a", "n": 5}, {"k": None, "n": 6}]
-        self.run_job([create(rows), self.writer(upsert_on="k", **CATCH), DEAD], "--threads=1")
+        self.run_job([create(rows), self.writer(upsert_on="k", **CATCH), DEAD])
         self.assertEqual((self.stored(), self.rejected()), ([2, 4, 5], {6: "the key `k` is null"}))
 
     def test_a_new_table_keeps_keys_apart_that_differ_in_their_last_spaces(self) -> None:

@@ -9,7 +9,7 @@ from databases.base import DatabaseTest
 from databases.relay import Trap
 from support.postgres import Postgres
 from support.running import Job, until
-from support.watching import CHECKPOINTS, sink
+from support.watching import CHECKPOINTS, OFTEN, sink
 
 
 class Changes(DatabaseTest):
@@ -98,6 +98,38 @@ class Changes(DatabaseTest):
         self.assert_fails(pipeline, 1, "has been moved past what this job has read", *CHECKPOINTS)
         self.db.run(f"select pg_drop_replication_slot('{self.db.name}')")
         self.assert_fails(pipeline, 1, "is gone, so changes have been missed", *CHECKPOINTS)
+
+    def has_slot(self) -> bool:
+        return bool(self.db.column(f"select 1 from pg_replication_slots where slot_name = '{self.db.name}'"))
+
+    def following(self, *flags: str, **config: Any) -> Job:
+        job = self.follow(*flags, **config)
+        job.until(self.has_slot, "it had a slot")
+        return job
+
+    def test_the_slot_outlives_a_stop_and_not_a_drain(self) -> None:
+        self.assertIn(f"pg_drop_replication_slot('{self.db.name}')", self.following().stop().stderr.split(" stays;")[1])
+        self.assertTrue(self.has_slot())
+        self.following().drain()
+        self.assertFalse(self.has_slot())
+
+    def test_a_job_with_no_checkpoints_leaves_no_slot_even_if_it_fails(self) -> None:
+        self.following(OFTEN).stop()
+        self.assertFalse(self.has_slot())
+        job = self.follow(OFTEN)
+        job.until_it_says("now follows the changes")
+        self.db.run("drop table t")
+        job.wait(1)
+        self.assertFalse(self.has_slot())
+
+    def test_a_slot_that_is_kept_lets_a_new_job_go_on(self) -> None:
+        self.following(keep_slot=True).drain()
+        self.db.run("insert into t values (1, 'a')")
+        job = self.follow(OFTEN, snapshot=False, keep_slot=False)
+        self.assertEqual(self.seen(job, 1), [("insert", 1, "a")])
+        # It did not make the slot.
+        job.stop()
+        self.assertTrue(self.has_slot())
 
     def test_a_table_that_is_dropped_ends_the_job(self) -> None:
         job = self.follow()

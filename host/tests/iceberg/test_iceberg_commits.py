@@ -3,16 +3,17 @@
 import random
 import shutil
 import time
+import uuid
 from collections import Counter
 from typing import Any
 
 from pyiceberg import types as t
 from pyiceberg.schema import Schema
 
-from iceberg.lakes import LakeTest, RestLake, append, numbers, shared_rest
+from iceberg.lakes import FolderLake, LakeTest, RestLake, append, numbers, s3_properties, shared_rest
 from iceberg.proxy import Proxy, Reply, Request
-from streams.crashing import KILLS, SEED, after, after_checkpoints, run_until
 from support import seaweed
+from support.kills import KILLS, SEED, after, after_checkpoints, kill_at, run_until
 from support.watching import lines, watch
 
 NUMBER = Schema(t.NestedField(1, "n", t.LongType()))
@@ -75,6 +76,42 @@ class Streams(StreamTest):
         for job in jobs:
             job.stop()
         self.assertEqual(Counter(row["n"] for row in self.stored()), dict.fromkeys(range(30), 6))
+
+
+class BesideJava(StreamTest):
+    def test_a_commit_that_a_rename_replaces_is_made_again(self) -> None:
+        """Java's writer has seen that version 2 is free, and renames its draft only after the job has made that."""
+        assert isinstance(self.lake, FolderLake)
+        append(self.lake.create(self.name, NUMBER), numbers([1]))
+        second = f"{self.lake.location(self.name)}/metadata/v2.metadata.json"
+        draft = self.lake.io.new_output(second.replace("v2.", f"{uuid.uuid4()}."))
+        with self.lake.io.new_input(second).open() as file:
+            theirs = file.read()
+        with draft.create() as file:
+            file.write(theirs)
+        self.lake.io.delete(second)
+
+        job = self.start([self.source(numbers([2])), self.writer()])
+        job.until(self.lake.io.new_input(second).exists, "it had made version 2")
+        with self.lake.io.new_output(second).create(overwrite=True) as file:
+            file.write(theirs)
+        self.lake.io.delete(draft)
+        job.wait()
+        self.assertEqual(self.stored(), numbers([1, 2]))
+
+    def test_a_compressed_version_has_the_name_that_java_would_race_for(self) -> None:
+        write = self.writer(table_properties={"write.metadata.compression-codec": "gzip"})
+        self.start([self.source(numbers([1])), write]).wait()
+        assert isinstance(self.lake, FolderLake)
+        self.assertTrue(
+            self.lake.io.new_input(f"{self.lake.location(self.name)}/metadata/v2.gz.metadata.json").exists()
+        )
+        self.assertEqual(self.read(), numbers([1]))
+
+
+class BesideJavaInBucket(BesideJava):
+    def new_lake(self) -> FolderLake:
+        return FolderLake(f"s3://{seaweed.BUCKET}/lake", **s3_properties(seaweed.shared()))
 
 
 class Faults(StreamTest):
@@ -155,9 +192,7 @@ class Kills(StreamTest):
                 self.server.start()
                 job.until_it_says("again, after")
                 time.sleep(1)
-            run_until(job, after(rng.random() * 0.15))
-            self.assertIsNone(job.process.poll(), job.stderr)
-            job.kill()
+            kill_at(job, after(rng.random() * 0.15))
         job = self.start(self.stream(), *CHECKPOINTS)
         self.until_total(job, fed)
         job.drain()

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow.fs import FileSelector
 
-from streams.crashing import KILLS, SEED, after_checkpoints, run_until
 from support import seaweed
+from support.kills import SEED, kill_each_life
 from support.running import Job
 from support.tools import REPOSITORY
 from support.watching import CHECKPOINTS, SMALL_ROUNDS, WatchTest, brake, events, lines, sink, step, watch
@@ -148,14 +148,14 @@ class Runs(PartitionTest):
         rng = random.Random(SEED)
         pipeline = [watch(), step("WriteToParquet", "Write", "Read", partition_by="k", **config)]
         written: list[tuple[str, int]] = []
-        for life in range(KILLS):
+
+        def begin(life: int) -> Job:
             rows = [(f"k/{rng.randrange(12)}", len(written) + n) for n in range(50)]
             self.write(f"in/{life}", events(*((k, 0, n) for k, n in rows)))
-            written += rows
-            moment = after_checkpoints(self.folder / "state", rng.randint(1, 2))
-            job = self.start(pipeline, *CHECKPOINTS, f"--threads={rng.randint(1, 3)}")
-            run_until(job, moment)
-            job.kill()
+            written.extend(rows)
+            return self.start(pipeline, *CHECKPOINTS, f"--threads={rng.randint(1, 3)}")
+
+        kill_each_life(self.folder / "state", rng, begin)
         self.write("in/last", events(("last", 0, len(written))))
         job = self.start(pipeline, *CHECKPOINTS)
         self.until_read(job, 1)

@@ -8,9 +8,9 @@ import time
 import click_log
 import digest
 from on_flink.flink_jobs import CHECKPOINTS, FlinkTest, job_id
-from streams.crashing import SEED
 from streams.topics import KafkaTest, Transform, transform
 from support.broker import Record
+from support.kills import SEED
 
 KILLS = int(os.environ.get("KILLS", "20"))
 ROWS_PER_LIFE = 1500

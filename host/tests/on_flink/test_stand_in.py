@@ -10,10 +10,11 @@ from typing import Any
 import pytest
 
 from iceberg.lakes import LakeTest
-from streams.crashing import CLICK, HANDLER, OUTPUTS, SEED, WATERMARK, clicks, file_sink, middle
+from streams.crashing import CLICK, HANDLER, OUTPUTS, WATERMARK, clicks, file_sink, middle
 from streams.topics import KafkaTest, numbers
 from support import postgres
 from support.broker import Record
+from support.kills import SEED
 from support.running import Job
 from support.watching import EXACT, WatchTest, events, fixed, fixture, lines, numbered, sink, step, total, watch
 from support.web_service import Reply, WebService

@@ -194,7 +194,7 @@ class Posting(ServerTest):
         folder.mkdir()
         (folder / "clicks.yaml").write_text(pipeline)
         cofferdam(folder, self.tenant, "check", "clicks.yaml")
-        self.assertIn("cofferdam submit", cofferdam(folder, self.tenant, "run", "clicks.yaml", code=1)[1])
+        self.assertIn("cofferdam submit", cofferdam(folder, self.tenant, "run", "clicks.yaml", code=2)[1])
         job = cofferdam(folder, self.tenant, "submit", "clicks.yaml")[0].strip()
         row = {"ts": 1, "user": "u1", "url": "/shop"}
         for _ in range(2):

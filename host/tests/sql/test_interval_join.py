@@ -6,7 +6,9 @@ from typing import Any
 
 import duckdb
 
-from streams.crashing import SEED, after_checkpoints, flags, run_until
+from streams.crashing import flags
+from support.kills import SEED, kill_each_life
+from support.running import Job
 from support.watching import CHECKPOINTS, Transform, WatchTest, lines, sink, step, watch
 
 NEAR = """to_timestamp(b.ts) > to_timestamp(a.ts) - interval '5' second
@@ -57,12 +59,12 @@ class IntervalJoin(WatchTest):
 
     def test_every_kind_gives_each_row_once_through_kills(self) -> None:
         rng = random.Random(SEED)
-        for life in range(6):
+
+        def begin(life: int) -> Job:
             self.feed(rng, life)
-            moment = after_checkpoints(self.folder / "state", 2)
-            job = self.start(pipeline(*QUERIES), *flags(rng))
-            run_until(job, moment)
-            job.kill()
+            return self.start(pipeline(*QUERIES), *flags(rng))
+
+        kill_each_life(self.folder / "state", rng, begin, lives=6)
         self.feed_last_rows()
         job = self.start(pipeline(*QUERIES), *flags(rng))
         for name in QUERIES:

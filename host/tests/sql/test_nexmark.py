@@ -2,12 +2,13 @@
 
 import csv
 import random
-import signal
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from streams.crashing import KILLS, SEED, after, after_checkpoints, flags, run_until
+from streams.crashing import flags
+from support.kills import KILLS, SEED, kill_each_life
+from support.running import Job
 from support.tools import REPOSITORY, component
 from support.watching import Transform, WatchTest, sink, step, watch
 
@@ -93,14 +94,12 @@ class Nexmark(WatchTest):
         udfs = component("rust", REPOSITORY / "bench/functions")
         rng = random.Random(SEED)
         pipeline = stream_pipeline()
-        for life in range(KILLS):
+
+        def begin(life: int) -> Job:
             self.feed(life, events(rng, range(life * EVENTS_PER_FILE, (life + 1) * EVENTS_PER_FILE)))
-            moment = after_checkpoints(self.folder / "state", rng.randint(1, 3))
-            job = self.start(pipeline, *flags(rng))
-            run_until(job, moment)
-            run_until(job, after(rng.uniform(0, 0.1)))
-            job.kill()
-            self.assertEqual(job.process.returncode, -signal.SIGKILL, job.stderr)
+            return self.start(pipeline, *flags(rng))
+
+        kill_each_life(self.folder / "state", rng, begin, longest_delay=0.1)
         self.assertTrue(all(self.results(f"sql/{name}") for name in QUERIES), "some query gave nothing between kills")
 
         expected = {}

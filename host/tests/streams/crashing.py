@@ -1,18 +1,12 @@
-"""A job with every kind of state, endless input for it, and the moments at which it is killed."""
+"""A job with every kind of state, and endless input for it."""
 
 import json
-import os
 import random
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
-from pathlib import Path
 
 from streams.topics import Transform, transform
-from support.running import PATIENCE_SECONDS, Job
 
-SEED = int(os.environ.get("SEED", "1"))
-KILLS = int(os.environ.get("KILLS", "10"))
 CLICK = {"ts": "int64", "user": "string", "url": "string", "bytes": "int64", "act": "string", "ops": "string"}
 # No row is late, which would make the results depend on timing.
 WATERMARK = {"field": "ts", "out_of_order": "30m", "idle_timeout": "never"}
@@ -95,37 +89,3 @@ def flags(rng: random.Random) -> list[str]:
     threads = f"--threads={rng.randint(1, 4)}"
     memory = rng.choice(["--memory=1GiB", "--memory=4MiB"])
     return ["--checkpoint-dir=state", "--checkpoint-interval=30ms", "--report=report.json", threads, memory]
-
-
-def after(seconds: float) -> Callable[[], bool]:
-    deadline = time.monotonic() + seconds
-    return lambda: time.monotonic() >= deadline
-
-
-def after_checkpoints(folder: Path, count: int) -> Callable[[], bool]:
-    """True from the moment when the folder's `checkpoint` has been replaced so many times."""
-
-    def version() -> int:
-        try:
-            return (folder / "checkpoint").stat().st_mtime_ns
-        except FileNotFoundError:
-            return 0
-
-    # A new job first writes two that hold nothing.
-    seen = {version()}
-    wanted = count + 1 + 2 * (0 in seen)
-
-    def has_come() -> bool:
-        seen.add(version())
-        return len(seen) >= wanted
-
-    return has_come
-
-
-def run_until(job: Job, moment: Callable[[], bool]) -> None:
-    """Returns at that moment, or at the job's end. A commit is brief, so it looks far more often than `until`."""
-    too_long = after(PATIENCE_SECONDS)
-    while not moment() and job.process.poll() is None:
-        if too_long():
-            raise AssertionError(f"the moment for a kill never came:\n{job.stderr}")
-        time.sleep(0.0001)

@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import signal
 import tempfile
 import threading
 from collections import Counter
@@ -13,25 +12,12 @@ from contextlib import contextmanager
 from itertools import count, cycle, islice, product
 from pathlib import Path
 
-from streams.crashing import (
-    CLICK,
-    HANDLER,
-    KILLS,
-    OUTPUTS,
-    SEED,
-    WATERMARK,
-    after,
-    after_checkpoints,
-    clicks,
-    file_sink,
-    flags,
-    middle,
-    run_until,
-)
+from streams.crashing import CLICK, HANDLER, OUTPUTS, WATERMARK, clicks, file_sink, flags, middle
 from streams.proxy import OF_A_COMMIT, Trap
 from streams.topics import OFTEN, KafkaTest, Transform, transform
 from support import broker
 from support.broker import Record
+from support.kills import KILLS, SEED, after, after_checkpoints, assert_killed, run_until
 from support.running import PATIENCE_SECONDS, Job
 
 
@@ -74,10 +60,6 @@ class Crashes(KafkaTest):
         job.kill()
         return job
 
-    def assert_killed(self, job: Job) -> None:
-        self.assertEqual(job.process.returncode, -signal.SIGKILL, job.stderr)
-        self.assertNotRegex(job.stderr, "error:|internal error|panicked at host")
-
     def lines(self, path: str) -> Counter[bytes]:
         return Counter(line for file in self.folder.glob(f"{path}-*") for line in file.read_bytes().splitlines())
 
@@ -114,7 +96,7 @@ class Crashes(KafkaTest):
                     self.assertTrue(trap.sprung.wait(1), job.stderr)
                 else:
                     job = self.start_and_kill(pipeline, is_at_commit=life % 4 == 0)
-                self.assert_killed(job)
+                assert_killed(job)
 
         calm = [*read(f"{source}-calm"), *(file_sink(name, "calm") for name in OUTPUTS)]
         for transforms, own_flags, group in ((pipeline, flags(self.rng), source), (calm, [OFTEN], f"{source}-calm")):
@@ -148,7 +130,7 @@ class Crashes(KafkaTest):
                 if life >= KILLS and has_hit_a_commit():
                     break
                 self.assertLess(life, KILLS + 50, "no kill hit a commit")
-                self.assert_killed(self.start_and_kill(pipeline, is_at_commit=life % 2 == 0))
+                assert_killed(self.start_and_kill(pipeline, is_at_commit=life % 2 == 0))
                 for number, file in enumerate(self.folder.glob("out/.cofferdam-*.staged/*")):
                     (staged / f"{life}-{number}").hardlink_to(file)
 
@@ -171,7 +153,7 @@ class Crashes(KafkaTest):
         kills, read_by_last_lives = 0, []
         while kills < KILLS:
             while kills < KILLS and (job := self.start_and_kill(pipeline, kills % 2 == 0)).process.returncode != 0:
-                self.assert_killed(job)
+                assert_killed(job)
                 kills += "Done in" not in job.stderr
             if kills == KILLS:
                 self.start(pipeline, *flags(self.rng)).wait()

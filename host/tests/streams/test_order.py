@@ -6,7 +6,8 @@ from typing import Any
 
 import pytest
 
-from streams.crashing import after_checkpoints, run_until
+from support.kills import SEED, kill_each_life
+from support.running import Job
 from support.watching import CHECKPOINTS, EXACT, Transform, WatchTest, fixed, lines, sink, step, watch
 
 Row = dict[str, Any]
@@ -76,11 +77,12 @@ class Order(WatchTest):
             step("Sort", "Sort", "Read", fixed(500), by=BY),
             sink("Sort"),
         ]
-        for life in range(8):
+
+        def begin(life: int) -> Job:
             self.write(f"in/{life}.json", lines(rows[life * 2000 : (life + 1) * 2000]))
-            job = self.start(pipeline, *CHECKPOINTS, f"--threads={1 + life % 3}", "--memory=1MiB")
-            run_until(job, after_checkpoints(self.folder / "state", 2))
-            job.kill()
+            return self.start(pipeline, *CHECKPOINTS, f"--threads={1 + life % 3}", "--memory=1MiB")
+
+        kill_each_life(self.folder / "state", random.Random(SEED), begin, lives=8)
         # This row closes the last window, and stays in one that is open.
         self.write("in/last.json", lines([{"ts": 10**6}]))
         self.until_rows(self.start(pipeline, *CHECKPOINTS), len(rows))

@@ -5,10 +5,11 @@ import threading
 import time
 from collections import Counter
 from email.utils import formatdate
+from typing import Any
 
 import pytest
 
-from support.running import PATIENCE_SECONDS
+from support.running import PATIENCE_SECONDS, Job
 from support.watching import CHECKPOINTS, EXACT, OFTEN, events, sink, step, total, watch
 from support.web_service import Reply, Request
 from web.calling import CallTest, calling, echo_number, numbered
@@ -197,6 +198,38 @@ class Outages(CallTest):
             service = self.serve(lambda r, s=status, f=first: Reply(status=200 if int(r.last_name) < f else s))  # type: ignore[misc]
             self.call(numbered(20), url=service.url + "/{n}", retries=1, concurrency=1)
             self.assertEqual((self.values(), sorted(self.letters())), (list(range(first)), list(range(first, 20))))
+
+    def write_failing_from(self, first: int, rows: int, trouble: Reply | None, **config: Any) -> Job:
+        self.service = self.serve(
+            lambda r: Reply() if int(r.last_name) < first or self.is_released.is_set() else trouble
+        )
+        config |= {"url": self.service.url + "/{n}", "retries": 1, "concurrency": 1}
+        return self.begin(numbered(rows), kind="WriteToHttp", **config)
+
+    def test_the_last_writes_that_fail_are_dead_letters_and_no_other_is_repeated(self) -> None:
+        for trouble, first in [(Reply(status=503), 19), (Reply(status=500), 8), (None, 8)]:
+            with self.subTest(trouble):
+                self.write_failing_from(first, 20, trouble, max_outage="1s").wait()
+                self.assertEqual((self.values(), sorted(self.letters())), (list(range(first)), list(range(first, 20))))
+                calls = Counter(int(request.last_name) for request in self.service.requests)
+                self.assertEqual([calls[n] for n in range(first)], [1] * first)
+
+    def test_a_bad_row_in_the_last_batch_fails_alone(self) -> None:
+        service = self.serve(lambda request: Reply(status=503 if {"n": 17} in request.json else 200))
+        self.call(numbered(20), kind="WriteToHttp", url=service.url, batch=10, retries=1, max_outage="1s")
+        self.assertEqual((self.values(), list(self.letters())), ([n for n in range(20) if n != 17], [17]))
+
+    def test_the_last_writes_outlast_a_short_outage(self) -> None:
+        job = self.write_failing_from(19, 20, Reply(status=503))
+        job.until_it_says("will keep trying")
+        self.is_released.set()
+        job.wait()
+        self.assertEqual((self.values(), self.rows("dead")), (list(range(20)), []))
+
+    def test_writes_are_not_blamed_if_many_are_left_or_none_has_worked(self) -> None:
+        for first, rows in [(5, 200), (0, 1)]:
+            job = self.write_failing_from(first, rows, Reply(status=503), max_outage="500ms").wait(1)
+            self.assertIn("is out of service for longer than 500ms", job.stderr)
 
     def test_a_retry_repeats_its_key(self) -> None:
         tries = Counter[str]()

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from streams.crashing import KILLS, SEED
+from support.kills import KILLS, SEED, kill_at
 from support.watching import CHECKPOINTS, events, lines, step, watch
 from support.web_service import Reply, Request
 from web.calling import CallTest, calling, numbered
@@ -34,8 +34,7 @@ class Restarts(CallTest):
             written += numbers
             calls = len(service.requests) + rng.randint(1, 15)
             job = self.start(pipeline, *CHECKPOINTS, f"--threads={rng.randint(1, 3)}")
-            job.until(lambda: len(service.requests) >= calls, "it had made some calls")  # noqa: B023
-            job.kill()
+            kill_at(job, lambda: len(service.requests) >= calls)  # noqa: B023
         job = self.start(pipeline, *CHECKPOINTS)
         job.until(lambda: len(self.rows("out") + self.rows("dead")) >= len(written), "all rows had been sent")
         job.drain()

@@ -1,13 +1,12 @@
 //! A database as one transform reaches it: it makes sessions, and waits out an outage.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use cofferdam_data::base::{Error, Result};
 use cofferdam_engine::context::JobContext;
 use cofferdam_engine::monitor::Monitor;
-use cofferdam_engine::outage::Outage;
+use cofferdam_engine::outage::{Outage, Patience};
 use cofferdam_engine::transforms::Binder;
 use cofferdam_files::network;
 
@@ -21,23 +20,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A quiet connection is probed this often, so that a NAT keeps it and a dead one is found out.
 pub const KEEPALIVE: Duration = Duration::from_secs(30);
 
-/// For how long a transform waits for the database. Until it has reached that once, it does not wait at all, since a wrong
-/// address is more likely than an outage.
-#[derive(Clone, Copy)]
-pub enum Patience {
-    /// While a stream is being checked, which may be a restart in an outage.
-    Start = 60,
-    Bounded = 600,
-    Endless = i32::MAX as isize,
-}
-
 pub struct Database {
     pub endpoint: Endpoint,
     pub dialect: Dialect,
     pub outage: Outage,
     pub monitor: Arc<Monitor>,
     pub job: Arc<JobContext>,
-    patience_seconds: AtomicU64,
     postgres_tls: OnceLock<rustls::ClientConfig>,
 }
 
@@ -49,13 +37,8 @@ impl Database {
             endpoint,
             monitor: binder.monitor.clone(),
             job: binder.job.clone(),
-            patience_seconds: AtomicU64::new(0),
             postgres_tls: OnceLock::new(),
         }
-    }
-
-    pub fn be_patient(&self, patience: Patience) {
-        self.patience_seconds.fetch_max(patience as u64, Relaxed);
     }
 
     pub async fn connect(&self, purpose: Purpose) -> Reply<Box<dyn Session>> {
@@ -80,7 +63,7 @@ impl Database {
         let reply = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await;
         let reply = reply.unwrap_or_else(|_| Err(Fault::Transient("it does not answer".into())));
         let session = reply.map_err(|fault| fault.during(&format!("connect to {}", self.endpoint.shown())))?;
-        self.be_patient(Patience::Bounded);
+        self.outage.be_patient(Patience::Bounded);
         Ok(session)
     }
 
@@ -95,17 +78,9 @@ impl Database {
     }
 
     pub fn retry_blocking<T>(&self, mut attempt: impl FnMut() -> Reply<T>) -> Result<T> {
-        let mut first_fault = None;
-        self.outage.retry(|| match attempt() {
+        self.outage.retry_while_patient(|| match attempt() {
             Ok(value) => Ok(Ok(value)),
-            Err(Fault::Transient(cause)) => {
-                let waited = first_fault.get_or_insert_with(Instant::now).elapsed();
-                if waited.as_secs() < self.patience_seconds.load(Relaxed) {
-                    Ok(Err(cause))
-                } else {
-                    Err(Error::failed(format!("cannot reach {}: {cause}", self.endpoint.shown())))
-                }
-            }
+            Err(Fault::Transient(cause)) => Ok(Err(cause)),
             Err(fault) => Err(fault.into_error()),
         })
     }

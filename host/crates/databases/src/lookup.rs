@@ -12,6 +12,7 @@ use cofferdam_data::row::{Batch, ConversionErrors, Extension, Field, Schema, Sel
 use cofferdam_engine::async_io::{self, Batching, Caching, Call, Done, Options, Outcome, Prepared, Request, Service};
 use cofferdam_engine::graph::Node;
 use cofferdam_engine::operator::{Collection, Port};
+use cofferdam_engine::outage::Patience;
 use cofferdam_engine::registry::TransformType;
 use cofferdam_engine::transforms::errors::ErrorHandling;
 use cofferdam_engine::transforms::{Binder, Outputs};
@@ -19,7 +20,7 @@ use cofferdam_files::network;
 
 use crate::cells::{self, Cells};
 use crate::columns::{self, Column, Kind};
-use crate::database::{Database, Patience};
+use crate::database::Database;
 use crate::dialect::Dialect;
 use crate::grant::{self, Grant, Use};
 use crate::relation::Relation;
@@ -65,7 +66,7 @@ fn bind(binder: &mut Binder<'_>, dialect: Dialect) -> Result<Outputs> {
     let options = defaults.read(settings, &input)?;
     let key = settings.require("key")?;
     if input.is_stream {
-        grant.database.be_patient(Patience::Start);
+        grant.database.outage.be_patient(Patience::Start);
     }
     let relation = binder.environment.inferred_schemas.of_transform(binder.transform, || Relation::of(&grant))?;
     let key = read_key(binder, &input, key, &relation)?;

@@ -20,17 +20,54 @@ pub fn backoff(earlier: u64) -> Duration {
     LONGEST_PAUSE.min(FIRST_PAUSE * (1 << earlier.min(16))).mul_f64(rand::random_range(0.5..1.0))
 }
 
+/// For how long [`Outage::retry_while_patient`] waits. A transform starts with little, since a wrong address is more likely
+/// than an outage, and gains more once it has work to lose.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Patience {
+    #[default]
+    None,
+    /// Enough for a request that was only unlucky.
+    Brief,
+    /// While a stream is being checked, which may be a restart in an outage.
+    Start,
+    Bounded,
+    Endless,
+}
+
+impl Patience {
+    fn length(self) -> Duration {
+        match self {
+            Self::None => Duration::ZERO,
+            Self::Brief => Duration::from_millis(500),
+            Self::Start => Duration::from_secs(60),
+            Self::Bounded => Duration::from_secs(600),
+            Self::Endless => Duration::MAX,
+        }
+    }
+}
+
 pub struct Outage {
     system: String,
     monitor: Arc<Monitor>,
     job: Arc<JobContext>,
     /// When it began, and when it was last logged.
     times: Mutex<Option<(Instant, Instant)>>,
+    patience: Mutex<Patience>,
 }
 
 impl Outage {
     pub fn new(system: String, monitor: &Arc<Monitor>, job: &Arc<JobContext>) -> Self {
-        Self { system, monitor: monitor.clone(), job: job.clone(), times: Mutex::default() }
+        Self { system, monitor: monitor.clone(), job: job.clone(), times: Mutex::default(), patience: Mutex::default() }
+    }
+
+    pub fn patience(&self) -> Patience {
+        *sync::lock(&self.patience)
+    }
+
+    /// Patience only grows.
+    pub fn be_patient(&self, patience: Patience) {
+        let mut own = sync::lock(&self.patience);
+        *own = patience.max(*own);
     }
 
     pub fn is_on(&self) -> bool {
@@ -53,6 +90,12 @@ impl Outage {
             self.monitor.log(LogLevel::Info, &format!("reached {} again, after {length}", self.system));
             self.monitor.metrics().outage = None;
         }
+    }
+
+    /// Ends one that has turned out to be none.
+    pub fn dismiss(&self) {
+        *sync::lock(&self.times) = None;
+        self.monitor.metrics().outage = None;
     }
 
     /// Fails if the job should wait no longer. One that is told to stop in an outage cannot wait for its end.
@@ -80,6 +123,17 @@ impl Outage {
             self.pause(failures)?;
             failures += 1;
         }
+    }
+
+    /// As [`retry`](Self::retry), but it fails once the attempts have outlasted its [`Patience`].
+    pub fn retry_while_patient<T>(&self, mut attempt: impl FnMut() -> Result<Result<T, String>>) -> Result<T> {
+        let mut first_failure = None;
+        self.retry(|| match attempt()? {
+            Err(cause) if first_failure.get_or_insert_with(Instant::now).elapsed() >= self.patience().length() => {
+                Err(Error::failed(format!("cannot reach {}: {cause}", self.system)))
+            }
+            result => Ok(result),
+        })
     }
 
     pub fn pause(&self, earlier: u64) -> Result<()> {

@@ -9,11 +9,13 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use cofferdam_data::base::{Error, Result, Span, sync, text};
+use cofferdam_engine::context::JobContext;
 use cofferdam_engine::graph::{Content, Node};
+use cofferdam_engine::monitor::Monitor;
+use cofferdam_engine::outage::{Outage, Patience};
 use cofferdam_files::storage::{Bucket, InputFile, Place};
 
 use crate::grant::{self, Grant, Reach};
-use crate::patience::Patience;
 use crate::properties::{Properties, StorageOptions};
 use crate::renewal::Renewal;
 
@@ -22,7 +24,10 @@ const ONE_REQUEST_BYTES: u64 = 8 << 20;
 
 pub struct TableFiles {
     pub grant: Grant,
-    pub patience: Patience,
+    pub job: Arc<JobContext>,
+    pub monitor: Arc<Monitor>,
+    /// That of the catalog. While its patience is endless, a bucket's outages are waited out too.
+    pub outage: Outage,
     pub renewal: Renewal,
     state: Mutex<State>,
 }
@@ -42,8 +47,17 @@ enum Target {
 }
 
 impl TableFiles {
-    pub fn new(grant: Grant, patience: Patience) -> Arc<Self> {
-        Arc::new(Self { grant, patience, renewal: Renewal::default(), state: Mutex::default() })
+    pub fn new(grant: Grant, monitor: &Arc<Monitor>, job: &Arc<JobContext>) -> Arc<Self> {
+        let outage = Outage::new("the Iceberg catalog".into(), monitor, job);
+        outage.be_patient(Patience::Brief);
+        Arc::new(Self {
+            grant,
+            job: job.clone(),
+            monitor: monitor.clone(),
+            outage,
+            renewal: Renewal::default(),
+            state: Mutex::default(),
+        })
     }
 
     /// Learns where the table is, and how its catalog says to get there.
@@ -61,7 +75,7 @@ impl TableFiles {
         let mut state = sync::lock(&self.state);
         state.folder = Some(grant::normal_form(folder));
         if state.vended != vended {
-            vended.hide_secrets(&self.patience.job.secrets);
+            vended.hide_secrets(&self.job.secrets);
             state.vended = vended;
             state.buckets.clear();
         }
@@ -90,7 +104,8 @@ impl TableFiles {
             state.buckets.insert(root.clone(), bucket);
         }
         let mut bucket = state.buckets[&root].clone();
-        bucket.outage = self.patience.outage_of(root);
+        let is_endless = self.outage.patience() == Patience::Endless;
+        bucket.outage = is_endless.then(|| Arc::new(Outage::new(root, &self.monitor, &self.job)));
         Ok(Target::Object(bucket, key.to_owned()))
     }
 
@@ -208,7 +223,7 @@ impl TableFiles {
                 let created = fs::create_dir_all(folder_of(&local)).and_then(|()| File::create_new(&local));
                 created.map_err(|error| failure("write", path, &error))
             }
-            Target::Object(..) => self.patience.job.memory.disk.scratch(),
+            Target::Object(..) => self.job.memory.disk.scratch(),
         }
     }
 

@@ -12,7 +12,6 @@ mod files;
 mod grant;
 mod library;
 mod name;
-mod patience;
 mod picks;
 mod properties;
 mod read;

@@ -30,7 +30,7 @@ pub fn cause(error: &iceberg::Error) -> String {
 
 /// Waits for some of the library's work on a table's metadata.
 pub fn wait<T>(files: &TableFiles, work: impl Future<Output = iceberg::Result<T>>) -> Result<T> {
-    let done = network::wait(work, || files.patience.job.check_running())?;
+    let done = network::wait(work, || files.job.check_running())?;
     done.map_err(|error| Error::failed(format!("cannot use the metadata of {}: {}", files.grant.name, cause(&error))))
 }
 

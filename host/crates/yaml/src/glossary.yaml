@@ -470,6 +470,7 @@ types:
       slot: The replication slot in which PostgreSQL keeps the changes for this job. It is made if it is missing.
       publication: A publication that has the table. By default one is made, with the slot's name.
       snapshot: {about: Whether the table's rows come first. The default is true., is: flag}
+      keep_slot: {about: "Whether the slot outlives a job that has ended for good. By default it does only with `snapshot: false`.", is: flag}
   WriteToKafka: {about: Writes a record for each row.}
   ReadFromBigQuery: {about: Reads a table or a query., keys: {fields: The columns to read.}}
   WriteToBigQuery: {about: "Writes rows to a table, or to a table for each row."}

@@ -6,7 +6,6 @@ mod refusal;
 mod rest;
 mod storage;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -19,7 +18,7 @@ pub use self::storage::Appends;
 use cofferdam_data::base::{Error, Result, text};
 use cofferdam_engine::context::JobContext;
 use cofferdam_engine::monitor::Monitor;
-use cofferdam_engine::outage::Outage;
+use cofferdam_engine::outage::{Outage, Patience};
 use cofferdam_engine::transforms::Binder;
 use cofferdam_files::network;
 
@@ -58,7 +57,6 @@ pub struct Client {
     channel: OnceLock<Result<tonic::transport::Channel, String>>,
     credentials: OnceLock<Result<Option<Credentials>, String>>,
     pub max_retries: Option<u64>,
-    is_patient: AtomicBool,
     pub outage: Outage,
     pub monitor: Arc<Monitor>,
     pub job: Arc<JobContext>,
@@ -78,20 +76,15 @@ impl Client {
             channel: OnceLock::default(),
             credentials: OnceLock::default(),
             max_retries,
-            is_patient: AtomicBool::default(),
             outage,
             monitor,
             job: binder.job.clone(),
         })
     }
 
-    /// From now on it waits for BigQuery without end.
-    pub fn be_patient(&self) {
-        self.is_patient.store(true, Relaxed);
-    }
-
+    /// Whether it waits for BigQuery without end.
     pub fn is_patient(&self) -> bool {
-        self.is_patient.load(Relaxed)
+        self.outage.patience() == Patience::Endless
     }
 
     /// BigQuery itself takes no call without credentials.

@@ -8,6 +8,7 @@ use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::row::key;
 use cofferdam_engine::context::Cluster;
 use cofferdam_engine::operator::{OnCluster, Run, Sink, StateSignature};
+use cofferdam_engine::outage::Patience;
 use cofferdam_engine::state::{Records, Saver};
 use cofferdam_files::write::CommitReceipt;
 use serde_json::{Value as Json, json};
@@ -128,7 +129,7 @@ impl Sink for TableSink {
             }
         }
         if run.is_continuous {
-            client.be_patient();
+            client.outage.be_patient(Patience::Endless);
         }
         if was_due {
             method.commit(true)?;

@@ -8,7 +8,7 @@ use cofferdam_data::base::Result;
 use cofferdam_data::base::units::format_size;
 use cofferdam_data::failure::{Failures, merge_failures};
 use cofferdam_data::row::{Batch, Value, column};
-use cofferdam_engine::operator::{Emitter, Inlet, Operator, Progress};
+use cofferdam_engine::operator::{Emitter, Gathering, Inlet, Operator, Progress};
 use cofferdam_engine::transforms::errors::Catcher;
 use cofferdam_engine::transforms::expression::Evaluator;
 
@@ -29,8 +29,7 @@ pub struct Writer {
     catcher: Arc<Catcher>,
     table_function: Option<Evaluator>,
     schema_function: Option<Evaluator>,
-    gathered: Vec<Batch>,
-    bytes: usize,
+    gathered: Gathering,
 }
 
 impl Writer {
@@ -40,15 +39,11 @@ impl Writer {
             Destination::Fixed(_) => None,
         };
         let schema_function = sink.routing.schema_function.as_ref().map(|schema| schema.evaluator(&Default::default()));
-        Self { sink, catcher, table_function, schema_function, gathered: Vec::new(), bytes: 0 }
+        Self { sink, catcher, table_function, schema_function, gathered: Gathering::new(GATHERED_BYTES) }
     }
 
     fn write_gathered(&mut self, out: &mut dyn Emitter) -> Result<()> {
-        if self.gathered.is_empty() {
-            return Ok(());
-        }
-        let batch = Batch::concat(&std::mem::take(&mut self.gathered))?;
-        self.bytes = 0;
+        let Some(batch) = self.gathered.take()? else { return Ok(()) };
         let batch = self.table_function.iter().try_fold(batch, |batch, function| function.arrange(batch))?;
         let mut requests = Vec::new();
         let mut failures = Failures::new();
@@ -73,11 +68,7 @@ impl Writer {
             vec![]
         };
         merge_failures(&mut failures, refused.into_iter().flatten());
-        self.catcher.divert_failures(&batch, &failures, out)?;
-        for piece in batch.without(failures.iter().map(|(row, _)| *row))?.pieces(Batch::ROWS) {
-            out.emit(piece)?;
-        }
-        Ok(())
+        self.catcher.pass_on(&batch, &failures, out)
     }
 
     /// Each table's rows.
@@ -151,9 +142,8 @@ impl Writer {
 
 impl Operator for Writer {
     fn push(&mut self, _: Inlet, batch: Batch, out: &mut dyn Emitter) -> Result<()> {
-        self.bytes += batch.bytes();
-        self.gathered.push(batch);
-        if self.bytes >= GATHERED_BYTES { self.write_gathered(out) } else { Ok(()) }
+        self.gathered.add(batch);
+        if self.gathered.is_full() { self.write_gathered(out) } else { Ok(()) }
     }
 
     fn advance(&mut self, _: Progress<'_>, out: &mut dyn Emitter) -> Result<()> {

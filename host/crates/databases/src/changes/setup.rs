@@ -1,12 +1,14 @@
 //! What a change stream needs in the database: a table whose changes are logged whole, a publication, and a slot.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::log::LogLevel;
 use cofferdam_engine::context::TextDigest;
 use cofferdam_engine::graph::Node;
 use cofferdam_engine::transforms::InferredSchema;
+use cofferdam_files::network;
 
 use super::position::Lsn;
 use super::rows;
@@ -15,10 +17,11 @@ use crate::dialect::Dialect::Postgres;
 use crate::grant::Grant;
 use crate::postgres::literal;
 use crate::relation::Relation;
-use crate::session::{Purpose, Reply, Session, one_row};
+use crate::session::{Fault, Purpose, Reply, Session, one_row};
 
 /// PostgreSQL allows 63, and a tenant's slots get a prefix.
 const LONGEST_SLOT_NAME: usize = 40;
+const DROP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Table {
     /// It has no generated columns, since the log has none.
@@ -126,8 +129,8 @@ impl Slot {
         })
     }
 
-    /// Makes the publication and the slot, unless they exist. Returns where the slot stands.
-    pub async fn create(&self, database: &Database, table: &Table) -> Reply<Lsn> {
+    /// Makes the publication and the slot, unless they exist. Returns where the slot stands, and whether it is new.
+    pub async fn create(&self, database: &Database, table: &Table) -> Reply<(Lsn, bool)> {
         let mut session = database.connect(Purpose::Scan).await?;
         let session = session.as_mut();
         let exists = format!("SELECT FROM pg_publication WHERE pubname = {}", literal(&self.publication));
@@ -144,18 +147,36 @@ impl Slot {
         }
         self.check_publication(session, table).await?;
         if let Some(position) = position_of(session, &self.name).await? {
-            return Ok(position);
+            return Ok((position, false));
         }
         // It waits for the transactions that are open.
         let create = format!("SELECT lsn FROM pg_create_logical_replication_slot({}, 'pgoutput')", literal(&self.name));
         let [position] =
             one_row(session, &create).await.map_err(|fault| fault.during("create the replication slot"))?;
-        let notice = format!(
-            "created the replication slot `{0}`; the server keeps its log for it until you run `SELECT pg_drop_replication_slot('{0}')`",
-            self.name
-        );
-        database.monitor.log(LogLevel::Info, &notice);
-        Ok(position.parse()?)
+        database.monitor.log(LogLevel::Info, &format!("created the replication slot `{}`", self.name));
+        let [limit] = one_row(session, "SHOW max_slot_wal_keep_size").await.unwrap_or_default();
+        if limit == "-1" {
+            let advice = "the server sets no `max_slot_wal_keep_size`, so if this job is killed and never run again";
+            database.monitor.log(LogLevel::Info, &format!("{advice}, {}", self.how_to_drop()));
+        }
+        Ok((position.parse()?, true))
+    }
+
+    /// The job has ended by now, so this neither asks whether it runs nor waits out an outage.
+    pub fn remove(&self, database: &Database) -> Reply<()> {
+        let dropping = async {
+            let sql = format!(
+                "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = {}",
+                literal(&self.name)
+            );
+            database.connect(Purpose::Scan).await?.execute(&sql).await
+        };
+        let reply = network::wait(async { tokio::time::timeout(DROP_TIMEOUT, dropping).await }, || Ok(()))?;
+        reply.unwrap_or_else(|_| Err(Fault::Transient("the server does not answer".into())))
+    }
+
+    pub fn how_to_drop(&self) -> String {
+        format!("run `SELECT pg_drop_replication_slot('{}')`, or the server's disk fills", self.name)
     }
 
     /// A publication that lacks the table gives no error, only silence. That is also how a dropped table shows.
@@ -187,9 +208,9 @@ pub async fn position_of(session: &mut dyn Session, slot: &str) -> Reply<Option<
     );
     match session.first_row(&query).await?.as_deref() {
         None => Ok(None),
-        Some([position, _]) if position.is_empty() => Err(crate::session::Fault::Transient(format!(
-            "the slot `{slot}` is still being made, or is a physical one"
-        ))),
+        Some([position, _]) if position.is_empty() => {
+            Err(Fault::Transient(format!("the slot `{slot}` is still being made, or is a physical one")))
+        }
         Some([position, is_ours]) if is_ours == "t" => Ok(Some(position.parse()?)),
         Some(_) => Err(Error::failed(format!("the slot `{slot}` is for another database or plug-in")).into()),
     }

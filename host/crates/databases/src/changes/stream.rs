@@ -12,6 +12,7 @@ use cofferdam_data::log::LogLevel;
 use cofferdam_data::window::{END_OF_TIME, NO_TIME};
 use cofferdam_engine::context::wall_time;
 use cofferdam_engine::operator::{Emitter, StateSignature, Stream};
+use cofferdam_engine::outage::Patience;
 use cofferdam_engine::state::{Records, Saver};
 use cofferdam_files::read::delivery::Delivery;
 use cofferdam_files::read::timing::{Front, Stopwatch, Timing};
@@ -20,7 +21,7 @@ use super::feed::Feed;
 use super::position::{Lsn, Position, Seen};
 use super::rows::{Changes, Stamp};
 use super::setup::{Slot, Table};
-use crate::database::{Database, Patience};
+use crate::database::Database;
 use crate::postgres::literal;
 use crate::read::parts::Partitioning;
 use crate::read::scan::Scan;
@@ -30,12 +31,16 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const RECONNECT_INTERVAL: Duration = Duration::from_secs(1);
 /// The position, the table's OID, the phase, and the latest time among the rows.
 const POSITION: &str = "position";
+/// It says that this job made its slot.
+const OWN_SLOT: &str = "own slot";
 
 pub struct Spec {
     pub database: Arc<Database>,
     pub table: Arc<Table>,
     pub slot: Slot,
     pub takes_snapshot: bool,
+    /// Whether the slot outlives a job that has ended for good.
+    pub keeps_slot: bool,
     /// A preview makes no slot, and so shows only the snapshot.
     pub is_preview: bool,
     pub batch_rows: usize,
@@ -60,6 +65,10 @@ enum Phase {
 
 #[derive(Default)]
 struct State {
+    /// Whether this run has taken up the slot.
+    has_slot: bool,
+    /// Whether this job made the slot. One that it found may be another job's, so it never drops that.
+    owns_slot: bool,
     phase: Phase,
     position: Position,
     /// The snapshot, with what its rows are stamped with.
@@ -168,9 +177,18 @@ impl Stream for ChangeStream {
 
     fn open(&self, saved: Records<'_>) -> Result<()> {
         let Spec { database, table, slot, takes_snapshot, is_preview, .. } = &*self.spec;
-        database.be_patient(Patience::Endless);
+        database.outage.be_patient(Patience::Endless);
         let mut state = sync::lock(&self.state);
-        if let Some(record) = saved.last().transpose()? {
+        let mut last_position = None;
+        for record in saved {
+            let record = record?;
+            match record.kind.as_str() {
+                OWN_SLOT => state.owns_slot = true,
+                POSITION => last_position = Some(record),
+                _ => return Err(record.unknown()),
+            }
+        }
+        if let Some(record) = last_position {
             let (position, oid, phase, newest): (Position, u32, Phase, i64) = record.note()?;
             if oid != table.oid || phase == Phase::InSnapshot {
                 return Err(Error::invalid(
@@ -181,10 +199,16 @@ impl Stream for ChangeStream {
             self.newest.store(newest, Relaxed);
             state.position = position;
             state.phase = phase;
+            state.has_slot = true;
             return Ok(());
         }
         if !is_preview {
-            state.position.lsn = database.retry(async || slot.create(database, table).await)?;
+            (state.position.lsn, state.owns_slot) = database.retry(async || slot.create(database, table).await)?;
+            state.has_slot = true;
+            if state.owns_slot && !takes_snapshot {
+                let warning = "the slot is new and there is no snapshot, so nothing from before now is given";
+                database.monitor.log(LogLevel::Warn, warning);
+            }
         }
         state.phase = if *takes_snapshot { Phase::BeforeSnapshot } else { Phase::Following };
         Ok(())
@@ -250,6 +274,9 @@ impl Stream for ChangeStream {
     fn save(&self, saver: &mut Saver) -> Result<()> {
         let state = sync::lock(&self.state);
         saver.start_afresh();
+        if state.owns_slot {
+            saver.note(OWN_SLOT, ())?;
+        }
         saver.note(POSITION, (&state.position, self.spec.table.oid, state.phase, self.newest.load(Relaxed)))
     }
 
@@ -272,6 +299,28 @@ impl Stream for ChangeStream {
             && let Err(Fault::Fatal(error)) = database.wait(self.advance_slot(&mut advancing))
         {
             database.monitor.log(LogLevel::Warn, &format!("cannot move the slot on: {}", error.message()));
+        }
+    }
+
+    fn close(&self, is_for_good: bool) {
+        let Spec { database, slot, keeps_slot, .. } = &*self.spec;
+        let state = sync::lock(&self.state);
+        if !state.has_slot {
+            return;
+        }
+        let name = &slot.name;
+        if !is_for_good || *keeps_slot || !state.owns_slot {
+            let notice = format!("the slot `{name}` stays; if no job will go on from it, {}", slot.how_to_drop());
+            database.monitor.log(if is_for_good { LogLevel::Warn } else { LogLevel::Info }, &notice);
+            return;
+        }
+        match slot.remove(database) {
+            Ok(()) => database.monitor.log(LogLevel::Info, &format!("dropped the replication slot `{name}`")),
+            Err(fault) => {
+                let cause = fault.into_error();
+                let warning = format!("cannot drop the slot `{name}`: {}; {}", cause.message(), slot.how_to_drop());
+                database.monitor.log(LogLevel::Warn, &warning);
+            }
         }
     }
 }

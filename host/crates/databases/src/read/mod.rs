@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use cofferdam_data::base::Result;
 use cofferdam_data::row::Schema;
+use cofferdam_engine::outage::Patience;
 use cofferdam_engine::registry::TransformType;
 use cofferdam_engine::transforms::{Binder, InferredSchema, Outputs};
 
@@ -20,7 +21,6 @@ use self::parts::Partitioning;
 use self::snapshot::Snapshot;
 use self::source::TableSource;
 use crate::columns::Column;
-use crate::database::Patience;
 use crate::dialect::Dialect;
 use crate::grant::{self, Grant, Use};
 use crate::relation::Relation;
@@ -57,7 +57,7 @@ fn bind(binder: &mut Binder<'_>, dialect: Option<Dialect>) -> Result<Outputs> {
     };
     let described = binder.environment.inferred_schemas.of_transform(binder.transform, describe)?;
     let relation = &described.relation;
-    grant.database.be_patient(Patience::Bounded);
+    grant.database.outage.be_patient(Patience::Bounded);
     let partitioning = Partitioning::new(binder, &grant, relation)?;
     let schema = Schema::Fixed(relation.columns.iter().map(Column::field).collect());
     let batch_rows = binder.environment.batch_rows.min(schema.row_type().rows_at_once());

@@ -64,6 +64,10 @@ impl Partitioning {
         Ok(Self { column: Some(column), count })
     }
 
+    pub fn is_by_column(&self) -> bool {
+        self.column.is_some()
+    }
+
     pub async fn conditions(
         &self,
         session: &mut dyn Session,

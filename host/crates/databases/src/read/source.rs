@@ -99,6 +99,11 @@ impl Source for TableSource {
         Ok(true)
     }
 
+    /// Only a query can have an `ORDER BY`, and only one that is read whole keeps it.
+    fn has_order(&self) -> bool {
+        self.relation.table.is_none() && !self.partitioning.is_by_column()
+    }
+
     fn narrow(&self, projection: Projection) -> bool {
         let schema = Schema::Fixed(self.relation.columns.iter().map(Column::field).collect());
         self.projection.get_or_init(|| projection).leaves_out_some(&schema)

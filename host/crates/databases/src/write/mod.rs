@@ -1,13 +1,15 @@
 //! `WriteToPostgres`, `WriteToMySql` and `WriteToJdbc`.
 //!
 //! Each thread's [`writer`] fits rows to their [`target`], and adds them to a [`transaction`] that all of the job's sinks
-//! in one database share. The [`sink`] says when that commits, and its [`mark`] makes that happen once.
+//! in one database share. The [`sink`] says when that commits, and its [`mark`] makes that happen once. Where one
+//! row can undo another, [`ordering`] fixes which comes last.
 
 mod create;
 mod isolate;
 mod journal;
 mod mark;
 mod options;
+mod ordering;
 mod sink;
 mod target;
 mod transaction;
@@ -54,15 +56,16 @@ fn bind(binder: &mut Binder<'_>, dialect: Option<Dialect>) -> Result<Outputs> {
     if binder.is_distributed() {
         claim_table(binder, &grant)?;
     }
+    let (rows, conflicts) = ordering::arrange(binder, &input, &options)?;
     let transaction = transaction_in(binder, &grant.database)?;
     let sink = Arc::new(TableSink::new(binder, transaction, options));
     // A new table must not get types that a later record outgrows.
     binder.environment.writes_at_once = true;
     binder.environment.appends_elsewhere |= sink.options.appends();
     binder.sink(sink.clone())?;
-    let (edge, _) = binder.shard(&input, Shards::Together(1));
+    let (edge, _) = binder.shard(&rows, Shards::Together(1));
     let catcher = errors.catcher.clone();
-    let step = binder.operator("", vec![edge], move || Writer::new(sink.clone(), catcher.clone()));
+    let step = binder.operator("", vec![edge], move || Writer::new(sink.clone(), catcher.clone(), conflicts.clone()));
     errors.attach(binder, &input, &[step], input.derive(step, Port::MAIN, input.schema.clone()).into())
 }
 

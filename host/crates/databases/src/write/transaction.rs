@@ -14,6 +14,7 @@ use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::failure::{Failures, merge_failures};
 use cofferdam_data::row::{Batch, Schema};
 use cofferdam_engine::operator::Run;
+use cofferdam_engine::outage::Patience;
 use cofferdam_engine::state::{Records, Saver, Stored};
 
 use super::isolate;
@@ -21,7 +22,7 @@ use super::journal::{Journal, Member, Refused};
 use super::mark::Mark;
 use super::options::Options;
 use super::target::Target;
-use crate::database::{Database, Patience};
+use crate::database::Database;
 use crate::dialect::Dialect;
 use crate::session::{Fault, Purpose, Reply, Session};
 
@@ -89,7 +90,7 @@ impl Transaction {
         let is_resumed =
             state.journal.restore(member, &options.schema, saved, |rows| database.job.memory.store(rows))?;
         if run.is_continuous || is_resumed {
-            database.be_patient(if run.is_continuous { Patience::Endless } else { Patience::Bounded });
+            database.outage.be_patient(if run.is_continuous { Patience::Endless } else { Patience::Bounded });
         }
         let destination = database.retry(async || {
             let mut link = state.take_link(database).await?;

@@ -3,6 +3,8 @@
 //! Attempts are numbered as they start. When one is answered, even with a refusal, the service was working after every
 //! earlier call had first been tried. A call that has failed with no such answer since is a *suspect*. Many suspects are an
 //! outage. So is one, if the service itself says that it is down. A failure in an outage does not count against its call.
+//!
+//! After the input's last calls there is no later one to be answered. So the scheduler may tell the judge to stop doubting.
 
 use std::collections::BTreeSet;
 
@@ -23,6 +25,8 @@ pub struct Judge {
     newest_unavailable: u64,
     /// The first attempts of the suspects.
     suspects: BTreeSet<u64>,
+    /// Whether each failure of a call that was sent is its own.
+    is_final: bool,
 }
 
 /// What has happened to one call. Attempts are numbered from 1, so 0 is none.
@@ -62,6 +66,15 @@ impl Judge {
         !self.suspects.is_empty()
     }
 
+    /// Whether the service has answered any call.
+    pub fn has_seen_it_work(&self) -> bool {
+        self.newest_answered > 0
+    }
+
+    pub fn stop_doubting(&mut self) {
+        self.is_final = true;
+    }
+
     pub fn start(&mut self, call: &mut History) {
         self.attempts += 1;
         call.previous_attempt = call.last_attempt;
@@ -91,6 +104,10 @@ impl Judge {
             }
             Fault::Failed | Fault::Unanswered => RETRIES,
         };
+        let retries = self.retries.unwrap_or(retries);
+        if self.is_final {
+            return if call.failures > retries { Verdict::Blamed } else { Verdict::Retry };
+        }
         if call.first_attempt > self.newest_answered {
             self.suspects.insert(call.first_attempt);
         }
@@ -101,7 +118,7 @@ impl Judge {
             return Verdict::Doubt;
         }
         call.strikes += 1;
-        if call.strikes > self.retries.unwrap_or(retries) { Verdict::Blamed } else { Verdict::Retry }
+        if call.strikes > retries { Verdict::Blamed } else { Verdict::Retry }
     }
 }
 

@@ -15,6 +15,8 @@ const MOST_BATCH_ROWS: u64 = 100_000;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(24 * 3600);
 /// A stream has no end to keep anybody waiting for, so by default it waits out any outage.
 const BOUNDED_MAX_OUTAGE: Duration = Duration::from_secs(15 * 60);
+/// Longer than a service takes to restart, and short enough that one bad last row does not keep a job for long.
+const LAST_CALLS_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Options {
@@ -26,6 +28,8 @@ pub struct Options {
     /// How often a call that fails alone is repeated. The default depends on how it fails.
     pub retries: Option<u64>,
     pub max_outage: Option<Duration>,
+    /// For how long the input's [last calls](super::scheduler) may fail before that counts as their own fault.
+    pub last_calls_wait: Duration,
     /// Whether a call changes something, so that the service must be able to tell a repeated call from a new one.
     pub has_effects: bool,
     /// Whether each [`Request`](super::Request) has its own idempotency key.
@@ -55,6 +59,7 @@ impl Default for Options {
             cache: None,
             retries: None,
             max_outage: None,
+            last_calls_wait: LAST_CALLS_WAIT,
             has_effects: false,
             has_own_keys: false,
         }
@@ -74,6 +79,7 @@ impl Options {
             cache: settings.read("cache", Caching::read)?.unwrap_or(self.cache),
             retries: settings.read("retries", Node::count)?.or(self.retries),
             max_outage: max_outage.or((!input.is_stream).then_some(BOUNDED_MAX_OUTAGE)),
+            last_calls_wait: max_outage.unwrap_or(self.last_calls_wait),
             ..self
         })
     }

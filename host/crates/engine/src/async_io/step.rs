@@ -48,34 +48,28 @@ pub fn add_step(
     // Sorted rows are in one process already.
     let is_gathered = (is_paced || is_numbered) && !keeps_order;
     let edge = input.edge(if is_gathered { Exchange::Gather } else { Exchange::Forward });
+    let context = Arc::new(Context {
+        service: Box::new(service),
+        options,
+        outage: Outage::new(system.clone(), &binder.monitor, binder.job),
+        system,
+        job: binder.job.clone(),
+        monitor: binder.monitor.clone(),
+        unread_bytes: Arc::default(),
+        feeders: Arc::default(),
+        error: Mutex::default(),
+    });
     let shared = Arc::new(Shared {
-        context: Arc::new(Context {
-            service: Box::new(service),
-            options,
-            outage: Outage::new(system.clone(), &binder.monitor, binder.job),
-            system,
-            job: binder.job.clone(),
-            monitor: binder.monitor.clone(),
-            unread_bytes: Arc::default(),
-            error: Mutex::default(),
-        }),
+        context,
         holder: Holder::new(binder),
         catcher: catcher.clone(),
-        keeps_order,
         scheduler: Mutex::default(),
     });
-    let step = binder.stateful("", vec![edge], StateSignature::default().holding(input), move || Calling {
-        mailbox: Mailbox::new(&shared.context.unread_bytes, &shared.context.job.alarm),
-        scheduler: None,
-        gathered: Gathered::default(),
-        chunks: BTreeMap::new(),
-        chunks_made: 0,
-        last_emitted: NO_TIME,
-        ahead_of_turn: Vec::new(),
-        parked: BTreeMap::new(),
-        shared: shared.clone(),
-    });
+    let ordered = shared.clone();
+    let signature = StateSignature::default().holding(input);
+    let step = binder.stateful("", vec![edge], signature, move || Calling::new(&shared, keeps_order));
     binder.environment.ordered_steps.extend(keeps_order.then_some(step));
+    order::offer_to_keep_order(binder, step, true, move || Calling::new(&ordered, true));
     step
 }
 
@@ -83,7 +77,6 @@ struct Shared {
     context: Arc<Context>,
     holder: Holder,
     catcher: Arc<Catcher>,
-    keeps_order: bool,
     /// The copies own it, so that its thread ends with the run.
     scheduler: Mutex<Weak<Scheduler>>,
 }
@@ -110,7 +103,10 @@ impl Gathered {
 
 struct Calling {
     shared: Arc<Shared>,
+    keeps_order: bool,
     scheduler: Option<Arc<Scheduler>>,
+    /// Its clone of the context's `feeders`.
+    feeder: Option<Arc<()>>,
     mailbox: Arc<Mailbox>,
     gathered: Gathered,
     chunks: BTreeMap<u64, Chunk>,
@@ -123,6 +119,23 @@ struct Calling {
 }
 
 impl Calling {
+    fn new(shared: &Arc<Shared>, keeps_order: bool) -> Self {
+        let Context { unread_bytes, feeders, job, .. } = &*shared.context;
+        Self {
+            shared: shared.clone(),
+            keeps_order,
+            scheduler: None,
+            feeder: Some(feeders.clone()),
+            mailbox: Mailbox::new(unread_bytes, &job.alarm),
+            gathered: Gathered::default(),
+            chunks: BTreeMap::new(),
+            chunks_made: 0,
+            last_emitted: NO_TIME,
+            ahead_of_turn: Vec::new(),
+            parked: BTreeMap::new(),
+        }
+    }
+
     fn options(&self) -> &Options {
         &self.shared.context.options
     }
@@ -219,7 +232,7 @@ impl Calling {
         let mut deliveries = self.mailbox.take();
         deliveries.append(&mut self.ahead_of_turn);
         deliveries.sort_by_key(|delivery| (delivery.chunk, delivery.row));
-        if self.shared.keeps_order {
+        if self.keeps_order {
             let awaited = self.chunks.iter().flat_map(|(&number, chunk)| {
                 (0..chunk.held.count).filter(|&row| !chunk.is_done(row)).map(move |row| (number, row as u32))
             });
@@ -344,6 +357,9 @@ impl Operator for Calling {
             self.emit_replies(out)?;
         }
         self.submit()?;
+        if progress.is_finished() && self.chunks.values().all(|chunk| chunk.stage == Stage::Submitted) {
+            self.feeder = None;
+        }
         self.hasten_checkpoint(progress);
         Ok(())
     }
@@ -387,7 +403,7 @@ impl Operator for Calling {
     }
 
     fn restore(&mut self, record: &Record, share: Share) -> Result<()> {
-        let is_own = if self.shared.keeps_order { share.owns(KeyGroup::default()) } else { share.takes(0) };
+        let is_own = if self.keeps_order { share.owns(KeyGroup::default()) } else { share.takes(0) };
         if is_own {
             self.keep(Chunk::restore(&self.shared.holder, record)?);
         }

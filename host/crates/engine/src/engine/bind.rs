@@ -109,6 +109,7 @@ pub fn bind(
         streams_stdin: false,
         retiming_steps: Vec::new(),
         ordered_steps: Vec::new(),
+        order_offers: Default::default(),
         inferred_schemas: inferred_schemas.clone(),
         used_files: Vec::new(),
         tables: pipeline.tables.clone(),

@@ -8,7 +8,7 @@ use cofferdam_data::base::{Error, ErrorKind, Result, sync};
 use super::report::Statistics;
 use super::{Options, Pipeline, bind, projection, pushdown};
 use crate::context::{Cluster, JobContext};
-use crate::operator::{OnCluster, Plan, Sink, SourceEstimates, StateSignature, Step};
+use crate::operator::{OnCluster, Plan, Sink, SourceEstimates, StateSignature, Step, Work};
 use crate::transforms::{Choice, Environment, InferredSchemas, Matcher, Written};
 
 /// Each try binds the whole pipeline.
@@ -40,6 +40,15 @@ impl Bound {
     pub fn each_sink(&self, phase: impl Fn(&dyn Sink) -> Result<()>) -> Result<()> {
         for (transform, sink) in &self.plan.sinks {
             phase(sink.as_ref()).map_err(|error| self.statistics.blame(*transform, error))?;
+        }
+        Ok(())
+    }
+
+    pub fn check_streams(&self) -> Result<()> {
+        for step in &self.plan.steps {
+            if let Work::Stream(stream) = &step.work {
+                stream.check().map_err(|error| self.statistics.blame(step.transform, error))?;
+            }
         }
         Ok(())
     }

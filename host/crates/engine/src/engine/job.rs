@@ -112,6 +112,7 @@ impl Job {
     /// A checkpoint that is damaged, or that does not fit the pipeline, is an error of the kind `Invalid`.
     pub fn run(mut self) -> Result<Report> {
         let started = Instant::now();
+        self.bound.check_streams().map_err(|error| self.refuse(error))?;
         let mut folder = self.open_checkpoints().map_err(|error| self.refuse(error))?;
         // Output that cannot be taken back must wait until the types are known.
         let is_irrevocable = self.bound.writes_at_once || self.is_continuous();

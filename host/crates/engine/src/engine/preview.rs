@@ -262,5 +262,6 @@ fn bind(
         let refusal = Error::invalid("a preview cannot pass through this transform, which writes");
         return Err(present(bound.statistics.blame(*sink, refusal), needed, &bound.context));
     }
+    bound.check_streams().map_err(|error| present(error.before_start(), needed, &bound.context))?;
     Ok(bound)
 }

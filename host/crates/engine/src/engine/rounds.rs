@@ -40,6 +40,18 @@ struct Rounds<'scope, 'a> {
 }
 
 pub fn run(bound: &Bound, options: &Options, run: &Run, checkpointer: Option<Checkpointer<'_>>) -> Result<()> {
+    let result = open_and_run(bound, options, run, checkpointer);
+    let has_finished = result.as_ref().is_ok_and(|has_finished| *has_finished);
+    for step in &bound.plan.steps {
+        if let Work::Stream(stream) = &step.work {
+            stream.close(has_finished || run.checkpoints.is_none());
+        }
+    }
+    result.map(drop)
+}
+
+/// Returns whether the job has reached its end.
+fn open_and_run(bound: &Bound, options: &Options, run: &Run, checkpointer: Option<Checkpointer<'_>>) -> Result<bool> {
     let Bound { plan, statistics, context, .. } = bound;
     let is_periodic = run.is_continuous || checkpointer.is_some();
     // With no checkpoint to keep them in, a stream's open windows and state would be lost.
@@ -55,7 +67,7 @@ pub fn run(bound: &Bound, options: &Options, run: &Run, checkpointer: Option<Che
     context.own_switch.wake_with(&context.alarm);
     open(&shared, &worker_pool, run, checkpointer.as_ref())?;
     if run.is_finished {
-        return Ok(());
+        return Ok(true);
     }
     let is_new = checkpointer.as_ref().is_some_and(|checkpointer| !checkpointer.is_resumed);
     let checkpointer = checkpointer.map(Mutex::new);
@@ -78,7 +90,7 @@ pub fn run(bound: &Bound, options: &Options, run: &Run, checkpointer: Option<Che
         });
         // A row in quarantine, or a commit that waits out an outage, may still be running.
         context.own_switch.cancel();
-        result
+        result.map(|()| shared.is_finished())
     })
 }
 

@@ -94,12 +94,19 @@ impl<'a> Subtask<'a> {
         }
     }
 
+    fn reads(&self, source: usize) -> bool {
+        self.index == 0 || !self.shared.plan.steps[source].is_read_in_order
+    }
+
     /// A bounded source says nothing of time until it ends, so no row of a batch job is late.
     fn read(&mut self, step: usize, source: &dyn Source) -> Result<i64> {
         let schedule = &self.shared.statistics.schedule;
         let is_complete = |&side: &usize| self.shared.floor(side) == END_OF_TIME;
         if !schedule.awaited[step].iter().all(is_complete) {
             return Ok(NO_TIME);
+        }
+        if !self.reads(step) {
+            return Ok(END_OF_TIME);
         }
         let may_read_on = !self.shared.is_periodic && self.shared.ramp.is_none() && !self.shared.has_backlog();
         let started = Instant::now();
@@ -120,6 +127,9 @@ impl<'a> Subtask<'a> {
 
     fn read_stream(&mut self, step: usize, stream: &dyn Stream) -> Result<()> {
         if !self.shared.streams_are_on() || self.shared.watermarks[step][self.index].load(Relaxed) == END_OF_TIME {
+            return Ok(());
+        }
+        if !self.reads(step) {
             return Ok(());
         }
         let started = Instant::now();

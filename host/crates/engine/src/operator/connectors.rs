@@ -19,6 +19,11 @@ pub trait Source: SplittableSource + Send + Sync {
     /// Emits the next bounded slice. Returns false, with nothing emitted, when none is left.
     fn read(&self, out: &mut dyn Emitter) -> Result<bool>;
 
+    /// Whether its rows have an order that means something, as a file's lines do, and a lone reader gets them in that.
+    fn has_order(&self) -> bool {
+        false
+    }
+
     /// Hears, before it is read, that only some of its fields are used. Returns whether it will leave others null.
     fn narrow(&self, _projection: Projection) -> bool {
         false
@@ -99,6 +104,11 @@ pub trait Stream: Send + Sync {
         Ok(true)
     }
 
+    /// Refuses to run here. A pipeline that is only checked is not asked.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs before any row is read, with what [`save`](Self::save) wrote in an earlier run.
     fn open(&self, saved: Records<'_>) -> Result<()>;
 
@@ -132,6 +142,10 @@ pub trait Stream: Send + Sync {
 
     /// Hears that all which it gave before [`prepare`](Self::prepare) is safe.
     fn commit(&self) {}
+
+    /// Hears that a run on one machine has ended, well or not, even if it was never opened. It `is_for_good` if no later
+    /// run can go on from there: the job has finished, or has no checkpoints.
+    fn close(&self, _is_for_good: bool) {}
 
     /// Whether it sets the job's clock, and plays one event in each round.
     fn is_script(&self) -> bool {

@@ -5,6 +5,7 @@
 
 mod connectors;
 mod estimate;
+mod gathering;
 mod plan;
 mod predicate;
 mod projection;
@@ -14,6 +15,7 @@ pub use connectors::{
     Checkpoints, EarlierOutput, Fingerprint, LateFolder, OnCluster, Position, Run, Sink, Source, Stream,
 };
 pub use estimate::{ColumnEstimate, Estimate, SourceEstimates};
+pub use gathering::Gathering;
 pub use plan::{Collection, DefaultRow, Edge, Exchange, Outlet, Plan, Port, Step, Work};
 pub use predicate::{ColumnRange, Passage, Predicate, Sign};
 pub use projection::Projection;

@@ -151,11 +151,22 @@ pub struct Step {
     pub lookups: Vec<usize>,
     /// The positions in the plan of the sinks that it writes to.
     pub sinks: Vec<usize>,
+    /// Set for a source or a stream that only the first thread reads, so that its rows stay in order.
+    pub is_read_in_order: bool,
 }
 
 impl Step {
     pub fn new(transform: usize, role: &'static str, inputs: Vec<Edge>, work: Work) -> Self {
-        Self { transform, role, inputs, work, signature: None, lookups: Vec::new(), sinks: Vec::new() }
+        Self {
+            transform,
+            role,
+            inputs,
+            work,
+            signature: None,
+            lookups: Vec::new(),
+            sinks: Vec::new(),
+            is_read_in_order: false,
+        }
     }
 
     pub fn is_main(&self) -> bool {

@@ -60,6 +60,8 @@ pub struct Environment {
     pub retiming_steps: Vec<usize>,
     /// The steps that give their rows [in order](super::order::is_ordered).
     pub ordered_steps: Vec<usize>,
+    /// By step.
+    pub order_offers: HashMap<usize, order::OrderOffer>,
     pub inferred_schemas: Arc<InferredSchemas>,
     /// All the files that the job reads.
     pub used_files: Vec<PathBuf>,
@@ -298,7 +300,11 @@ impl<'a> Binder<'a> {
         make: impl Fn(&InstancePool) -> O + Send + Sync + 'static,
     ) -> usize {
         if calls_functions && !order::is_ordered(self, input) {
-            Quarantining::add_step(self, role, input, make)
+            let make = Arc::new(make);
+            let ordered = make.clone();
+            let step = Quarantining::add_step(self, role, input, move |pool| make(pool));
+            order::offer_to_keep_order(self, step, false, move || ordered(&InstancePool::default()));
+            step
         } else {
             self.operator(role, vec![input.forward()], move || make(&InstancePool::default()))
         }

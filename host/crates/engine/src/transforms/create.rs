@@ -78,6 +78,10 @@ impl Source for InMemory {
         Some(Estimate::of_rows(self.rows as f64))
     }
 
+    fn has_order(&self) -> bool {
+        true
+    }
+
     fn fingerprints(&self) -> Result<Vec<Fingerprint>> {
         let of_digest = |contents| Fingerprint { name: "`elements`".into(), key: String::new(), contents };
         Ok(self.digest.map(of_digest).into_iter().collect())

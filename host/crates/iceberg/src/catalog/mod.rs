@@ -23,7 +23,6 @@ pub use self::rest::check as check_rest;
 use crate::files::TableFiles;
 use crate::grant::Grant;
 use crate::library;
-use crate::patience::Patience;
 use crate::properties::CatalogType;
 
 /// The place of one table in a catalog.
@@ -51,7 +50,7 @@ pub enum Outcome {
 /// The catalog that a transform's settings name. Nothing is sent yet.
 pub fn bind(binder: &Binder<'_>, settings: Settings<'_>, access: Access) -> Result<Arc<dyn Catalog>> {
     let grant = Grant::find(binder, settings, access)?;
-    let files = TableFiles::new(grant, Patience::new(&binder.monitor, binder.job));
+    let files = TableFiles::new(grant, &binder.monitor, binder.job);
     let open = || -> Result<Arc<dyn Catalog>> {
         Ok(match files.grant.properties.catalog_type()? {
             CatalogType::Rest => Arc::new(RestCatalog::new(files.clone())?),

@@ -146,7 +146,7 @@ impl RestCatalog {
             .user_agent(concat!("cofferdam/", env!("CARGO_PKG_VERSION")))
             .build()
             .map_err(|error| Error::failed(format!("cannot make an HTTP client: {}", text::root_cause(&error))))?;
-        let http = Http { client, job: files.patience.job.clone() };
+        let http = Http { client, job: files.job.clone() };
         Ok(Self { headers: headers(properties)?, files, http, uri, auth, config: OnceLock::new() })
     }
 
@@ -174,7 +174,7 @@ impl RestCatalog {
 
     /// For a request that may safely be sent twice.
     fn call(&self, url: &Url, body: Option<&Json>) -> Result<Reply> {
-        self.files.patience.retry(|| self.send(url, body))
+        self.files.outage.retry_while_patient(|| self.send(url, body))
     }
 
     fn refusal(&self, verb: &str, reply: &Reply) -> Error {

@@ -12,6 +12,7 @@ mod source;
 use cofferdam_data::base::{Error, Result};
 use cofferdam_data::row::{Field, Schema};
 use cofferdam_engine::operator::Predicate;
+use cofferdam_engine::outage::Patience;
 use cofferdam_engine::registry::TransformType;
 use cofferdam_engine::tenancy::Access;
 use cofferdam_engine::transforms::{Binder, InferredSchema, Outputs};
@@ -63,7 +64,7 @@ fn bind(binder: &mut Binder<'_>) -> Result<Outputs> {
     let table =
         binder.environment.inferred_schemas.of_transform(binder.transform, || catalog.load()?.ok_or_else(missing));
     let table = table.map_err(|error| error.at(at))?;
-    table.files.patience.extend(false);
+    table.files.outage.be_patient(Patience::Bounded);
     let (snapshot, schema) = snapshot::choose(settings, &table)?;
     let columns = schema.as_struct().fields();
     picks.check(&Vec::from_iter(columns.iter().map(|column| column.name.as_str())), "the table has no column")?;

@@ -70,7 +70,7 @@ impl Commit {
         let files = catalog.files();
         let name = &files.grant.name;
         for conflicts in 0.. {
-            let conflict = files.patience.retry(|| {
+            let conflict = files.outage.retry_while_patient(|| {
                 Ok(match self.attempt(catalog, properties)? {
                     Outcome::Committed => Ok(None),
                     Outcome::Conflict(cause) => Ok(Some(cause)),
@@ -81,8 +81,8 @@ impl Commit {
             if conflicts == MOST_CONFLICTS {
                 return Err(Error::failed(format!("cannot commit to {name}, after {conflicts} conflicts: {cause}")));
             }
-            files.patience.monitor.count("commits tried again", 1);
-            files.patience.pause(conflicts.min(LONGEST_BACKOFF))?;
+            files.monitor.count("commits tried again", 1);
+            files.outage.pause(conflicts.min(LONGEST_BACKOFF))?;
         }
         Ok(())
     }

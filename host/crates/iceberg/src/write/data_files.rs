@@ -77,7 +77,7 @@ pub fn write(batches: Vec<Stored>, layout: &Layout, files: &TableFiles, listener
             writer.write(&batch?, &[])?;
         }
     } else {
-        let mut sorted = Sorted::new(batches, keys, &files.patience.job.memory)?;
+        let mut sorted = Sorted::new(batches, keys, &files.job.memory)?;
         while let Some(batch) = sorted.next()? {
             let keys = Keys::of(&batch.columns[..keys], batch.rows);
             let mut start = 0;
@@ -110,7 +110,7 @@ struct OpenFile {
 impl Writer<'_> {
     /// All of `batch` is in the partition that has `key`.
     fn write(&mut self, batch: &Batch, key: &[u8]) -> Result<()> {
-        self.files.patience.job.check_running()?;
+        self.files.job.check_running()?;
         if self.open.as_ref().is_some_and(|open| open.key != key) {
             self.close()?;
         }

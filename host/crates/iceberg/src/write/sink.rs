@@ -13,6 +13,7 @@ use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::{Batch, key};
 use cofferdam_engine::context::Cluster;
 use cofferdam_engine::operator::{OnCluster, Run, Sink, StateSignature};
+use cofferdam_engine::outage::Patience;
 use cofferdam_engine::state::{Records, Saver, Stored};
 use cofferdam_files::write::CommitReceipt;
 use iceberg::spec::DataFile;
@@ -155,7 +156,7 @@ impl TableSink {
         };
         if creation.has_other_partitions(&layout.metadata) && !run.is_task {
             let warning = "the table exists with other partitions than `partition_fields`, and keeps its own";
-            files.patience.monitor.log(LogLevel::Warn, warning);
+            files.monitor.log(LogLevel::Warn, warning);
         }
         FileFormat::of(&layout)?;
         let keys = layout.partitioner.width();
@@ -166,7 +167,7 @@ impl TableSink {
             run: run.clone(),
             admission: Admission::new(self.options.given.clone(), layout.clone())?,
             layout: table.map(|_| layout).into(),
-            pending: Pending::new(shards, keys, files.patience.job.memory.clone()),
+            pending: Pending::new(shards, keys, files.job.memory.clone()),
             commits: Commits { prepared: Vec::new(), next }.into(),
             last_commit: Mutex::default(),
         })
@@ -190,7 +191,7 @@ impl TableSink {
                         open.pending.add(record.rows()?)?;
                         continue;
                     }
-                    let rows = self.files().patience.job.memory.store(record.rows()?)?;
+                    let rows = self.files().job.memory.store(record.rows()?)?;
                     match outdated.iter_mut().find(|(known, _)| *known == id) {
                         Some((_, batches)) => batches.push(rows),
                         None => outdated.push((id, vec![rows])),
@@ -224,7 +225,7 @@ impl TableSink {
     }
 
     fn apply(&self, open: &Open, commit: &Commit) -> Result<()> {
-        let transform = &self.files().patience.monitor.transform;
+        let transform = &self.files().monitor.transform;
         // A bounded job leaves no count in the table, so this is what outlasts its snapshot.
         let checkpoints = open.run.checkpoints.as_ref().filter(|_| !commit.is_counted);
         let receipt = checkpoints.map(|checkpoints| CommitReceipt::of(checkpoints, transform));
@@ -238,7 +239,7 @@ impl TableSink {
     fn is_stream_due(&self, open: &Open) -> bool {
         // With no checkpoint to hold the rows, the sources would take them for safe when they are not.
         open.run.checkpoints.is_none()
-            || self.files().patience.job.is_stopping()
+            || self.files().job.is_stopping()
             || !sync::lock(&open.commits).next.manifests.is_empty()
             || sync::lock(&open.last_commit).is_none_or(|last| last.elapsed() >= self.options.interval)
     }
@@ -254,18 +255,18 @@ impl Sink for TableSink {
     }
 
     fn on_cluster(self: Arc<Self>, cluster: &Cluster) -> Result<OnCluster> {
-        let seed = format!("{} {}", cluster.job_id, self.files().patience.monitor.transform);
+        let seed = format!("{} {}", cluster.job_id, self.files().monitor.transform);
         self.shared_snapshot.get_or_init(|| commit::snapshot_id(key::hash(seed.as_bytes())));
         Ok(OnCluster::Itself)
     }
 
     fn open(&self, run: &Run, saved: Records<'_>) -> Result<()> {
-        let patience = &self.files().patience;
+        let outage = &self.files().outage;
         if run.is_continuous {
-            patience.extend(true);
+            outage.be_patient(Patience::Endless);
         }
         let table = self.catalog.load()?;
-        patience.extend(run.is_continuous);
+        outage.be_patient(Patience::Bounded);
         let open = self.begin(run, table.as_ref())?;
         self.restore(&open, table.as_ref(), saved)?;
         if run.is_continuous && !run.is_finished {

@@ -193,6 +193,10 @@ impl Stream for Events {
         true
     }
 
+    fn check(&self) -> Result<()> {
+        self.folder().map(drop)
+    }
+
     fn signature(&self) -> StateSignature {
         self.timing.signature().and("input", "posted events")
     }

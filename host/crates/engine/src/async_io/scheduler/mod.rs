@@ -1,5 +1,9 @@
 //! The thread that makes one step's calls. It goes on while the job's own threads are busy or asleep, and all that happens
 //! reaches it as an [`Event`], so its state needs no lock.
+//!
+//! A call is blamed only once a later one has been answered, and none comes after the input's *last calls*. Where calls have
+//! no effects, one that has worked is made again as a witness. Any other could be applied twice, so there only time decides:
+//! if the service has worked, and goes on failing just the last few rows, those are blamed.
 
 mod pace;
 mod queue;
@@ -13,6 +17,7 @@ use std::time::{Duration, Instant};
 use cofferdam_data::base::units::format_duration;
 use cofferdam_data::base::{Error, Result, sync};
 use cofferdam_data::failure::Failure;
+use cofferdam_data::log::LogLevel;
 use cofferdam_data::row::{Value, key};
 
 use self::pace::Pace;
@@ -29,6 +34,9 @@ use crate::outage::{self, Outage};
 /// Trouble that passes sooner than this is not worth a line in the log.
 const QUIET_TROUBLE: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
+/// More rows than these, or than fill so many batches, do not all fail by their own fault.
+const MOST_LAST_ROWS: usize = 100;
+const MOST_LAST_BATCHES: usize = 8;
 
 /// What the scheduler shares with the step's copies.
 pub struct Context {
@@ -40,6 +48,8 @@ pub struct Context {
     pub monitor: Arc<Monitor>,
     /// The bytes of the replies that the step has yet to emit. While they are many, no call starts.
     pub unread_bytes: Arc<AtomicUsize>,
+    /// Each of the step's copies holds a clone until it has submitted all of its input.
+    pub feeders: Arc<()>,
     /// Why the scheduler has stopped.
     pub error: Mutex<Option<Error>>,
 }
@@ -136,6 +146,8 @@ struct State {
     pace: Pace,
     /// Since when calls have failed by no fault of their own, with none answered.
     trouble: Option<Instant>,
+    /// Since when, in that trouble, the service has taken each call and failed it, without asking for a wait.
+    failing_since: Option<Instant>,
     /// The last call that was answered, if calls have no effects. Where only calls that fail are left, making it again shows
     /// whether the service works. It is none while it is under way.
     witness: Option<Call>,
@@ -161,6 +173,7 @@ impl State {
             judge: Judge::new(options.retries),
             pace: Pace::new(options.interval, Instant::now()),
             trouble: None,
+            failing_since: None,
             witness: None,
             context,
         }
@@ -260,6 +273,7 @@ impl State {
     }
 
     fn end_trouble(&mut self) {
+        self.failing_since = None;
         if self.trouble.take().is_some() {
             self.context.outage.end();
         }
@@ -270,6 +284,12 @@ impl State {
         let asked = now + after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
         if matches!(fault, Fault::Throttled | Fault::Unavailable) {
             self.pace.hold_until(asked);
+        }
+        let may_be_own_fault = !matches!(fault, Fault::Unreachable | Fault::Throttled);
+        if !may_be_own_fault || after.is_some() {
+            self.failing_since = None;
+        } else if self.have_last_calls_failed_for_long(&pending, now) {
+            self.stop_doubting();
         }
         let verdict = self.judge.failed(&mut pending.history, fault);
         if !pending.is_wanted() {
@@ -291,11 +311,39 @@ impl State {
                 self.note_trouble(&failure, now, asked)?;
             }
         }
-        let is_in_doubt = !matches!(fault, Fault::Unreachable | Fault::Throttled) && self.context.outage.is_on();
+        if may_be_own_fault && self.trouble.is_some() {
+            self.failing_since.get_or_insert(now);
+        }
+        let is_in_doubt = may_be_own_fault && self.context.outage.is_on();
         if let Some(call) = self.witness.take_if(|_| is_in_doubt && !self.queue.has_new()) {
             self.queue.add_witness(call);
         }
         Ok(())
+    }
+
+    fn have_last_calls_failed_for_long(&self, failed: &Pending, now: Instant) -> bool {
+        let Context { options, feeders, .. } = &*self.context;
+        let is_long = self.failing_since.is_some_and(|since| now - since >= options.last_calls_wait);
+        if !is_long || !options.has_effects || !self.judge.has_seen_it_work() || Arc::strong_count(feeders) > 1 {
+            return false;
+        }
+        let left = self.queue.waiting().chain(self.running.values()).chain([failed]);
+        let rows: usize = left.map(|pending| pending.call.requests.len()).sum();
+        rows <= MOST_LAST_ROWS.max(MOST_LAST_BATCHES * options.batching().rows)
+    }
+
+    fn stop_doubting(&mut self) {
+        let Context { options, system, monitor, .. } = &*self.context;
+        let wait = format_duration(options.last_calls_wait);
+        monitor.log(
+            LogLevel::Warn,
+            &format!("{system} has failed the last rows for {wait}, so they are taken to be at fault"),
+        );
+        self.judge.stop_doubting();
+        self.pace.resume();
+        self.trouble = None;
+        self.failing_since = None;
+        self.context.outage.dismiss();
     }
 
     /// Logs an outage that will have lasted a while by the next attempt, and fails if it will have lasted too long.

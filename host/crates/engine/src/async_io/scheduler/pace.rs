@@ -53,6 +53,10 @@ impl Pace {
         self.pause.get_or_insert_with(|| Pause { last_attempt, probes: 0, next_probe: now + outage::backoff(0) });
     }
 
+    pub fn resume(&mut self) {
+        self.pause = None;
+    }
+
     pub fn answered(&mut self, attempt: u64) {
         self.pause.take_if(|pause| attempt > pause.last_attempt);
     }

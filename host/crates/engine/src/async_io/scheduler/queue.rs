@@ -71,6 +71,10 @@ impl Queue {
         self.new.is_empty() && self.retries.is_empty()
     }
 
+    pub fn waiting(&self) -> impl Iterator<Item = &Pending> {
+        self.new.iter().chain(self.retries.values())
+    }
+
     pub fn next_due(&self, now: Instant) -> Option<Instant> {
         if self.new.is_empty() { self.retries.keys().next().map(|(due, _)| *due) } else { Some(now) }
     }

@@ -71,6 +71,15 @@ impl Catcher {
         self.divert_failures_with(batch, failures, |failed| self.rows.rows(failed), out)
     }
 
+    /// As [`divert_failures`](Self::divert_failures), and then emits the other rows as they are. A writer's output is that.
+    pub fn pass_on(&self, batch: &Batch, failures: &Failures, out: &mut dyn Emitter) -> Result<()> {
+        self.divert_failures(batch, failures, out)?;
+        for piece in batch.without(failures.iter().map(|(row, _)| *row))?.pieces(Batch::ROWS) {
+            out.emit(piece)?;
+        }
+        Ok(())
+    }
+
     /// As [`divert_failures`](Self::divert_failures), where `elements` makes the dead letters' `element` for the failed rows.
     pub fn divert_failures_with(
         &self,

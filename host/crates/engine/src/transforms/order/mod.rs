@@ -9,6 +9,7 @@
 mod best;
 mod cut;
 mod distinct;
+mod input_order;
 mod keys;
 mod ranking;
 mod runs;
@@ -17,6 +18,7 @@ mod settings;
 mod sort;
 
 pub use distinct::DISTINCT;
+pub use input_order::{OrderOffer, keep_input_order, offer_to_keep_order, sort_by_keys};
 pub use keys::SortKey;
 pub use ranking::Ranking;
 pub use sequence::{NUMBER, is_ordered, keep_order_through, number_stream, restore_stream};

@@ -136,9 +136,11 @@ pub fn attach(
     let diverts_late_rows = late.is_some();
     binder.inputs[0].1 = super::order::keep_order_through(binder, &main, |binder, main, is_ordered| {
         edges.insert(0, main.forward());
-        let gate = binder.stateful("wait", edges, StateSignature::of_rows(main), move || {
-            Gate::new(awaited.clone(), is_stream, late.clone(), &memory).keeping_order(is_ordered)
-        });
+        let new_gate = move || Gate::new(awaited.clone(), is_stream, late.clone(), &memory);
+        let ordered = new_gate.clone();
+        let signature = StateSignature::of_rows(main);
+        let gate = binder.stateful("wait", edges, signature, move || new_gate().keeping_order(is_ordered));
+        super::order::offer_to_keep_order(binder, gate, true, move || ordered().keeping_order(true));
         binder.environment.plan.steps[gate].lookups = lookups;
         if diverts_late_rows {
             let rows = main.derive(gate, Port::Late, main.schema.clone());

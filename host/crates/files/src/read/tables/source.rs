@@ -161,6 +161,10 @@ impl<T: Table> Source for TableSource<T> {
         Ok(true)
     }
 
+    fn has_order(&self) -> bool {
+        true
+    }
+
     fn fingerprints(&self) -> Result<Vec<Fingerprint>> {
         storage::fingerprints(&Vec::from_iter(self.tables.files()), &self.delivery.job)
     }

@@ -165,6 +165,10 @@ impl Source for TextSource {
         Some(Estimate::of_rows(self.input.files.iter().map(InputFile::guessed_rows).sum()))
     }
 
+    fn has_order(&self) -> bool {
+        true
+    }
+
     fn fingerprints(&self) -> Result<Vec<Fingerprint>> {
         storage::fingerprints(&Vec::from_iter(&self.input.files), &self.delivery.job)
     }

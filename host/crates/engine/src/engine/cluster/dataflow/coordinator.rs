@@ -88,6 +88,7 @@ impl Job {
 
     fn check_for_dataflow(&self) -> Result<()> {
         let bound = &self.bound;
+        bound.check_streams()?;
         for step in &bound.plan.steps {
             if let Work::Stream(stream) = &step.work {
                 stream.check_on_cluster().map_err(|error| bound.statistics.blame(step.transform, error))?;
