@@ -9,8 +9,8 @@ from pyarrow.fs import FileSelector
 
 from iceberg.lakes import LakeTest
 from on_flink.flink_jobs import CHECKPOINTS, FlinkTest, job_id
-from streams.crashing import SEED
 from support import postgres, seaweed
+from support.kills import SEED
 from support.watching import EVENT, Transform, brake, events, numbered, sink, step, watch
 
 ROWS_PER_FILE = 100
