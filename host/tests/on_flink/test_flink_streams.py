@@ -80,7 +80,9 @@ class Streams(FlinkTest):
         self.give("1", 1, 1)
         job = self.submit([*sums()[:2], step("WriteToHttp", "Send", "Sum", url=service.url)], *CHECKPOINTS)
         self.until_checkpoint(job_id(self.until_read(job, 50)))
-        self.cluster.ask(f"/jobs/{job_id(job)}/stop", {"drain": True, "targetDirectory": f"file://{self.folder}/state/savepoints"})
+        self.cluster.ask(
+            f"/jobs/{job_id(job)}/stop", {"drain": True, "targetDirectory": f"file://{self.folder}/state/savepoints"}
+        )
         job.wait()
         sent = {request.key: request.json["k"] for request in service.requests}
         self.assertEqual(sorted(sent.values()), sorted(KEYS))
