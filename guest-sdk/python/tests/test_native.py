@@ -63,7 +63,7 @@ class NativeTest(unittest.TestCase):
         plain: list[Any] = [None, True, -1, 2**31, -(2**63), 0.1, b"x", shrunk, [set(), [[]], {"k": [1.5, False]}]]
         other: list[Any] = [2**63, "\ud800", "x" * 256, [0] * 999, [None] * 999, beam.Row(n=1), frozenset({1})]
         for value in plain + other:
-            with self.subTest(value):
+            with self.subTest(ascii(value)):
                 copies = [loads(dumps(value)), pickle.loads(dumps(value)), loads(pickle.dumps(value, 5))]
                 self.assertEqual([(type(copy), copy) for copy in copies], [(type(value), value)] * 3)
         for value in plain:
@@ -89,7 +89,7 @@ class NativeTest(unittest.TestCase):
             ([{"n" * 201: 1}], "any"),
         ]
         for values, name in cases:
-            with self.subTest(values):
+            with self.subTest(ascii(values)):
                 learned, buffers = encode_learning(ANY, values)
                 self.assertEqual(str(learned), name)
                 through_cbor = list(decode(ANY, len(values), encode(ANY, values)))
@@ -129,7 +129,7 @@ class NativeTest(unittest.TestCase):
         ]
         for hint, results in cases:
             for last in range(len(results)):
-                with self.subTest(results[last]):
+                with self.subTest(ascii(results[last])):
                     pick = beam.with_output_types(hint)(beam.Map(lambda row, results=results: results[row.n]))
                     warm, cold = (Instance.of(pick, row_type(n=int), abilities=["learned-types"]) for _ in range(2))
                     warm.process([(0,)] * 3)
