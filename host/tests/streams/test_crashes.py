@@ -14,7 +14,7 @@ from pathlib import Path
 
 from streams.crashing import CLICK, HANDLER, OUTPUTS, WATERMARK, clicks, file_sink, flags, middle
 from streams.proxy import OF_A_COMMIT, Trap
-from streams.topics import OFTEN, KafkaTest, Transform, transform
+from streams.topics import KafkaTest, Transform, transform
 from support import broker
 from support.broker import Record
 from support.kills import KILLS, SEED, after, after_checkpoints, assert_killed, run_until
@@ -99,7 +99,9 @@ class Crashes(KafkaTest):
                 assert_killed(job)
 
         calm = [*read(f"{source}-calm"), *(file_sink(name, "calm") for name in OUTPUTS)]
-        for transforms, own_flags, group in ((pipeline, flags(self.rng), source), (calm, [OFTEN], f"{source}-calm")):
+        # With no checkpoints, its group would not move past the rows in open windows.
+        undisturbed = (calm, ["--checkpoint-dir=calm-state", "--checkpoint-interval=100ms"], f"{source}-calm")
+        for transforms, own_flags, group in ((pipeline, flags(self.rng), source), undisturbed):
             job = self.start(transforms, *own_flags)
             self.until_group_has_read(job, group, self.fed)
             job.drain()
